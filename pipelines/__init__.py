@@ -1,0 +1,1 @@
+"""The entry points: settings, Dagster definitions and the command line."""

@@ -1,0 +1,1 @@
+"""Results out: the DuckDB schema, publishing, queries and the report."""
