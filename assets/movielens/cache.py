@@ -53,7 +53,7 @@ def read(release: Release) -> Files:
             if path.stat().st_size <= ALWAYS_HASHED_BYTES or _stamp(path) != stamp:
                 verify(path, sha256)
         verify(folder / release.ratings, release.ratings_sha256)
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, LookupError, TypeError) as error:
         raise SourceError(f"{folder} is incomplete or unreadable") from error
     return _files(release, ORIGIN)
 

@@ -38,7 +38,7 @@ def fetch(name: str, say: Say, *, grouplens: str | None = GROUPLENS) -> Files:
             say(f"{name}: passed over {origin}: {error}")
             tried += f"  - {origin}: {error}\n"
     raise DownloadError(
-        f"could not get {name}. It is not in the download cache, {cache.entry(release)}. Tried:\n"
+        f"could not get {name}. No sound copy is cached in {cache.entry(release)}. Tried:\n"
         f"{tried}To supply it by hand, download {GROUPLENS}/{release.archive} on any machine, put "
         f"it in a folder, and set {DATA} to that folder. The dataset 'demo' needs no download."
     )
