@@ -11,18 +11,21 @@ from recs_core.settings import Settings
 
 TASTES = ("Action", "Comedy", "Crime", "Drama", "Fantasy", "Horror", "Musical", "Western")
 START, SPAN = 1_704_067_200, 366 * 86_400  # The year 2024, in Unix seconds.
-LOYALTY = 0.8  # The share of a user's picks that follow their taste of the moment.
-SHELF_LIFE = 0.12  # How far from its peak an item is picked, as a share of the year.
+LOYALTY = 0.85  # The share of a user's picks that follow their taste of the moment.
+SHELF_LIFE = 0.08  # How far from its peak an item is picked, as a share of the year.
 CHUNK_ROWS = 500_000
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
 
 
 class Demo(Settings):
     """Items form one shelf per taste, each laid out in the order in which its items peak."""
 
-    users: int = Field(600, ge=1, description="How many users there are.")
-    items: int = Field(800, ge=2 * len(TASTES), description="How many items they choose from.")
-    rows: int = Field(30_000, ge=2, description="How many ratings they give in all.")
-    seed: int = Field(0, ge=0, description="The same seed gives the same log.")
+    users: int = Field(default=600, ge=1, description="How many users there are.")
+    items: int = Field(default=800, ge=2 * len(TASTES), description="The size of the catalogue.")
+    rows: int = Field(default=30_000, ge=2, description="How many ratings they give in all.")
+    seed: int = Field(default=0, ge=0, description="The same seed gives the same log.")
 
     @model_validator(mode="after")
     def _rows_fit(self) -> Self:
@@ -37,9 +40,9 @@ class Demo(Settings):
     def log(self) -> pl.DataFrame:
         """User, item, a value from 1 to 5, and time in nanoseconds. No pair occurs twice."""
         rng = np.random.default_rng(self.seed)
-        shelves = np.cumsum(rng.lognormal(sigma=1.3, size=self.items))
+        shelves = np.cumsum(rng.lognormal(sigma=1.2, size=self.items))
         counts = self._activity(rng)
-        chunks = np.array_split(np.arange(self.users), -(-self.rows // CHUNK_ROWS))
+        chunks = np.array_split(np.arange(self.users), min(self.rows // CHUNK_ROWS + 1, self.users))
         return pl.concat([self._histories(rng, shelves, users, counts[users]) for users in chunks])
 
     def titles(self) -> pl.DataFrame:
@@ -48,10 +51,10 @@ class Demo(Settings):
         titles = [f"Synthetic {TASTES[taste]} {item}" for item, taste in enumerate(tastes, 1)]
         return pl.DataFrame({"item": map(str, range(1, self.items + 1)), "title": titles})
 
-    def _shelf_ends(self) -> NDArray[np.int64]:
+    def _shelf_ends(self) -> Ints:
         return np.arange(len(TASTES) + 1) * self.items // len(TASTES)
 
-    def _activity(self, rng: np.random.Generator) -> NDArray[np.int64]:
+    def _activity(self, rng: np.random.Generator) -> Ints:
         """Long-tailed row counts that sum to `rows`, from two up to half of the items."""
         appetite, most = rng.lognormal(sigma=0.8, size=self.users), self.items // 2
         counts = np.full(self.users, 2)
@@ -61,42 +64,34 @@ class Demo(Settings):
         return counts
 
     def _histories(
-        self,
-        rng: np.random.Generator,
-        shelves: NDArray[np.float64],
-        users: NDArray[np.int64],
-        counts: NDArray[np.int64],
+        self, rng: np.random.Generator, shelves: Floats, users: Ints, owed: Ints
     ) -> pl.DataFrame:
-        """Draw `counts` picks for each of `users`, and draw again for those that repeat a pair."""
+        """Draw the rows owed to each user, and draw again for those that repeat a pair."""
         early, late = rng.integers(len(TASTES), size=(2, len(users)))
-        joins, stays = rng.uniform(0, 0.6, len(users)), rng.uniform(0.4, 1, len(users))
-        turns = rng.uniform(0.2, 0.8, len(users))
+        joins, stays, turns = rng.uniform((0, 0.2, 0.1), (0.7, 0.8, 0.7), (len(users), 3)).T
         ends = np.append(0, shelves)[self._shelf_ends()]
-        picks, attempt = pl.DataFrame(), 0
-        while (who := np.repeat(np.arange(len(users)), counts)).size:
-            age = rng.random(who.size)
+        rounds: list[pl.DataFrame] = []
+        taken = np.array([len(users) * self.items])  # Sorted pairs, ended by one above them all.
+        while (who := np.repeat(np.arange(len(users)), owed)).size:
+            age, luck = rng.random((2, who.size))
             when = joins[who] + (1 - joins[who]) * stays[who] * age
             liked = np.where(age < turns[who], early[who], late[who])
-            taste = np.where(
-                rng.random(who.size) < LOYALTY, liked, rng.integers(len(TASTES), size=who.size)
-            )
+            taste = np.where(luck < LOYALTY, liked, rng.integers(len(TASTES), size=who.size))
             # Popular items take more room on a shelf. Both of its ends reflect.
             spot = np.abs((rng.normal(when, SHELF_LIFE) + 1) % 2 - 1)
             item = np.searchsorted(shelves, ends[taste] + spot * np.diff(ends)[taste])
             # Whoever has used up their taste browses at random, so that the loop ends soon.
-            browses = rng.random(who.size) < 0.02 * (1 + attempt**2)
-            item = np.where(browses, rng.integers(self.items, size=who.size), item)
+            browses = rng.random(who.size) < 0.01 * (2 + len(rounds) ** 2)
+            item[browses] = rng.integers(self.items, size=browses.sum())
             value = rng.normal(np.where((taste == liked) & ~browses, 4.1, 2.8), 0.8).round()
-            drawn = pl.DataFrame({"user": who, "item": item, "value": value, "when": when})
-            before = len(picks)
-            picks = pl.concat([picks, drawn]).unique(
-                ["user", "item"], keep="first", maintain_order=True
-            )
-            counts = counts - np.bincount(picks["user"][before:], minlength=len(users))
-            attempt += 1
-        return picks.sort("user", "when", maintain_order=True).select(
-            (pl.col("user") + users[0] + 1).cast(pl.String),
-            (pl.col("item") + 1).cast(pl.String),
+            pairs, first = np.unique(who * self.items + item, return_index=True)
+            new = taken[np.searchsorted(taken, pairs)] != pairs
+            taken = np.sort(np.append(taken, pairs[new]), kind="stable")
+            owed = owed - np.bincount(who[first[new]], minlength=len(users))
+            drawn = {"user": users[who] + 1, "item": item + 1, "value": value, "time": when}
+            rounds.append(pl.DataFrame(drawn)[first[new]])
+        return pl.concat(rounds).with_columns(
+            pl.col("user", "item").cast(pl.String),
             pl.col("value").clip(1, 5),
-            time=(START + pl.col("when") * SPAN).cast(pl.Int64) * 10**9,
+            (pl.col("time") * SPAN + START).cast(pl.Int64) * 10**9,
         )
