@@ -77,7 +77,8 @@ def test_the_busiest_fifth_has_over_two_fifths_of_the_rows(log: pl.DataFrame, co
 
 
 def test_items_appear_and_fade(log: pl.DataFrame) -> None:
-    spread = pl.col("time").std()
+    # Quartiles, because the few who browse at random pick an item at any time.
+    spread = pl.col("time").quantile(0.75) - pl.col("time").quantile(0.25)
     of_an_item = log.group_by("item").agg(spread).select(pl.col("time").median()).item()
     assert of_an_item < 0.75 * log.select(spread).item()
 
