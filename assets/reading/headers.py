@@ -1,0 +1,98 @@
+"""Where the header is, if anywhere, in the first rows of a text file or a sheet."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from recs_core.logs import LogSettings
+from recs_core.logs.roles import is_known, plain
+from recs_core.logs.times import is_number
+
+Row = Sequence[str]
+
+_MAX_TITLE_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Header:
+    """The column names, and how many rows that are not blank come before the data."""
+
+    columns: list[str]
+    skip: int
+    found: bool
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        titles = self.skip - self.found
+        return (f"skipped {titles} title row(s) above the table",) if titles else ()
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """The commonest number of fields, leaving out lines of plain text if there are others."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return widths.most_common(1)[0][0] if widths else 1
+
+
+def named_row(rows: Sequence[Row], settings: LogSettings) -> int | None:
+    """The row near the top that names the most columns we know, or were told of."""
+    roles = (settings.user, settings.item, settings.value, settings.time, settings.event)
+    given = {plain(name) for name in roles if isinstance(name, str)} - {"none"}
+
+    def names(row: Row) -> int:
+        if any(map(is_number, row)) and not all(map(is_known, row[:2])):
+            return 0
+        return sum(is_known(cell) or plain(cell) in given for cell in row)
+
+    counts = [names(row) for row in rows[:_MAX_TITLE_ROWS]]
+    best = max(counts, default=0)
+    return counts.index(best) if best >= min(2, usual_width(rows)) else None
+
+
+def find_header(rows: Sequence[Row], settings: LogSettings) -> Header:
+    """The header among these first rows, none of which is blank."""
+    start = None if settings.header is False else named_row(rows, settings)
+    found = start is not None
+    if start is None:
+        start = next((n for n, row in enumerate(rows) if not _is_title(row, rows)), 0)
+        found = (
+            _heads(rows[start], rows[start + 1 :]) if settings.header is None else settings.header
+        )
+    if not found:
+        return Header([f"column {n + 1}" for n in range(usual_width(rows[start:]))], start, False)
+
+    names = [cell.strip() for cell in rows[start]]
+    below = rows[start + 1 :]
+    width = usual_width(below)
+    # A separator may end the header alone, or every row but the header.
+    if below and not any(
+        cell.strip() for row in (names, *below) for cell in row[min(width, len(names)) :]
+    ):
+        names = [*names, *[""] * width][:width]
+    columns: list[str] = []
+    for n, name in enumerate(names, start=1):
+        # A repeated name keeps its plain form, so that it is seen to be ambiguous.
+        while name in columns:
+            name += "'"
+        columns.append(name or f"column {n}")
+    return Header(columns, start + 1, True)
+
+
+def _is_title(row: Row, rows: Sequence[Row]) -> bool:
+    filled = [cell.strip() for cell in row if cell.strip()]
+    width = usual_width(rows)
+    if filled[0].startswith("#") and len(row) != width:
+        return True
+    return width > 1 and len(filled) == 1 and not is_number(filled[0]) and bool(row[0].strip())
+
+
+def _heads(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row of unfamiliar names is a header: words above a column of numbers or codes."""
+    if not below or any(is_number(cell) or re.match(r"\s*\d+[-/.]\d", cell) for cell in row):
+        return False
+    for n, name in enumerate(row):
+        cells = [other[n] for other in below if n < len(other) and other[n].strip()]
+        coded = all(re.search(r"\d", cell) for cell in cells) and not re.search(r"\d", "".join(row))
+        if name.strip() and cells and (coded or all(map(is_number, cells))):
+            return True
+    return False

@@ -1,0 +1,55 @@
+"""How to read and clean one log."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from recs_core.settings import Settings
+
+Column = str | int | None
+"""A header name, a position from 1, or None to detect it."""
+
+IN_SETTINGS = "under [datasets.NAME] in benchmark.toml"
+
+
+class LogSettings(Settings):
+    """Everything is optional: what is left out is detected, or refused where that is unsafe."""
+
+    user: Column = Field(
+        default=None, description="The user column: a header name or a position from 1."
+    )
+    item: Column = Field(
+        default=None, description="The item column: a header name or a position from 1."
+    )
+    value: Column = Field(
+        default=None, description='The rating or count column; "none" ignores values.'
+    )
+    time: Column = Field(default=None, description='The time column; "none" ignores times.')
+    time_format: str | None = Field(
+        default=None, description='A strftime format such as "%d/%m/%Y %H:%M", or s, ms, us or ns.'
+    )
+    event: Column = Field(default=None, description="The column of event types, for event_weights.")
+    event_weights: dict[str, float] = Field(
+        default_factory=dict, description="A weight per event type. Other types are dropped."
+    )
+    filter: str | None = Field(
+        default=None, description="A SQL condition that the rows to keep meet."
+    )
+    binarize: bool = Field(default=False, description="Give every kept row the value 1.")
+    min_user_rows: int = Field(default=1, ge=1, description="Drop users with fewer rows than this.")
+    min_item_rows: int = Field(default=1, ge=1, description="Drop items with fewer rows than this.")
+    separator: str | None = Field(
+        default=None, min_length=1, description="The text between two fields."
+    )
+    encoding: str | None = Field(default=None, description='The text encoding, such as "cp1251".')
+    header: bool | None = Field(
+        default=None, description="Whether a row of column names comes first."
+    )
+    decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark.")
+    table: str | None = Field(
+        default=None, description="The DuckDB table, xlsx sheet or zip member."
+    )
+    layout: Literal["rows", "adjacency"] | None = Field(
+        default=None,
+        description='"rows" has one event a line; "adjacency" has a user, then their items.',
+    )
