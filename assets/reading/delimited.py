@@ -21,6 +21,7 @@ MAX_LINE = 4 << 20
 
 _SAMPLE_ROWS = 100
 _SEPARATORS = ("\t", "::", ";", "|", ",")
+_TREC_RUN = re.compile(rb"\s*\S+[ \t]+Q0[ \t]")  # Its ids may hold quotes and commas.
 _STAND_IN = "\x1f"  # For separators of several characters, which CSV parsers do not take.
 
 
@@ -39,20 +40,18 @@ class _Text:
                 data = re.sub(rb"(?m)^ | $", b"", re.sub(rb"[ \t]{2,}|\t", b" ", data))
         elif len(separator.encode()) > 1:
             data, separator = data.replace(separator.encode(), _STAND_IN.encode()), _STAND_IN
-        elif (padded := f'{separator} "'.encode()) in data:
+        elif separator in ",;" and re.search(rb'%b +"[^,;\n]' % separator.encode(), data):
             # Padding before an opening quote would make the quotes part of the field.
-            quoted_or_padding = rb'("[^"]*")|(%b) (?=")' % re.escape(padded[:1])
-            data = re.sub(quoted_or_padding, rb"\1\2", data)
+            data = re.sub(rb'("[^"]*")|([,;]) +(?=")', rb"\1\2", data)
         # Files with tabs or bars often quote nothing, and hold titles like "Heroes" (live).
         quoted = separator in ",;" or _stray_quote(data, separator) is None
-        return cls(data, separator, quoted)
+        return cls(data, separator, quoted and not _TREC_RUN.match(data))
 
     def rows(self) -> Iterator[tuple[int, Row]]:
         """Each row that is not blank, with its last line. For the head and for errors only."""
         csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE))
         lines = io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8", newline="\n")
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
-        reader = csv.reader(lines, delimiter=self.delimiter, quoting=quoting)
+        reader = csv.reader(lines, delimiter=self.delimiter, quotechar='"' if self.quoted else None)
         return ((reader.line_num, row) for row in reader if "".join(row).strip())
 
 
@@ -73,8 +72,10 @@ def open_delimited(head: bytes, read: Callable[[], bytes], settings: LogSettings
         skip = header.skip if header.found else 0
         note = "read as adjacency lists: on each line a user, then that user's items"
         return Table(["user", "item"], lambda c: _load_adjacency(text(), skip)[c], notes=(note,))
+    # Without a header, a separator at the end of every line must not pass for a column.
+    ends_empty = not header.found and not any(row[-1].strip() for row in rows)
     return Table(
-        header.columns,
+        header.columns[:-1] if ends_empty else header.columns,
         load=lambda columns: _load_rows(text(), header, columns),
         locate=lambda row: f"line {next(islice(text().rows(), header.skip + row, None))[0]}",
         has_header=header.found,
@@ -98,6 +99,8 @@ def _guess_separator(head: bytes, settings: LogSettings) -> str:
         even = sum(len(row) == width for row in rows) / len(rows)
         return named_row(rows, settings) is not None, even, separator in ("\t", "::"), width
 
+    if _TREC_RUN.match(head):
+        return " "
     merits = {separator: merit(separator) for separator in _SEPARATORS}
     best = max(merits, key=merits.__getitem__)
     return best if merits[best] >= (False, 0.3) else " "

@@ -12,7 +12,7 @@ import polars as pl
 from assets.reading.delimited import MAX_LINE, line_too_long, open_delimited
 from assets.reading.files import choose, read_bytes
 from assets.reading.headers import Row, find_header, named_row
-from assets.reading.json_records import open_json
+from assets.reading.json_records import is_json, open_json
 from assets.reading.table import Table, not_blank
 from assets.reading.text import guess_encoding, to_utf8
 from recs_core.errors import InputError
@@ -48,7 +48,7 @@ def _open_text(file: Path, head: bytes, settings: LogSettings) -> Table:
     def read() -> bytes:
         return text if whole else to_utf8(read_bytes(file, settings.table), settings.encoding)
 
-    if re.match(rb'\s*(\[\s*)?\{\s*["\'}]|\s*\[\s*\]', text):
+    if is_json(text):
         return open_json(text, read)
     if re.match(rb"(?i)\s*<(!doctype|html|\?xml)", text):
         raise InputError("it is a web page or XML, not a table. Save the data as CSV or Parquet.")

@@ -35,18 +35,24 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 
 def named_row(rows: Sequence[Row], settings: LogSettings) -> int | None:
-    """The row near the top that names the most columns we know, or were told of."""
+    """The first row near the top that names columns we know, or were told of."""
     roles = (settings.user, settings.item, settings.value, settings.time, settings.event)
     given = {plain(name) for name in roles if isinstance(name, str)} - {"none"}
 
-    def names(row: Row) -> int:
-        if any(map(is_number, row)) and not all(map(is_known, row[:2])):
-            return 0
-        return sum(is_known(cell) or plain(cell) in given for cell in row)
-
-    counts = [names(row) for row in rows[:_MAX_TITLE_ROWS]]
-    best = max(counts, default=0)
-    return counts.index(best) if best >= min(2, usual_width(rows)) else None
+    width = usual_width(rows)
+    if width == 1:
+        name = plain(rows[0][0]).removesuffix("s") if rows else ""
+        return 0 if name == "id" or is_known(name) else None
+    for n, row in enumerate(rows[:_MAX_TITLE_ROWS]):
+        names = sum(
+            is_known(cell) or (plain(cell) in given and not is_number(cell)) for cell in row
+        )
+        if names >= 2:
+            return n
+        # Below a row of data, a word such as "book" is an id. Two cells may be a label and a date.
+        if len(row) == width > 2 and all(re.search(r"\d", cell) for cell in row[:2]):
+            break
+    return None
 
 
 def find_header(rows: Sequence[Row], settings: LogSettings) -> Header:
@@ -88,7 +94,7 @@ def _is_title(row: Row, rows: Sequence[Row]) -> bool:
 
 def _heads(row: Row, below: Sequence[Row]) -> bool:
     """Whether a row of unfamiliar names is a header: words above a column of numbers or codes."""
-    if not below or any(is_number(cell) or re.match(r"\s*\d+[-/.]\d", cell) for cell in row):
+    if len(row) == 1 or any(is_number(cell) or re.match(r"\s*\d+[-/.]\d", cell) for cell in row):
         return False
     for n, name in enumerate(row):
         cells = [other[n] for other in below if n < len(other) and other[n].strip()]

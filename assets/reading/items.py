@@ -48,7 +48,7 @@ def _item_column(table: Table) -> str:
     if not table.has_header or len(table.columns) == 1:
         return table.columns[0]
     ids = [column for column in table.columns if plain(column) == "id"]
-    # Beside `id`, a column such as `product_name` or `artist` describes the item.
+    # Beside `id`, a column such as `product_name` describes the item.
     groups = candidates("item", table.columns)
     named = [c for c in groups[0] if not (ids and plain(c).endswith("name"))] if groups else []
     best = named or ids

@@ -13,7 +13,12 @@ from recs_core.errors import InputError
 from recs_core.logs.cleaning import flatten
 
 _SAMPLE_RECORDS = 5000
-_RECORD_START = re.compile(r"[^\s,\[\]]")
+_GAP = r"(?:[\s,\[\]]|(?:#|//).*)*+"  # What may lie between records, comment lines included.
+
+
+def is_json(head: bytes) -> bool:
+    """Whether the text starts with an object, or with an array of them."""
+    return re.match(_GAP.encode() + rb"""\{\s*["'}]|\s*\[\s*\]""", head) is not None
 
 
 def open_json(head: bytes, read: Callable[[], bytes]) -> Table:
@@ -50,16 +55,16 @@ def open_json(head: bytes, read: Callable[[], bytes]) -> Table:
 
 
 def _records(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    decoder, end = json.JSONDecoder(parse_constant=str), 0
-    while start := _RECORD_START.search(text, end):
+    decoder, gap, end = json.JSONDecoder(parse_constant=str), re.compile(_GAP), 0
+    while (skipped := gap.match(text, end)) and (start := skipped.end()) < len(text):
         try:
-            record, end = decoder.raw_decode(text, start.start())
+            record, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             reason = getattr(error, "msg", "too large or too deep")
-            raise InputError(f"{_line(text, start.start())} is not valid JSON: {reason}.") from None
+            raise InputError(f"{_line(text, start)} is not valid JSON: {reason}.") from None
         if not isinstance(record, dict):
-            raise InputError(f"{_line(text, start.start())} is not a JSON object with named keys.")
-        yield start.start(), record
+            raise InputError(f"{_line(text, start)} is not a JSON object with named keys.")
+        yield start, record
 
 
 def _line(text: str, offset: int) -> str:

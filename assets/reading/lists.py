@@ -42,14 +42,15 @@ def _roles(columns: list[str], *, has_header: bool) -> dict[str, str]:
         if len(columns) != 2:
             raise InputError(f"without a header, a rank cannot be told from a score. {_NEEDS}")
         return {"user": columns[0], "item": columns[1]}
-    roles = {}
+    roles: dict[str, str] = {}
     for role in ("user", "item", "rank", "score"):
         best = next(iter(candidates(role, columns)), [])
         if len(best) > 1 or (not best and role in ("user", "item")):
             raise InputError(
                 f"cannot tell the {role} among: {', '.join(best or columns)}. {_NEEDS}"
             )
-        roles |= dict.fromkeys([role], best[0]) if best else {}
+        if best:
+            roles[role] = best[0]
     return roles
 
 

@@ -29,8 +29,10 @@ def to_utf8(data: bytes, encoding: str | None, *, whole: bool = True) -> bytes:
         # Files joined end to end have a byte-order mark at every seam.
         data = text.replace("\ufeff", "").encode()
     if b"\0" in data:
+        line = data.count(b"\n", 0, data.index(b"\0")) + 1
         raise InputError(
-            "it is not text, Parquet, Arrow, a workbook or a DuckDB database. Save it as one."
+            f"line {line} holds a NUL byte, so it is not text. Remove the byte, or save the data "
+            "as CSV, JSON lines, Parquet, Arrow, xlsx or a DuckDB database."
         )
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

@@ -1,14 +1,14 @@
 """Keep the rows that can be used, and count the others by reason."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from recs_core.errors import InputError
-from recs_core.logs.cells import as_ids, as_numbers, as_text
+from recs_core.logs.cells import CellError, as_ids, as_numbers, as_text
 from recs_core.logs.filtering import filter_columns, passes
 from recs_core.logs.roles import find_roles
 from recs_core.logs.settings import IN_SETTINGS, LogSettings
@@ -56,8 +56,17 @@ class _Sieve:
         return count > 0
 
     def only_kept(self, cells: pl.Series) -> pl.Series:
-        """The cells, null in dropped rows: what those hold is no reason to refuse a log."""
+        """The cells, null in dropped rows."""
         return cells.zip_with(self.kept, cells.clear(1)) if self.dropped else cells
+
+    def parse(self, cells: pl.Series, parser: Callable[[pl.Series], pl.Series]) -> pl.Series:
+        """Dropped rows may help to settle a format, but are no reason to refuse a log."""
+        try:
+            return parser(cells)
+        except CellError:
+            if not self.dropped:
+                raise
+        return parser(self.only_kept(cells))
 
 
 def clean(frame: Any, settings: LogSettings | None = None) -> Log:
@@ -102,7 +111,8 @@ def clean_columns(
     rows = pl.DataFrame({"user": user, "item": item})
     rows = rows.with_columns(value=_values(frame, roles, settings, sieve))
     if "time" in roles:
-        rows = rows.with_columns(time=as_times(sieve.only_kept(frame[roles["time"]]), settings))
+        times = sieve.parse(frame[roles["time"]], lambda cells: as_times(cells, settings))
+        rows = rows.with_columns(time=times)
         sieve.drop("empty time", rows["time"].is_null())
     _drop_rare(rows, settings, sieve)
 
@@ -131,7 +141,9 @@ def _values(
         sieve.drop("event type without a weight", values.is_null())
     if "value" in roles:
         advice = "Correct it, or pass another column or none to --value."
-        values = values * as_numbers(sieve.only_kept(frame[roles["value"]]), settings, advice)
+        values = values * sieve.parse(
+            frame[roles["value"]], lambda cells: as_numbers(cells, settings, advice)
+        )
         sieve.drop("empty value", values.is_null())
     sieve.drop("value <= 0", values <= 0)
     return ones if settings.binarize else values

@@ -20,7 +20,7 @@ _NAMES = {
         f"(session|account|person|player|profile|playlist){_ID}|(user|customer)name",
     ),
     "item": (
-        f"(item|product|movie|article|stock){_ID}|sku(id)?|asin|isbn|iid",
+        f"(item|product|movie|article){_ID}|stock(code|id)|sku(id)?|asin|isbn|iid",
         f"(artist|track|song|book|game|app|video|anime|business|venue|location|poi|recipe|news"
         f"|content|doc|document|film){_ID}|parentasin|(item|product)name",
     ),
@@ -52,6 +52,13 @@ def candidates(role: str, columns: Sequence[str]) -> list[list[str]]:
     groups = [
         [column for column in columns if re.fullmatch(names, plain(column))]
         for names in _NAMES[role]
+    ]
+    # Beside `product_id`, `product` is more likely a name.
+    named = {plain(column) for column in columns}
+    groups = [
+        [column for column in group if (plain(column) + "id" in named) == is_name]
+        for group in groups
+        for is_name in (False, True)
     ]
     # A nested key such as `context.user_id` goes by its last part, if nothing else will do.
     if not any(groups):
@@ -128,7 +135,6 @@ def _take_by_name(role: str, columns: Sequence[str], roles: dict[str, str]) -> l
         f"took {best[0]!r} as the {role}, not {other!r}; {_option(role)} changes that"
         for group in others
         for other in group
-        if other not in best
     ]
 
 

@@ -1,5 +1,6 @@
 """A column of times, however it was written, as nanoseconds since the epoch in UTC."""
 
+import re
 from typing import Literal
 
 import polars as pl
@@ -10,6 +11,7 @@ from recs_core.logs.settings import IN_SETTINGS, LogSettings
 
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _LAST_SECOND = 9_200_000_000  # Int64 nanoseconds end in 2262.
+_SPREADSHEET_1970, _SPREADSHEET_2100 = 25_569, 73_051  # Days since 1899-12-30.
 _ADVICE = f"Set time_format {IN_SETTINGS}, or pass another column or none to --time."
 
 _CLOCKS = [
@@ -24,6 +26,7 @@ _PLAIN_DATES = [
 ]
 _DAY_FIRST = [f"%d{gap}%m{gap}{year}" for year in ("%Y", "%y") for gap in "/.-"]
 _MONTH_FIRST = [f"%m{gap}%d{gap}{year}" for year in ("%Y", "%y") for gap in "/.-"]
+_NUMBER = re.compile(r"[-+]?(\d{1,3}([.,\s]\d{3})+|\d+)([.,]\d*)?([eE][-+]?\d+)?")
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
@@ -50,23 +53,21 @@ def as_times(cells: pl.Series, settings: LogSettings) -> pl.Series:
         times = _with_format(as_text(cells), _COMPACT[len(digits)])
         if times.null_count() == cells.null_count():
             return times
-    return _from_unix(cells, settings)
+    return _from_numbers(cells, settings)
 
 
 def is_number(text: str) -> bool:
     """Whether this looks like a number, with either decimal mark, and not like a date."""
-    try:
-        float(text.replace(",", "" if "." in text or text.count(",") > 1 else "."))
-    except ValueError:
-        return False
-    return True
+    return _NUMBER.fullmatch(text.strip()) is not None
 
 
-def _from_unix(cells: pl.Series, settings: LogSettings) -> pl.Series:
+def _from_numbers(cells: pl.Series, settings: LogSettings) -> pl.Series:
     numbers = as_numbers(cells, settings, _ADVICE)
     size = numbers.abs()
     unit = settings.time_format
     if unit is None:
+        if numbers.is_between(_SPREADSHEET_1970, _SPREADSHEET_2100).all():
+            return ((numbers - _SPREADSHEET_1970) * 86_400).round().cast(pl.Int64) * 10**9
         typical = size.to_frame().select(pl.first().median()).item()
         # 1e11 is 1973 in the next finer unit and the year 5138 in this one.
         unit = next((u for u, ns in _NANOSECONDS.items() if typical * ns < 1e20), "ns")
