@@ -63,6 +63,9 @@ def open_delimited(head: bytes, read: Callable[[], bytes], settings: LogSettings
     if not rows:
         return Table([], lambda _: pl.DataFrame())
     header = find_header(rows, settings)
+    if settings.layout != "rows" and separator == "\t" and _holds_lists(rows[header.skip :]):
+        spaced = settings.model_copy(update={"separator": " ", "layout": "adjacency"})
+        return open_delimited(head.replace(b",", b" "), lambda: read().replace(b",", b" "), spaced)
     layout = settings.layout or _guess_layout(rows, separator, header)
 
     def text() -> _Text:
@@ -118,6 +121,12 @@ def _guess_layout(rows: Sequence[Row], separator: str, header: Header) -> str:
             f'Set layout = "rows" or layout = "adjacency" {IN_SETTINGS}.'
         )
     return "rows"
+
+
+def _holds_lists(rows: Sequence[Row]) -> bool:
+    """Whether each line is a user, a tab, and then numbered items between spaces or commas."""
+    lists = [row[1] for row in rows if len(row) == 2 and re.fullmatch(r"[\d ,]*", row[1])]
+    return len(lists) == len(rows) and any(len(re.findall(r"\d+", ids)) > 2 for ids in lists)
 
 
 def _load_rows(text: _Text, header: Header, columns: Sequence[str]) -> pl.DataFrame:

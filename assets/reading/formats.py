@@ -13,7 +13,7 @@ from assets.reading.delimited import MAX_LINE, line_too_long, open_delimited
 from assets.reading.files import choose, read_bytes
 from assets.reading.headers import Row, find_header, named_row
 from assets.reading.json_records import is_json, open_json
-from assets.reading.table import Table, not_blank
+from assets.reading.table import Table, is_needed, not_blank
 from assets.reading.text import guess_encoding, to_utf8
 from recs_core.errors import InputError
 from recs_core.logs import LogSettings
@@ -106,7 +106,7 @@ def _open_duckdb(file: Path, wanted: str | None) -> Table:
         empty = database.sql(query).limit(0).pl()
 
     def load(columns: Sequence[str]) -> pl.DataFrame:
-        needed = [name for name in empty.columns if any(c.startswith(name) for c in columns)]
+        needed = [name for name in empty.columns if is_needed(name, columns)]
         with duckdb.connect(file, read_only=True) as database:
             frame = database.sql(query).select(", ".join(map(_quoted, needed))).pl()
         return _open_lazy(frame.lazy()).load(columns)

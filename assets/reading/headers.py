@@ -89,7 +89,9 @@ def _is_title(row: Row, rows: Sequence[Row]) -> bool:
     width = usual_width(rows)
     if filled[0].startswith("#") and len(row) != width:
         return True
-    return width > 1 and len(filled) == 1 and not is_number(filled[0]) and bool(row[0].strip())
+    # A lone code, such as u17, is a row that lacks its item.
+    is_code = is_number(filled[0]) or re.fullmatch(r"[\w-]*\d[\w-]*", filled[0])
+    return width > 1 and filled == [row[0].strip()] and not is_code
 
 
 def _heads(row: Row, below: Sequence[Row]) -> bool:

@@ -2,13 +2,14 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 import polars as pl
 
-from assets.reading.table import Table
+from assets.reading.table import Table, is_needed
 from recs_core.errors import InputError
 from recs_core.logs.cleaning import flatten
 
@@ -34,7 +35,7 @@ def open_json(head: bytes, read: Callable[[], bytes]) -> Table:
 
     def load(columns: Sequence[str]) -> pl.DataFrame:
         data = read()
-        needed = {k: kind for k, kind in schema.items() if any(c.startswith(k) for c in columns)}
+        needed = {k: kind for k, kind in schema.items() if is_needed(k, columns)}
         try:
             if head.lstrip().startswith(b"["):
                 frame = pl.read_json(data, schema=needed)
@@ -74,11 +75,14 @@ def _line(text: str, offset: int) -> str:
 
 def _as_text_schema(records: Iterable[dict[str, Any]]) -> dict[str, Any]:
     """Every leaf as text: inferring numbers would round long ids and make 007 into 7."""
-    nested: dict[str, list[dict[str, Any]]] = {}
+    values = defaultdict(list)
     for record in records:
         for key, value in record.items():
-            nested.setdefault(key, []).extend([value] if value and isinstance(value, dict) else [])
-    return {
-        key: pl.Struct(_as_text_schema(objects)) if objects else pl.String
-        for key, objects in nested.items()
-    }
+            values[key].append(value)
+
+    def kind(seen: list[Any]) -> pl.DataType:
+        if objects := [value for value in seen if value and isinstance(value, dict)]:
+            return pl.Struct(_as_text_schema(objects))
+        return pl.List(pl.String) if any(isinstance(v, list) for v in seen) else pl.String()
+
+    return {key: kind(seen) for key, seen in values.items()}

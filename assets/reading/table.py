@@ -37,6 +37,11 @@ class Table:
     notes: tuple[str, ...] = ()
 
 
+def is_needed(field: str, columns: Sequence[str]) -> bool:
+    """Whether a top-level field is one of these flattened columns, or holds one."""
+    return any(f"{column}.".startswith(f"{field}.") for column in columns)
+
+
 def not_blank() -> pl.Expr:
     """True for the rows of a frame of text that hold anything."""
     return pl.any_horizontal(pl.all().str.contains(r"\S")).fill_null(False)

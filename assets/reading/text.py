@@ -20,6 +20,7 @@ def to_utf8(data: bytes, encoding: str | None, *, whole: bool = True) -> bytes:
     encoding = encoding or guess_encoding(data)
     if not (encoding == "utf-8" and data.isascii()):
         try:
+            "".encode(encoding)  # Refuses codecs that are not for text, such as hex.
             text = codecs.getincrementaldecoder(encoding)().decode(data, final=whole)
         except LookupError:
             raise InputError(f"unknown encoding {encoding!r}. {_ADVICE}") from None
@@ -43,8 +44,9 @@ def guess_encoding(data: bytes) -> str:
     """By the byte-order mark; else UTF-16, UTF-8 or Western European, by the bytes."""
     if marked := next((name for mark, name in _MARKS.items() if data.startswith(mark)), None):
         return marked
-    for name, high_bytes in (("utf-16-le", data[1:64:2]), ("utf-16-be", data[0:64:2])):
-        if high_bytes.count(0) > len(high_bytes) / 2:
+    even, odd = data[0:64:2], data[1:64:2]
+    for name, high, low in (("utf-16-le", odd, even), ("utf-16-be", even, odd)):
+        if high.count(0) > len(high) / 2 and 0 not in low:
             return name
     if data.isascii():
         return "utf-8"

@@ -1,5 +1,6 @@
 """The user's SQL condition, on columns that were read as text."""
 
+import re
 from collections.abc import Sequence
 from itertools import combinations
 
@@ -29,9 +30,11 @@ def passes(frame: pl.DataFrame, settings: LogSettings, time: str | None) -> pl.S
     for name, column in filter_columns(settings.filter, frame.columns).items():
         cells = frame[column]
         given[name] = as_text(cells) if cells.dtype == pl.String else cells
-        if cells.dtype == pl.String:
+        if column == time and re.search(r"'\d{4}-\d\d-\d\d[ T']", settings.filter or ""):
+            given[name] = as_times(cells, settings).cast(pl.Datetime("ns"))
+        elif cells.dtype == pl.String:
             try:
-                typed[name] = _typed(given[name], settings, is_time=column == time)
+                typed[name] = _numbers(given[name], settings)
             except CellError as error:
                 fault = fault or error
 
@@ -50,16 +53,9 @@ def passes(frame: pl.DataFrame, settings: LogSettings, time: str | None) -> pl.S
     raise _unusable(settings.filter, failure)
 
 
-def _typed(text: pl.Series, settings: LogSettings, *, is_time: bool) -> pl.Series:
+def _numbers(text: pl.Series, settings: LogSettings) -> pl.Series:
     integers = text.cast(pl.Int64, strict=False)
-    if integers.null_count() == text.null_count():
-        return integers
-    try:
-        return as_numbers(text, settings)
-    except CellError:
-        if not is_time:
-            raise
-    return as_times(text, settings).cast(pl.Datetime("ns"))
+    return integers if integers.null_count() == text.null_count() else as_numbers(text, settings)
 
 
 def _unusable(condition: str | None, error: Exception) -> InputError:

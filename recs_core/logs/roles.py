@@ -110,12 +110,14 @@ def find_roles(
         roles |= taken
         notes += [f"no header: took {', '.join(taken)} by position"] if taken else []
 
+    strange = has_header and not any(map(is_known, columns))
     unused = ", ".join(column for column in columns if column not in roles.values())
     for role in (role for role in wanted if role not in roles):
         if role not in ("value", "time"):
             raise InputError(
                 f"found no {role} column among: {', '.join(columns)}. "
                 f"Give its name, or its position from 1, with {_option(role)}."
+                + (f" If that row is data, set header = false {IN_SETTINGS}." if strange else "")
             )
         if unused:
             notes.append(f"found no {role} column; if it is among {unused}, pass --{role}")
@@ -135,6 +137,7 @@ def _take_by_name(role: str, columns: Sequence[str], roles: dict[str, str]) -> l
         f"took {best[0]!r} as the {role}, not {other!r}; {_option(role)} changes that"
         for group in others
         for other in group
+        if other not in best
     ]
 
 

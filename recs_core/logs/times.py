@@ -64,6 +64,8 @@ def is_number(text: str) -> bool:
 def _from_numbers(cells: pl.Series, settings: LogSettings) -> pl.Series:
     numbers = as_numbers(cells, settings, _ADVICE)
     size = numbers.abs()
+    if cells.dtype == pl.Float32:
+        refuse_any(size >= 2**24, cells, "is a 32-bit float, too coarse for a time. Use integers.")
     unit = settings.time_format
     if unit is None:
         if numbers.is_between(_SPREADSHEET_1970, _SPREADSHEET_2100).all():

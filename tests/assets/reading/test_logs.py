@@ -58,7 +58,13 @@ def workbook(**sheets):
 
 
 NESTED = [
-    {"user": {"id": u}, "item": i, "rating": r, "timestamp": t, "tags": [u, {"x": None}]}
+    {
+        "user": {"id": u, "seen": [{"x": 1}, [2]]},
+        "item": i,
+        "rating": r,
+        "timestamp": t,
+        "tags": [u, {"x": None}],
+    }
     for u, i, r, t in FRAME.rows()
 ]
 SAVED = {
@@ -183,6 +189,7 @@ def test_long_json_numbers_keep_their_digits(save):
 def test_adjacency_lists_give_a_row_for_each_item(save):
     pairs = [("0", "5", 1.0), ("0", "6", 1.0), ("0", "7", 1.0), ("1", "5", 1.0)]
     assert read(save("0 5 6 7 \n1 5\n")).rows.rows() == pairs
+    assert read(save("0\t5,6,7\n1\t5\n")).rows.rows() == pairs
     assert read(save("0,5,6,7\n1,5\n"), layout="adjacency").rows.rows() == pairs
 
 
@@ -193,6 +200,8 @@ def test_adjacency_lists_give_a_row_for_each_item(save):
         ('user,item,value\n1,"a\nb",1\n2,c,NaN\n', "line 4: 'NaN'"),
         (CSV + "3,d,1\n", "line 6 has 3 field"),
         (CSV + "3,d,1,1,1\n", "line 6 has 5 field"),
+        ("u1\nu2,b\nu3,c\n", "line 1 has 1 field"),
+        ('{"user": 1, "item": [3, 4]}', "not one value a row"),
         ("1,2\n" + BODY, "line 1 has 2 field"),
         ("1 2 3\n1 3 4\n2 2\n", "line 3 has 2 field"),
         ("1 2 3 4 5\n2 3 4 5 6\n", 'layout = "adjacency"'),

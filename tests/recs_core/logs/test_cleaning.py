@@ -104,6 +104,12 @@ def test_an_unusable_filter_is_refused(condition, message):
         log({"filter": condition}, price=["2", "n/a"])
 
 
+def test_a_filter_compares_unix_times_with_dates_or_numbers():
+    for condition in ("time >= '2010-01-01'", "time >= 1262304000"):
+        result = log({"filter": condition}, time=["1262303999", "1262304000"])
+        assert result.rows["item"].to_list() == ["b"]
+
+
 def test_minimum_counts_are_applied_until_both_hold():
     # Without the lone d, user 3 falls short; then item c does.
     result = log({"min_user_rows": 2, "min_item_rows": 2}, user=[*"1122233"], item=[*"ababccd"])

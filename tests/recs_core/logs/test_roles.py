@@ -17,7 +17,8 @@ from recs_core.logs.roles import find_roles
     ],
 )
 def test_usual_headers_give_their_roles_in_any_position(columns):
-    roles, _ = find_roles(["remark", *reversed(columns)], LogSettings())
+    roles, notes = find_roles(["remark", *reversed(columns)], LogSettings())
+    assert not notes
     assert roles == dict(zip(["user", "item", "value", "time"], columns, strict=True))
 
 

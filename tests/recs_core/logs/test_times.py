@@ -1,5 +1,6 @@
 from datetime import date, datetime
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -67,6 +68,7 @@ def test_a_given_unit_is_not_second_guessed():
         (["13/12/2010", "12/13/2010"], "row 2.*not a time like the others"),
         (["2010-12-13", "soon"], "row 2: 'soon' in column 'when'"),
         (["2010-12-13", "9999-12-31"], "row 2"),
+        ([np.float32(1292228760)], "32-bit float"),
         ([date(9999, 12, 31)], "outside the years"),
         ([1292228760000, 1292228760000, 1292228760], "row 3.*another unit"),
         ([1292228760, 1292228760, 1292228760000], "row 3.*not a Unix time in s"),
