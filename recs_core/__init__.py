@@ -1,1 +1,35 @@
-"""The science of recs-bench."""
+"""The science of recs-bench: splits, generators, merges, metrics and statistics.
+
+These names are the public Python API. They load on first use, so that the command line can start
+without Numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from recs_core.errors import InputError
+    from recs_core.in_memory import Results, benchmark
+    from recs_core.interactions import Interactions
+    from recs_core.retriever import Candidates, Retriever
+    from recs_core.saved import load, save
+
+__all__ = [
+    "Candidates",
+    "InputError",
+    "Interactions",
+    "Results",
+    "Retriever",
+    "benchmark",
+    "load",
+    "save",
+]
+
+_MODULES = ("errors", "interactions", "retriever", "saved", "in_memory")
+
+
+def __getattr__(name: str) -> Any:
+    for module in _MODULES if name in __all__ else ():
+        if found := getattr(import_module(f"recs_core.{module}"), name, None):
+            return found
+    raise AttributeError(f"module 'recs_core' has no attribute {name!r}")

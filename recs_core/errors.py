@@ -15,3 +15,12 @@ def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     hint = f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
     choices = ", ".join(by_lower_case.values()) or "none"
     return InputError(f"unknown {what} {name!r}.{hint} The choices are: {choices}.")
+
+
+def check_format(found: int, known: int, where: object) -> None:
+    """Refuse something stored by a later release, which this one might misread or damage."""
+    if found > known:
+        raise InputError(
+            f"{where} has format version {found}, and this recs-bench knows only up to {known}. "
+            "Upgrade recs-bench."
+        )

@@ -1,0 +1,112 @@
+"""Kernels that compare lists: who supplied a merge's items, and how alike retrievers are."""
+
+import numpy as np
+
+from recs_core.arrays import Floats, Indices, Longs, Mask
+from recs_core.kernels import kernel
+
+
+@kernel
+def trace_supply(
+    items: Indices,
+    scores: Floats,
+    lengths: Indices,
+    members: Indices,
+    depth: int,
+    merged: Indices,
+    merged_lengths: Indices,
+    indptr: Longs,
+    held: Indices,
+    n_items: int,
+    judged: int,
+) -> tuple[float, Longs, Indices]:
+    """Follow each slot of the merged lists back to the members' top `depth`.
+
+    Returns the judged users' summed recall of the members' union; the slots and the hits (rows 0
+    and 1) that only one generator supplied, by generator; and each user's filler slots.
+    """
+    several = len(items)
+    offered_to, wanted_by = np.full(n_items, -1, np.int32), np.full(n_items, -1, np.int32)
+    scored_for, supplier = np.full(n_items, -1, np.int32), np.zeros(n_items, np.int32)
+    only, filler = np.zeros((2, several + 1), np.int64), np.zeros(len(merged_lengths), np.int32)
+    union = 0.0
+    for user in range(len(merged_lengths)):
+        for member in members:
+            for rank in range(min(depth, lengths[member, user])):
+                item = np.uint32(items[member, user, rank])
+                supplier[item] = several if offered_to[item] == user else member
+                offered_to[item] = user
+                if scores[member, user, rank] != 0:
+                    scored_for[item] = user
+        reached = 0
+        for row in range(indptr[user], indptr[user + 1]):
+            wanted_by[held[row]] = user
+            reached += offered_to[held[row]] == user
+        for slot in range(merged_lengths[user]):
+            item = np.uint32(merged[user, slot])
+            filler[user] += scored_for[item] != user and offered_to[item] == user
+            if user < judged:
+                only[0, supplier[item]] += 1
+                only[1, supplier[item]] += wanted_by[item] == user
+        if user < judged:
+            union += reached / (indptr[user + 1] - indptr[user])
+    return union, only[:, :several], filler
+
+
+@kernel
+def count_overlap(items: Indices, lengths: Indices, n: int, n_items: int, judged: int) -> Longs:
+    """Generators × generators, upper triangle: the items that both have in a user's top `n`."""
+    shared = np.zeros((len(items), len(items)), np.int64)
+    marks, mark = np.zeros(n_items, np.int32), 0
+    for user in range(judged):
+        for a in range(len(items)):
+            mark += 1
+            for rank in range(min(n, lengths[a, user])):
+                marks[np.uint32(items[a, user, rank])] = mark
+            shared[a, a] += min(n, lengths[a, user])
+            for b in range(a + 1, len(items)):
+                count = 0
+                for rank in range(min(n, lengths[b, user])):
+                    count += marks[np.uint32(items[b, user, rank])] == mark
+                shared[a, b] += count
+    return shared
+
+
+@kernel
+def compare_hits(found: Mask, indptr: Longs, judged: int) -> tuple[Floats, Floats]:
+    """From held-out rows × retrievers, two sums over users for each pair of retrievers a and b.
+
+    The squared difference of their recalls, and the recall that a has from items that b lacks.
+    """
+    size = found.shape[1]
+    squares, gained = np.zeros((size, size)), np.zeros((size, size))
+    both = np.empty((size, size), np.int32)
+    for user in range(judged):
+        for a in range(size):
+            for b in range(size):
+                both[a, b] = 0
+        for row in range(indptr[user], indptr[user + 1]):
+            for a in range(size):
+                if found[row, a]:
+                    for b in range(size):
+                        both[a, b] += found[row, b]
+        t = indptr[user + 1] - indptr[user]
+        for a in range(size):
+            for b in range(size):
+                squares[a, b] += ((both[a, a] - both[b, b]) / t) ** 2
+                gained[a, b] += (both[a, a] - both[a, b]) / t
+    return squares, gained
+
+
+@kernel
+def sum_curves(users: Indices, ranks: Indices, t: Longs, n: int, judged: int) -> Floats:
+    """The sums over users of precision, recall and F1 (rows 0 to 2) at each k up to `n`."""
+    curves = np.zeros((3, n))
+    for hit in range(len(users)):
+        if users[hit] < judged:
+            held = t[users[hit]]
+            for k in range(np.uint64(ranks[hit] - 1), np.uint64(n)):
+                curves[0, k] += 1 / (k + 1.0)
+                curves[1, k] += 1 / held
+                curves[2, k] += 2 / (k + 1.0 + held)
+    return curves

@@ -1,0 +1,49 @@
+"""Each merge against its best member, and against the best single generator."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from recs_core.evaluation.measures import Measures
+from recs_core.evaluation.statistics import half_width, holm, p_values, verdicts
+
+_CELL = ["retriever", "budget"]
+
+
+def deltas(measures: Measures, generators: Sequence[str]) -> pl.DataFrame:
+    merges = measures.attribution.select(*_CELL, "union_recall").unique(_CELL, maintain_order=True)
+    members = measures.attribution.select(*_CELL, other="member")
+    singles = merges.select(_CELL).join(
+        pl.DataFrame({"other": generators}), how="cross", maintain_order="left_right"
+    )
+    vs_member = _against_best(members, measures).rename({"other": "best_member"})
+    vs_single = _against_best(singles, measures).select(
+        *_CELL,
+        pl.col("other").alias("best_single"),
+        pl.col("delta", "ci_low", "ci_high", "p_value", "p_holm", "verdict").name.suffix(
+            "_vs_best_single"
+        ),
+    )
+    for columns in (measures.recall.select(*_CELL, "recall"), vs_member, vs_single):
+        merges = merges.join(columns, on=_CELL, maintain_order="left")
+    return merges
+
+
+def _against_best(rivals: pl.DataFrame, measures: Measures) -> pl.DataFrame:
+    """Test each cell against the `other` that it beats least. All cells are one Holm family."""
+    users = measures.segments["users"][0]
+    best = (
+        rivals.join(measures.pairs, on=[*_CELL, "other"], maintain_order="left")
+        .with_columns(rivals=pl.len().over(_CELL))
+        .sort("delta", maintain_order=True)
+        .unique(_CELL, keep="first", maintain_order=True)
+    )
+    delta, error = best["delta"].to_numpy(), best["std_error"].to_numpy()
+    reach, p = half_width(error, users), p_values(delta, error, users)
+    return best.with_columns(
+        ci_low=pl.Series(delta - reach, nan_to_null=True),
+        ci_high=pl.Series(delta + reach, nan_to_null=True),
+        p_value=pl.Series(p),
+        p_holm=pl.Series(holm(p)),
+        verdict=pl.Series(verdicts(delta, holm(p), best["rivals"].to_numpy()), dtype=pl.String),
+    ).drop("rivals")

@@ -1,0 +1,81 @@
+"""What must hold for any result to mean something. Each function lists the offenders."""
+
+import numpy as np
+import polars as pl
+
+from recs_core.arrays import Indices, Longs
+from recs_core.generators.base import seen
+from recs_core.interactions import Interactions, index_of
+from recs_core.kernels import kernel
+from recs_core.lists import Lists, Rules
+from recs_core.split import Split, rows_in_train
+from recs_core.splits import SplitRule, TimeCut
+
+_FAULTS = ("over budget", "not in the catalogue", "listed twice", "already seen", "not eligible")
+
+
+def overlapping_rows(split: Split) -> pl.DataFrame:
+    """Held-out pairs that are also in train."""
+    repeats = rows_in_train(split.held_out, split.train) & (not split.rules.allow_repeats)
+    return split.held_out.to_rows().select("user", "item").filter(repeats)
+
+
+def leaking_rows(split: Split, rule: SplitRule | None) -> pl.DataFrame:
+    """Held-out rows that come before a train row which the rule promises to be earlier."""
+    train, held = split.train, split.held_out
+    early = np.zeros(len(held), bool)
+    if rule and rule.BY_TIME and train.times is not None and held.times is not None:
+        if isinstance(rule, TimeCut):
+            early = held.times <= train.times.max()
+        else:
+            latest = pl.Series(np.maximum.reduceat(train.times, train.indptr[:-1]))
+            own = latest.gather(index_of(held.user_ids, train.user_ids).gather(held.users()))
+            early = (pl.Series(held.times) < own).fill_null(False).to_numpy()
+    return held.to_rows().select("user", "item").filter(early)
+
+
+def faulty_lists(lists: Lists, histories: Interactions, rules: Rules, n: int) -> pl.DataFrame:
+    """Users whose list is too long, or holds an item that it may not."""
+    given = (lists.items, lists.lengths, *seen(histories, rules), rules.blocked)
+    faults = _first_faults(*given, histories.n_items, n)
+    users = np.flatnonzero(faults >= 0)
+    return pl.DataFrame(
+        {
+            "user": histories.user_ids.gather(users),
+            "fault": pl.Series(_FAULTS).gather(faults[users]),
+        }
+    )
+
+
+@kernel
+def _first_faults(
+    items: Indices,
+    lengths: Indices,
+    seen_indptr: Longs,
+    seen_items: Indices,
+    blocked: Indices,
+    n_items: int,
+    n: int,
+) -> Longs:
+    faults = np.full(len(lengths), -1)
+    met_by, reason = np.full(n_items, -1, np.int32), np.zeros(n_items, np.int8)
+    is_blocked = np.zeros(n_items, np.bool_)
+    for item in blocked:
+        is_blocked[item] = True
+    for user in range(len(lengths)):
+        if lengths[user] > n:
+            faults[user] = 0
+            continue
+        if len(seen_items):
+            for at in range(seen_indptr[user], seen_indptr[user + 1]):
+                met_by[seen_items[at]], reason[seen_items[at]] = user, 3
+        for slot in range(lengths[user]):
+            item = np.uint32(items[user, slot])
+            if item >= n_items:
+                faults[user] = 1
+                break
+            if met_by[item] == user or is_blocked[item]:
+                faults[user] = 4 if is_blocked[item] else reason[item]
+                break
+            met_by[item], reason[item] = user, 2
+    return faults

@@ -1,0 +1,39 @@
+"""The table that says what each retriever is."""
+
+import json
+from collections.abc import Mapping
+from pathlib import PurePath
+
+import polars as pl
+
+from recs_core.generators import GENERATORS, Generator
+from recs_core.merges import Merge, Plan
+from recs_core.suite import Suite
+
+
+def describe_retrievers(
+    suite: Suite, fitted: Mapping[str, Generator], plans: Mapping[str, Plan]
+) -> pl.DataFrame:
+    """`fitted` holds the generators' settings after tuning."""
+    rows = []
+    for position, (name, plan) in enumerate(plans.items(), 1):
+        members = list(dict.fromkeys(m for merge in plan.values() for m in merge.contributors))
+        tuned = any(suite.generators[member].tune for member in members)
+        if merge := suite.merges.get(name):
+            kind, params = merge.KIND, _params(merge)
+            if merge.learns:
+                tuned, params["by_budget"] = True, {n: _params(each) for n, each in plan.items()}
+        else:
+            kind, params = "single", GENERATORS.dump(fitted[name])
+            for machine_specific in ("path", "source"):
+                if machine_specific in params:
+                    params[machine_specific] = PurePath(str(params[machine_specific])).name
+            del params["tune"]
+        rows.append((name, kind, members, json.dumps(params), tuned, position))
+    columns = ["retriever", "kind", "members", "params", "tuned", "position"]
+    return pl.DataFrame(rows, columns, orient="row")
+
+
+def _params(merge: Merge) -> dict[str, object]:
+    bulky = {"name": True, "network": True, "choice": {"network"}}
+    return merge.model_dump(mode="json", exclude=bulky, exclude_none=True)  # type: ignore[arg-type]

@@ -1,0 +1,58 @@
+"""Paired t tests on per-user recall, and verdicts that allow for how many were run."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtr, stdtrit
+
+from recs_core.arrays import Floats
+
+ALPHA = 0.05
+
+
+def standard_error(mean: Floats, sum_of_squares: Floats, users: int) -> Floats:
+    """Of a mean over users. It is NaN for one user, and so is all that follows from it."""
+    if users < 2:
+        return np.full(np.shape(mean), np.nan)
+    return np.sqrt(np.maximum(sum_of_squares - users * mean**2, 0) / (users - 1) / users)
+
+
+def t_quantile(probability: float, users: int) -> float:
+    return float(stdtrit(users - 1, probability))
+
+
+def half_width(error: Floats, users: int) -> Floats:
+    """Of the two-sided 95% interval."""
+    return t_quantile(1 - ALPHA / 2, users) * error
+
+
+def p_values(mean: Floats, error: Floats, users: int) -> Floats:
+    """Two-sided."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        p = 2 * stdtr(users - 1, -np.abs(mean) / error)
+    # Without any spread the t test says nothing, but the sign test still does.
+    p = np.where(error > 0, p, 0.5 ** (users - 1))
+    return np.where(mean == 0, 1.0, p)
+
+
+def holm(p: Floats) -> Floats:
+    """Holm's step-down correction (1979)."""
+    order = np.argsort(p, kind="stable")
+    corrected = np.empty(len(p))
+    corrected[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)))
+    return corrected
+
+
+def verdicts(delta: Floats, p_holm: Floats, rivals: ArrayLike) -> list[str]:
+    """`pays`, `loses` or `unclear`, against the best of so many `rivals`.
+
+    The best of several equal rivals is best by luck, which gives a merge that many chances to
+    seem to lose. A two-sided p allows for two chances, so beyond two a loss must be clearer.
+    """
+    pays = (delta > 0) & (p_holm < ALPHA)
+    loses = (delta < 0) & (p_holm * np.maximum(1, np.asarray(rivals) / 2) < ALPHA)
+    return list(map(str, np.select([pays, loses], ["pays", "loses"], "unclear")))
+
+
+def detectable(error: float, users: int) -> float:
+    """The smallest true difference that one such test finds four times in five."""
+    return (t_quantile(1 - ALPHA / 2, users) + t_quantile(0.8, users)) * error

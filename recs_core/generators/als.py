@@ -1,0 +1,156 @@
+"""Implicit ALS (Hu, Koren and Volinsky, 2008), by conjugate gradients (Takács et al., 2011)."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+from scipy.sparse import csr_array
+
+from recs_core.arrays import Arrays, Floats, Indices, Singles
+from recs_core.generators.base import Generator
+from recs_core.generators.dense_algebra import serial_blas
+from recs_core.generators.item_to_item import with_data
+from recs_core.generators.products import parts, times_dense
+from recs_core.interactions import Interactions
+from recs_core.kernels import kernel
+from recs_core.parallel import over_rows
+from recs_core.ranking import Scorer
+
+_FIT_STEPS = 3  # each solve starts from the last one's answer
+_FOLD_IN_STEPS = 12  # from nothing
+
+
+class ALS(Generator):
+    """A pair's confidence is `1 + alpha·value`. A user's factors are solved from their history."""
+
+    KIND = "ALS"
+    SPACE: ClassVar[dict[str, list[Any]]] = {
+        "alpha": [0.3, 3, 10, 30],
+        "l2": [3, 100],
+        "binary": [False],
+    }
+
+    factors: int = Field(64, ge=1, le=1024)
+    l2: float = Field(30, gt=0)
+    alpha: float = Field(1, ge=0)
+    iterations: int = Field(10, ge=1)
+    binary: bool = True
+    seed: int = Field(0, ge=0)
+
+    def fit(self, train: Interactions) -> Arrays:
+        by_user = self._confidence(train)
+        by_item = by_user.T.tocsr()
+        random = np.random.default_rng(self.seed)
+        users = random.standard_normal((train.n_users, self.factors), np.float32) / np.float32(10)
+        # Items start equal, so that two with the same users stay equal.
+        items = np.zeros((train.n_items, self.factors), np.float32)
+        with serial_blas():
+            for _ in range(self.iterations):
+                _solve_all(by_item, users, self._gram(users), items, _FIT_STEPS)
+                _solve_all(by_user, items, self._gram(items), users, _FIT_STEPS)
+            return {"items": items, "by_factor": items.T.copy(), "gram": self._gram(items)}
+
+    def scorer(self, arrays: Arrays, histories: Interactions) -> Scorer:
+        count = histories.n_users
+        users = np.zeros((count, self.factors), np.float32)
+        confidence = self._confidence(histories)
+        _solve_all(confidence, arrays["items"], arrays["gram"], users, _FOLD_IN_STEPS)
+        indptr = np.arange(count + 1, dtype=np.int32) * np.int32(self.factors)
+        every_factor = np.tile(np.arange(self.factors, dtype=np.int32), count)
+        rows = (indptr, every_factor, users.ravel().astype(np.float64))
+        return times_dense(rows, arrays["by_factor"])
+
+    def _confidence(self, rows: Interactions) -> csr_array:
+        r = rows.matrix
+        return with_data(r, 1 + self.alpha * (np.ones(r.nnz) if self.binary else r.data))
+
+    def _gram(self, factors: Singles) -> Singles:
+        return factors.T @ factors + np.float32(self.l2) * np.eye(self.factors, dtype=np.float32)
+
+
+def _solve_all(confidence: csr_array, y: Singles, gram: Singles, x: Singles, steps: int) -> None:
+    rows = parts(confidence)
+    over_rows(lambda span: _solve(*rows, y, gram, span.start, x[span], steps), len(x))
+
+
+@kernel
+def _solve(
+    indptr: Indices,
+    indices: Indices,
+    confidence: Floats,
+    y: Singles,
+    gram: Singles,
+    first: int,
+    x: Singles,
+    steps: int,
+) -> None:
+    """Move each row of `x` towards the solution of `(gram + Yᵀ(C − I)Y) x = YᵀC 1`."""
+    factors, longest = y.shape[1], 1
+    for row in range(first, first + len(x)):
+        longest = max(longest, indptr[row + 1] - indptr[row])
+    # Without fastmath a dot product cannot vectorise, but a sum of scaled rows can. With the
+    # user's rows of Y laid out both ways, each product below is such a sum.
+    by_factor = np.empty((factors, longest), np.float32)
+    fits = np.empty(longest, np.float32)
+    every_factor = np.arange(factors).astype(np.int32)
+    residual, direction, pushed = np.empty((3, factors), np.float32)
+
+    for row in range(len(x)):
+        own = indices[indptr[first + row] : indptr[first + row + 1]]
+        c, fit, solution = confidence[indptr[first + row] :], fits[: len(own)], x[row]
+        for at in range(len(own)):
+            for factor in range(factors):
+                by_factor[factor, at] = y[np.uint32(own[at]), factor]
+
+        size = np.float32(0)
+        for step in range(steps + 1):
+            vector = direction if step else solution
+            for at in range(len(fit)):
+                fit[at] = 0
+            _add_rows(by_factor, every_factor, vector, fit)
+            for at in range(len(fit)):
+                fit[at] = (c[at] - 1) * fit[at] - (0.0 if step else c[at])
+            for factor in range(factors):
+                pushed[factor] = 0
+            _add_rows(gram, every_factor, vector, pushed)
+            _add_rows(y, own, fit, pushed)
+
+            if step:
+                stride = size / _dot(direction, pushed)
+                for factor in range(factors):
+                    solution[factor] += stride * direction[factor]
+                    residual[factor] -= stride * pushed[factor]
+            else:
+                for factor in range(factors):
+                    residual[factor], direction[factor] = -pushed[factor], 0
+            last, size = size, _dot(residual, residual)
+            if size < 1e-20:
+                break
+            carry = size / last if step else np.float32(0)
+            for factor in range(factors):
+                direction[factor] = residual[factor] + carry * direction[factor]
+
+
+@kernel
+def _add_rows(matrix: Singles, rows: Indices, weights: Singles, out: Singles) -> None:
+    whole = len(rows) - len(rows) % 4
+    for at in range(0, whole, 4):
+        a, b = np.uint32(rows[at]), np.uint32(rows[at + 1])
+        c, d = np.uint32(rows[at + 2]), np.uint32(rows[at + 3])
+        wa, wb, wc, wd = weights[at], weights[at + 1], weights[at + 2], weights[at + 3]
+        for j in range(len(out)):
+            out[j] += (wa * matrix[a, j] + wb * matrix[b, j]) + (
+                wc * matrix[c, j] + wd * matrix[d, j]
+            )
+    for at in range(whole, len(rows)):
+        a, wa = np.uint32(rows[at]), weights[at]
+        for j in range(len(out)):
+            out[j] += wa * matrix[a, j]
+
+
+@kernel
+def _dot(a: Singles, b: Singles) -> np.float32:
+    total = np.float32(0)
+    for at in range(len(a)):
+        total += a[at] * b[at]
+    return total

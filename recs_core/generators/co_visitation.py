@@ -1,0 +1,44 @@
+"""What people go on to after an item: pairs that are close in a history, by direction."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from recs_core.arrays import Arrays
+from recs_core.generators.item_to_item import ItemToItem, as_arrays
+from recs_core.generators.neighbours import Similarities
+from recs_core.generators.windows import window_sums
+from recs_core.interactions import Interactions
+
+
+class CoVisitation(ItemToItem):
+    """A pair counts less with distance, and is scaled by both items' popularity."""
+
+    KIND = "CoVisitation"
+    SPACE: ClassVar[dict[str, list[Any]]] = {
+        "half_life": [0.5, 1, 2, 10, 30],
+        "pair_half_life": [1, 2, 15],
+        "backward": [0, 1],
+        "damping": [0.35, 0.65],
+    }
+
+    binary: bool = True
+    half_life: float = Field(5, ge=0)
+    window: int = Field(40, ge=1, le=1000)
+    pair_half_life: float = Field(5, gt=0)
+    backward: float = Field(0.5, ge=0)
+    """The weight of a pair in the opposite order."""
+    damping: float = Field(0.5, ge=0)
+    """The power of popularity that divides each side. 0.5 is like a cosine."""
+    k: int = Field(500, ge=1)
+
+    def lacks(self, has_time: bool, allow_repeats: bool) -> str | None:
+        return None if has_time else "a time column"
+
+    def fit(self, train: Interactions) -> Arrays:
+        forward = np.exp2(-np.arange(self.window) / self.pair_half_life)
+        weights = np.concatenate([self.backward * forward[::-1], [0], forward])
+        pairs = window_sums(train, weights[None])
+        scaled = Similarities(pairs, train.n_items, train.popularity**self.damping)
+        return as_arrays(scaled.nearest(self.k))

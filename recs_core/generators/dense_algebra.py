@@ -1,0 +1,64 @@
+"""Dense linear algebra whose every bit is the same on any number of threads.
+
+A threaded BLAS cuts its work differently for each thread count, which changes the order of its
+sums. Here the tiles are fixed, and each goes to a single-threaded BLAS call on our own threads.
+"""
+
+from contextlib import AbstractContextManager
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from recs_core.arrays import Floats, Singles
+from recs_core.parallel import spans, thread_map
+
+_TILE = 256
+
+_blas = cache(ThreadpoolController)
+
+
+def serial_blas() -> AbstractContextManager[Any]:
+    limit: AbstractContextManager[Any] = _blas().limit(limits=1, user_api="blas")
+    return limit
+
+
+def invert(a: Floats) -> Floats:
+    """Invert a symmetric positive definite matrix in place, in n³ flops like Cholesky.
+
+    This is the sweep operator (Goodnight, 1979) by tiles, on the lower triangle. Sweeping every
+    pivot leaves minus the inverse.
+    """
+    tiles = spans(len(a), _TILE)
+
+    def eliminate(scaled: Floats, panel: Floats, rows: slice) -> None:
+        for columns in spans(rows.stop, 4 * _TILE):
+            a[rows, columns] -= scaled[rows] @ panel[columns].T
+
+    def mirror(rows: slice) -> None:
+        a[rows, : rows.stop] *= -1
+        a[: rows.start, rows] = a[rows, : rows.start].T
+
+    with serial_blas():
+        for pivot in tiles:
+            panel = np.concatenate([a[pivot, : pivot.start].T, a[pivot.start :, pivot]])
+            inverse = np.linalg.inv(panel[pivot])
+            scaled = _product(panel, inverse)
+            thread_map(partial(eliminate, scaled, panel), [t for t in tiles[::-1] if t != pivot])
+            scaled[pivot] = -inverse
+            a[pivot, : pivot.start] = scaled[: pivot.start].T
+            a[pivot.start :, pivot] = scaled[pivot.start :]
+    thread_map(mirror, tiles)
+    return a
+
+
+def product(a: Singles, b: Singles) -> Singles:
+    with serial_blas():
+        return _product(a, b)
+
+
+def _product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    out = np.empty((len(a), b.shape[1]), a.dtype)
+    thread_map(lambda rows: np.matmul(a[rows], b, out=out[rows]), spans(len(a), 2 * _TILE))
+    return out

@@ -1,0 +1,16 @@
+"""The methods of merging."""
+
+from recs_core.merges.auto import Auto
+from recs_core.merges.base import Merge, Plan
+from recs_core.merges.fusion import RRF, ScoreSum, WeightedRRF
+from recs_core.merges.learned import Learned
+from recs_core.merges.quota import Quota
+from recs_core.merges.round_robin import RoundRobin
+from recs_core.merges.single import Single
+from recs_core.settings import Registry
+
+MERGES = Registry[Merge](
+    "merge", "method", [Single, RoundRobin, RRF, WeightedRRF, ScoreSum, Quota, Learned, Auto]
+)
+
+__all__ = ["MERGES", "Auto", "Merge", "Plan", "Single"]

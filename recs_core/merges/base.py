@@ -1,0 +1,105 @@
+"""What a merge must do."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+
+from pydantic import Field, model_validator
+
+from recs_core.errors import InputError
+from recs_core.examples import Examples
+from recs_core.lists import Lists
+from recs_core.pool import Pool
+from recs_core.settings import Component
+
+Plan: TypeAlias = "dict[int, Merge]"
+"""A retriever, as the merge that it uses at each budget."""
+
+
+class Addition(NamedTuple):
+    """One step of picking members: who joined, and the validation recall after that."""
+
+    budget: int
+    step: int
+    member: str
+    recall: float
+
+
+class Lesson(NamedTuple):
+    plan: Plan
+    additions: Sequence[Addition] = ()
+
+
+class Merge(Component):
+    """Turns its members' lists into one list of distinct items."""
+
+    SUFFIX: ClassVar[str] = ""
+    """What follows the members in its default name."""
+
+    members: tuple[str, ...] = ()
+    name: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_+ -]{0,199}$")
+    conceal_top: int = Field(0, ge=0)
+
+    @abstractmethod
+    def combine(self, pool: Pool, n: int) -> Lists: ...
+
+    @property
+    def label(self) -> str:
+        concealed = f"conceal {self.conceal_top}" if self.conceal_top else ""
+        return self.name or " ".join(filter(None, ["+".join(self.members), self.SUFFIX, concealed]))
+
+    @property
+    def contributors(self) -> tuple[str, ...]:
+        """The members that serve users who have a history."""
+        return self.members
+
+    @property
+    def fills_in(self) -> bool:
+        """Whether a served request also gets every member's score for every candidate."""
+        return False
+
+    def asks(self, n: int) -> int:
+        """How many items each member is asked for."""
+        return n
+
+    def is_prefix(self, n: int, larger: int) -> bool:
+        """Whether the list at `n` always starts the list at `larger`."""
+        return self.asks(n) == self.asks(larger)
+
+    @property
+    def learns(self) -> bool:
+        """Whether it must `learn` before it can `combine`."""
+        return False
+
+    def learn(self, examples: Examples, budgets: Sequence[int]) -> Lesson:
+        return Lesson(dict.fromkeys(budgets, self))
+
+    def having(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+    @model_validator(mode="after")
+    def _check_members(self) -> Self:
+        if len(set(self.members)) < len(self.members):
+            raise InputError(f"{self.label} names a member twice.")
+        if not self.members and not self.learns:
+            raise InputError("this merge needs `members`, a list of generators.")
+        return self
+
+
+def check_one_each(numbers: Sequence[float] | None, members: Sequence[str], key: str) -> None:
+    if numbers is not None and len(numbers) != len(members):
+        raise InputError(f"`{key}` needs one number for each of the {len(members)} members.")
+
+
+def lists_at(plan: Plan, pool: Pool, n: int) -> Lists:
+    merge = plan[n]
+    return merge.combine(pool.concealing(merge.conceal_top, merge.members), n)
+
+
+def home_budget(plan: Plan, n: int) -> int:
+    """The largest budget whose list starts with the list at `n`. Only that one need be kept."""
+    return max(
+        larger
+        for larger, merge in plan.items()
+        if larger == n or (merge == plan[n] and merge.is_prefix(n, larger))
+    )

@@ -1,0 +1,102 @@
+"""What the learned merge knows about a candidate. Never its id or its index."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from recs_core.arrays import Floats, Indices, Longs, Singles
+from recs_core.interactions import Interactions
+from recs_core.kernels import kernel
+from recs_core.pool import Pool
+
+_ERAS = 128
+_SECOND = 1e9
+
+
+def describe(pool: Pool, members: Indices, depth: int, user: int) -> tuple[Indices, Singles]:
+    """A user's candidates, and their features × candidates, each of a size near 1."""
+    rows = slice(*pool.histories.indptr[pool.first + user : pool.first + user + 2])
+    times = np.empty(0, np.int64) if pool.histories.times is None else pool.histories.times[rows]
+    starts, of_items = _item_features(pool.train)
+    era = np.searchsorted(starts, times[-1], side="right") - 1 if len(times) else -1
+    of_user = _user_features(rows.stop - rows.start, times)
+    lists = (pool.items, pool.scores, pool.lengths)
+    return _describe(*lists, members, depth, user, of_items[era], of_user)
+
+
+def _user_features(length: int, times: Longs) -> Floats:
+    """The length of the history, and the time that its last 2, 4 and 11 rows span."""
+    spans = np.zeros(3)
+    if len(times):
+        spans = (times[-1] - times[np.maximum(len(times) - np.array([2, 4, 11]), 0)]) / _SECOND
+    return np.concatenate([[np.log1p(length) / 2 - 2], np.log1p(spans) / 4 - 1])
+
+
+@lru_cache(maxsize=4)
+def _item_features(train: Interactions) -> tuple[Longs, Singles]:
+    """When each era starts, and eras × features × items: popularity, momentum and age.
+
+    An era's momentum and age come from earlier eras only, as they would in service.
+    """
+    expected = (train.popularity + 1) / (train.popularity + 1).sum()
+    popularity = np.log(expected * train.n_items) / 2
+    if train.times is None:
+        flat = np.zeros(train.n_items)
+        return np.zeros(1, np.int64), np.array([[popularity, flat, flat]], np.float32)
+
+    starts = np.unique(np.quantile(train.times, np.arange(_ERAS) / _ERAS, method="lower"))
+    eras = np.searchsorted(starts, train.times, side="right") - 1
+    counts = np.bincount(eras * train.n_items + train.items, minlength=len(starts) * train.n_items)
+    features = np.empty((len(starts), 3, train.n_items), np.float32)
+    recent, age = np.zeros(train.n_items), np.zeros(train.n_items)
+    for era, count in enumerate(counts.reshape(len(starts), -1)):
+        momentum = np.log((recent + 1) / (recent.sum() * expected + 1))
+        features[era] = popularity, momentum, np.log1p(age) - np.log1p(era)
+        recent = 0.85 * recent + count
+        age += recent > 0
+    return starts, features
+
+
+@kernel
+def _describe(
+    items: Indices,
+    scores: Floats,
+    lengths: Indices,
+    members: Indices,
+    depth: int,
+    user: int,
+    of_items: Singles,
+    of_user: Floats,
+) -> tuple[Indices, Singles]:
+    column_of = np.full(of_items.shape[1], -1, np.int32)
+    candidates, count = np.empty(len(members) * min(depth, items.shape[2]), np.int32), 0
+    for member in members:
+        for rank in range(min(depth, lengths[member, user])):
+            item = items[member, user, rank]
+            if column_of[item] < 0:
+                column_of[item], candidates[count] = count, item
+                count += 1
+
+    agreement = 2 * len(members)
+    features = np.zeros((agreement + 1 + len(of_items) + len(of_user), count), np.float32)
+    nearness = np.log((depth + 1) / np.arange(1, min(depth, items.shape[2]) + 1)) / 2
+    for at, member in enumerate(members):
+        length = min(depth, lengths[member, user])
+        if length == 0:
+            continue
+        lowest, mean = scores[member, user, length - 1], 0.0
+        for rank in range(length):
+            mean += (scores[member, user, rank] - lowest) / length
+        for rank in range(length):
+            score = scores[member, user, rank]
+            if score != 0:  # filler is in index order, so its rank would give the index away
+                column = column_of[items[member, user, rank]]
+                features[2 * at, column] = nearness[rank]
+                features[2 * at + 1, column] = np.sqrt((score - lowest) / mean) if mean else 0
+                features[agreement, column] += 2 / len(members)
+    for column in range(count):
+        for at in range(len(of_items)):
+            features[agreement + 1 + at, column] = of_items[at, candidates[column]]
+        for at in range(len(of_user)):
+            features[agreement + 1 + len(of_items) + at, column] = of_user[at]
+    return candidates[:count], features

@@ -1,0 +1,130 @@
+"""Each member fills its own share of the slots."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from pydantic import Field, PositiveFloat, model_validator
+
+from recs_core.arrays import Floats, Indices
+from recs_core.examples import Examples, mean_recall
+from recs_core.kernels import kernel
+from recs_core.lists import Lists
+from recs_core.merges.base import Addition, Lesson, Merge, check_one_each
+from recs_core.parallel import over_rows
+from recs_core.pool import Pool
+
+_PARTS = 10
+
+
+class Quota(Merge):
+    """The member furthest behind its share gives its best item that is not yet taken.
+
+    Without `shares`, they are learned for each budget in tenths, and a useless member gets none.
+    """
+
+    KIND = "quota"
+    SUFFIX = "Quota"
+
+    shares: tuple[PositiveFloat, ...] | None = None
+    max_members: int = Field(4, ge=1)
+
+    @property
+    def fills_in(self) -> bool:
+        return True
+
+    def is_prefix(self, n: int, larger: int) -> bool:
+        return True
+
+    @property
+    def learns(self) -> bool:
+        return self.shares is None
+
+    def combine(self, pool: Pool, n: int) -> Lists:
+        n_items, shares = pool.train.n_items, np.array(self.shares, np.float64)
+        merged = Lists.blank(pool.n_users, min(n, n_items))
+        given = (pool.items, pool.lengths, pool.positions(self.members), shares, n_items)
+        over_rows(lambda span: _fill(*given, span.start, *merged.rows(span)), pool.n_users)
+        return merged
+
+    def learn(self, examples: Examples, budgets: Sequence[int]) -> Lesson:
+        lessons = [self._learn_at(examples, n) for n in budgets]
+        plan = {n: lesson.plan[n] for n, lesson in zip(budgets, lessons, strict=True)}
+        return Lesson(plan, [step for lesson in lessons for step in lesson.additions])
+
+    def _learn_at(self, examples: Examples, n: int) -> Lesson:
+        """Add one member at a time, with the tenths that it best takes over from the others."""
+
+        def recall(parts: Counter[str]) -> float:
+            return mean_recall(self._with(parts).combine(examples.pool, n), examples.held_out, n)
+
+        chosen: Counter[str] = Counter()
+        additions: list[Addition] = []
+        for step in range(1, self.max_members + 1):
+            options = [
+                (member, _handing_over(chosen, member, taken))
+                for member in self.members
+                if member not in chosen
+                for taken in ([1, 3, 5] if chosen else [_PARTS])
+                if taken <= _PARTS - len(chosen)
+            ]
+            recalls = [recall(parts) for _, parts in options]
+            if not options or (additions and max(recalls) <= additions[-1].recall):
+                break
+            member, chosen = options[int(np.argmax(recalls))]
+            additions.append(Addition(n, step, member, max(recalls)))
+        return Lesson({n: self._with(chosen)}, additions)
+
+    def _with(self, parts: Counter[str]) -> Self:
+        return self.having(members=tuple(parts), shares=tuple(p / _PARTS for p in parts.values()))
+
+    @model_validator(mode="after")
+    def _check_shares(self) -> Self:
+        check_one_each(self.shares, self.members, "shares")
+        return self
+
+
+def _handing_over(parts: Counter[str], newcomer: str, taken: int) -> Counter[str]:
+    """Give the newcomer `taken` parts, each from whoever then has most."""
+    parts = parts.copy()
+    for _ in range(taken if parts else 0):
+        parts[parts.most_common(1)[0][0]] -= 1
+    return parts + Counter({newcomer: taken})
+
+
+@kernel
+def _fill(
+    items: Indices,
+    lengths: Indices,
+    members: Indices,
+    shares: Floats,
+    n_items: int,
+    first: int,
+    merged: Indices,
+    scores: Floats,
+    merged_lengths: Indices,
+) -> None:
+    n = merged.shape[1]
+    taken_by = np.full(n_items, -1, np.int32)
+    ranks, due = np.empty(len(members), np.int64), np.empty(len(members))
+    for row in range(len(merged)):
+        user, length = first + row, 0
+        for at in range(len(members)):
+            ranks[at], due[at] = 0, 0.5 / shares[at]
+        while length < n:
+            turn = 0
+            for at in range(1, len(members)):
+                turn = at if due[at] < due[turn] else turn
+            if due[turn] == np.inf:
+                break
+            member, rank = members[turn], ranks[turn]
+            ranks[turn] += 1
+            if rank >= min(n, lengths[member, user]):
+                due[turn] = np.inf
+            elif taken_by[item := np.uint32(items[member, user, rank])] != row:
+                taken_by[item] = row
+                merged[row, length], scores[row, length] = item, 1 / (length + 1)
+                length += 1
+                due[turn] += 1 / shares[turn]
+        merged_lengths[row] = length

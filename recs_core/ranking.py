@@ -1,0 +1,41 @@
+"""From scores to lists, a cache-sized tile of rows at a time."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from recs_core.arrays import NO_INDICES, Floats, Indices, Longs
+from recs_core.lists import Lists
+from recs_core.parallel import over_rows
+from recs_core.selection import select_rows
+
+Scorer: TypeAlias = Callable[[int, Floats], None]
+"""`scorer(first, out)` overwrites row i of `out` with every item's score for row `first + i`."""
+
+Seen: TypeAlias = tuple[Longs, Indices]
+NOTHING_SEEN: Seen = (np.zeros(1, np.int64), NO_INDICES)
+
+_TILE_SCORES = 1 << 16
+
+
+def top_n(
+    scorer: Scorer,
+    shape: tuple[int, int],
+    n: int,
+    seen: Seen = NOTHING_SEEN,
+    blocked: Indices = NO_INDICES,
+) -> Lists:
+    """The best `n` of each row of a matrix of this shape, which is never built."""
+    rows, items = shape
+    lists = Lists.blank(rows, min(n, items))
+
+    def rank(span: slice) -> None:
+        tile = np.empty((max(1, _TILE_SCORES // items), items))
+        for first in range(span.start, span.stop, len(tile)):
+            scores = tile[: span.stop - first]
+            scorer(first, scores)
+            select_rows(scores, first, *seen, blocked, *lists.rows(slice(first, span.stop)))
+
+    over_rows(rank, rows)
+    return lists

@@ -1,0 +1,28 @@
+"""What a kind of split must say."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+from pydantic import Field
+
+from recs_core.arrays import Mask
+from recs_core.interactions import Interactions
+from recs_core.settings import Component
+
+
+class SplitRule(Component):
+    """Decides which rows are train and which are held out."""
+
+    NEEDS: ClassVar[str]
+    """What the data must have for the split to judge anyone, to finish "it needs ..."."""
+    BY_TIME: ClassVar[bool] = True
+
+    seed: int = Field(0, ge=0, lt=2**31)
+
+    @abstractmethod
+    def divide(self, data: Interactions) -> tuple[Mask, Mask]:
+        """The train rows and the held-out rows. A row may be in neither."""
+
+    def for_validation(self, held_out_share: float) -> "SplitRule":
+        """The same rule, for cutting the train rows once more."""
+        return self

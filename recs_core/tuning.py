@@ -1,0 +1,59 @@
+"""Choosing a generator's settings on the validation split."""
+
+import json
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from recs_core.arrays import Arrays
+from recs_core.examples import overall_recall
+from recs_core.generators import Generator, Model
+from recs_core.lists import Lists
+from recs_core.split import Split
+
+_PASSES = 2
+
+
+class Tuned(NamedTuple):
+    generator: Generator
+    trials: pl.DataFrame
+    lists: Lists
+    """The winner's lists for the judged users of the validation split."""
+
+
+def tune(generator: Generator, validation: Split, largest: int, depth: int) -> Tuned:
+    """Coordinate search: try each setting's values in turn, and keep a change that helps."""
+    train = validation.train.for_many_fits()
+    histories, held_out = validation.block(slice(validation.counts.judged_users))
+    space = generator.search_space(train.times is not None)
+    fits: dict[str, Arrays] = {}
+    scores: dict[str, float] = {}
+
+    def rank(settings: dict[str, Any], n: int) -> Lists:
+        candidate = generator.having(**settings)
+        key = candidate.model_dump_json(exclude=candidate.SCORING_ONLY)
+        arrays = fits.pop(key, None) or Model.fit(candidate, train).arrays
+        fits[key] = arrays
+        for unused in list(fits)[:-2]:
+            del fits[unused]
+        return Model(candidate, arrays).rank(train, histories, validation.rules, n)
+
+    def score(settings: dict[str, Any]) -> float:
+        key = json.dumps(settings, sort_keys=True)
+        if key not in scores:
+            scores[key] = overall_recall(rank(settings, largest), held_out, largest)
+        return scores[key]
+
+    # The user's own space is kept to strictly; a default one lies around the default settings.
+    own = isinstance(generator.tune, dict)
+    best = {key: values[0] if own else getattr(generator, key) for key, values in space.items()}
+    start = dict(best)
+    for _ in range(_PASSES):
+        for key, values in space.items():
+            best = max([best, *(best | {key: value} for value in [start[key], *values])], key=score)
+
+    trials = pl.DataFrame(
+        {"params": list(scores), "validation_recall": list(scores.values())},
+        {"params": pl.String, "validation_recall": pl.Float64},
+    ).with_columns(chosen=pl.col("params") == json.dumps(best, sort_keys=True))
+    return Tuned(generator.having(**best), trials.with_row_index("trial", 1), rank(best, depth))
