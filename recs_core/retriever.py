@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from operator import index
 from typing import NamedTuple
 
@@ -65,6 +66,7 @@ class Retriever:
         self._item_of = {item_id: at for at, item_id in enumerate(self._item_ids)}
         self._row_of = {user_id: at for at, user_id in enumerate(train.user_ids.to_list())}
         self._known = self._prepare(train)
+        self._fill_in = fill_in  # an attribute, so that timing can put a stopwatch on it
 
     def retrieve(
         self,
@@ -81,9 +83,10 @@ class Retriever:
         """
         if index(n) < 1:
             raise InputError(f"n must be at least 1, not {n}.")
-        row, users = self._row_of.get(str(user_id)), self._known
+        user_id = "" if user_id is None else str(user_id)  # no user has an empty id
+        row, users = self._row_of.get(user_id), self._known
         if row is None or history is not None:
-            row, users = 0, self._prepare(self._newcomer(str(user_id), history))
+            row, users = 0, self._prepare(self._newcomer(user_id, history))
         at = min(bisect_left(self._budgets, n), len(self._budgets) - 1)
         (merge, alone), blocked = self._merges[at], self._blocked[at]
         if eligible is not None:
@@ -101,7 +104,9 @@ class Retriever:
                     else (scores[at : at + 1], lists.rows(slice(at, at + 1)))
                 )
                 users.scorers[name](row, own)
-                select_rows(own, row, *users.seen, blocked[name], *top)
+                select_rows(
+                    own, row, *users.seen, blocked[name], top.items, top.scores, top.lengths
+                )
             else:
                 scores[at] = -np.inf
         if not alone:
@@ -110,7 +115,7 @@ class Retriever:
                 Pool(merge.members, *stacked, self._train, users.histories, row), n
             )
         items = lists.items[0, : lists.lengths[0]]
-        opinions = fill_in(merge, scores, items) if not alone and merge.fills_in else {}
+        opinions = self._fill_in(merge, scores, items) if not alone and merge.fills_in else {}
         return Candidates(
             self._item_ids.take(items).tolist(), lists.scores[0, : len(items)], opinions
         )
@@ -136,9 +141,9 @@ class Retriever:
         known = [
             (self._item_of[str(item)], value) for item, value in rows if str(item) in self._item_of
         ]
-        values = np.array([value for _, value in known], np.float64)
-        if not (np.isfinite(values) & (values > 0)).all():
+        if not all(isinstance(value, Real) and 0 < float(value) < np.inf for _, value in known):
             raise InputError("the values of a history must be positive numbers.")
+        values = np.array([value for _, value in known], np.float64)
         items = np.array([item for item, _ in known], np.int32)
         indptr, train = np.array([0, len(items)], np.int64), self._train
         return Interactions(

@@ -1,7 +1,7 @@
 """The base of every settings class, and the way from plain tables to them."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic.functional_validators import AfterValidator
@@ -57,7 +57,7 @@ class Registry(Generic[Kind]):
     def parse(self, given: object, default: str = "", where: str = "") -> Kind:
         """From a table of settings, the name of a kind, or a component that is ready."""
         if isinstance(given, tuple(self.kinds.values())):
-            return given
+            return cast(Kind, given)
         if not isinstance(given, str | Mapping):
             raise InputError(f"{where or self.what} must be a table of settings, not {given!r}.")
         table = {self.key: given} if isinstance(given, str) else dict(given)
@@ -71,7 +71,7 @@ class Registry(Generic[Kind]):
         return {self.key: component.KIND, **component.model_dump(mode="json", exclude_none=True)}
 
 
-def _safe_name(name: str) -> str:
+def safe_name(name: str) -> str:
     plain = name.replace("-", "").replace("_", "")
     if not (plain.isascii() and plain.isalnum() and name[0].isalnum() and len(name) <= 64):
         raise InputError(
@@ -81,5 +81,5 @@ def _safe_name(name: str) -> str:
     return name
 
 
-Name = Annotated[str, AfterValidator(_safe_name)]
+Name = Annotated[str, AfterValidator(safe_name)]
 """The name of a dataset or a generator. It becomes part of asset keys and of file paths."""

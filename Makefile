@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run ui test test-slow lint
+
+run: .venv/installed
+	@$(BIN)/recs-bench run $(ARGS)
+
+ui: .venv/installed
+	@$(BIN)/recs-bench ui $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -m slow $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("recs-bench needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing recs-bench into .venv; this takes a minute or two."
+	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing recs-bench and its test tools into .venv; this takes a few minutes."
+	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@ .venv/installed

@@ -1,0 +1,56 @@
+"""Spreading blocks over a dask.distributed cluster. Dask does all the scheduling."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from assets.step import code_version
+from recs_core.errors import InputError
+from recs_core.parallel import Part, Result, Shared, stay_on_this_thread, using
+
+
+@contextmanager
+def on_cluster(scheduler: str) -> Iterator[None]:
+    """Within this block, `recs_core.parallel.spread` uses the cluster."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("a scheduler needs the extra: pip install '.[dask]'") from None
+    try:
+        client = Client(scheduler, timeout=10, set_as_default=False)
+        client.wait_for_workers(1, timeout=60)
+    except (OSError, ValueError, TimeoutError) as error:
+        raise InputError(f"no Dask workers answer at {scheduler}: {error}") from None
+
+    def spread(
+        work: Callable[[Shared, Part], Result], load: Callable[[], Shared], parts: Sequence[Part]
+    ) -> Iterator[Result]:
+        # As a task's result, the shared input moves to each worker once, and is loaded again if
+        # the workers that hold it die. Scattered data would be lost with them.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            shared = client.submit(_load, load, code_version(), pure=False)
+        futures = [client.submit(_work, work, shared, part, pure=False) for part in parts]
+        while futures:
+            yield futures.pop(0).result()
+
+    with client, using(spread):
+        yield
+
+
+def _load(load: Callable[[], Any], version: str) -> Any:
+    if code_version() != version:
+        raise InputError("a Dask worker runs other code. Install the same recs-bench on each.")
+    try:
+        return load()
+    except FileNotFoundError as error:
+        raise InputError(
+            f"a Dask worker cannot read {error.filename}. Set `artifacts` to a store or a folder "
+            "that every worker can reach."
+        ) from None
+
+
+def _work(work: Callable[[Any, Any], Any], shared: Any, part: Any) -> Any:
+    stay_on_this_thread()  # Dask already runs a task on each of the worker's threads
+    return work(shared, part)

@@ -1,0 +1,35 @@
+"""The machine that a timing holds for."""
+
+import json
+import os
+import platform
+import re
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from assets.step import digest
+from recs_core.parallel import thread_count
+
+
+def describe_host() -> dict[str, Any]:
+    """A row of `machine.hosts`."""
+    libraries = {name: version(name) for name in ("numba", "numpy", "scipy", "polars")}
+    host = {
+        "hostname": platform.node(),
+        "cpu": _processor(),
+        "cores": os.cpu_count(),
+        "threads": thread_count(),
+        "os": f"{platform.system()} {platform.release()}",
+        "python": platform.python_version(),
+        "libraries": json.dumps(libraries),
+    }
+    return {"host_id": digest(host)[:12], **host}
+
+
+def _processor() -> str:
+    with suppress(OSError):
+        if found := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
+            return found[1]
+    return platform.processor() or platform.machine()

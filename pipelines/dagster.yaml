@@ -1,0 +1,28 @@
+# The Dagster instance of recs-bench. It is written once, so edits to it are kept.
+
+telemetry:
+  enabled: false
+
+concurrency:
+  runs:
+    max_concurrent_runs: 1
+
+run_monitoring:
+  enabled: true
+  start_timeout_seconds: 300
+  cancel_timeout_seconds: 300
+
+python_logs:
+  managed_python_loggers: [recs_bench]
+  python_log_level: INFO
+
+# Capturing stdout would start two more processes for each run, and no step prints.
+compute_logs:
+  module: dagster._core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
+
+retention:
+  schedule:
+    purge_after_days: 90
+  sensor:
+    purge_after_days: 2

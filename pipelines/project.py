@@ -1,0 +1,111 @@
+"""The settings, the output folder, and the datasets that were named on the command line."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+from assets.dataset import BUILT_IN, Dataset, DatasetSettings
+from assets.step import log
+from pipelines.settings import Benchmark
+from recs_core.errors import InputError, check_format, unknown
+from recs_core.settings import safe_name
+from warehouse.folder import Folder, write_whole
+
+FORMAT = 1
+DEFAULT_DATASET = "ml-100k"
+Flags: TypeAlias = dict[str, Any]
+"""Dataset settings that came from the command line."""
+
+
+@dataclass(frozen=True)
+class Project:
+    settings: Benchmark
+    folder: Folder
+    config: Path | None
+
+    @classmethod
+    def open(cls, config: Path | None, out: Path) -> Self:
+        if config is None and Path("benchmark.toml").exists():
+            config = Path("benchmark.toml")
+        if out.exists() and not out.is_dir():
+            raise InputError(f"--out {out} is a file, not a folder.")
+        return cls(Benchmark.read(config), Folder(out.resolve()), config and config.absolute())
+
+    def using(self, scheduler: str | None) -> Self:
+        changes = {"scheduler": scheduler or self.settings.scheduler}
+        return replace(self, settings=self.settings.model_copy(update=changes))
+
+    @property
+    def store(self) -> str:
+        return (self.settings.artifacts or self.folder.artifacts.as_posix()).rstrip("/")
+
+    def remembered(self) -> dict[str, Flags]:
+        path = self.folder.remembered
+        try:
+            stored = json.loads(path.read_bytes())
+            check_format(stored["format"], FORMAT, path)
+            return dict(stored["datasets"])
+        except FileNotFoundError:
+            return {}
+        except (json.JSONDecodeError, UnicodeError, KeyError, TypeError):
+            log.warning("%s is damaged: datasets given with --data must be given again.", path)
+            return {}
+
+    def remember(self, changes: Mapping[str, Flags | None]) -> None:
+        """Keep these datasets for the UI and the schedule. None forgets one."""
+        before = self.remembered()
+        after = {
+            name: flags
+            for name, flags in (before | dict(changes)).items()
+            if flags or (flags is not None and name not in self.settings.datasets)
+        }
+        if after != before:
+            content = json.dumps({"format": FORMAT, "datasets": after}, indent=1)
+            write_whole(self.folder.remembered, content.encode())
+
+    def standing(self) -> dict[str, Flags]:
+        """What the UI and the schedule have: the settings' datasets, and the remembered ones."""
+        remembered = {
+            name: flags
+            for name, flags in self.remembered().items()
+            if "path" in flags or name in BUILT_IN or name in self.settings.datasets
+        }
+        named: dict[str, Flags] = {name: {} for name in self.settings.datasets}
+        return named | remembered or {DEFAULT_DATASET: {}}
+
+    def requested(self, names: list[str], flags: Flags) -> dict[str, Flags]:
+        """What `run --dataset ...` asks for. A remembered file keeps its columns and its split."""
+        files = {name: kept for name, kept in self.remembered().items() if "path" in kept}
+        known = [*self.settings.datasets, *files, *BUILT_IN]
+        requests = {}
+        for name in names:
+            if name not in known:
+                raise unknown("dataset", name, known)
+            kept = {} if name in self.settings.datasets else files.get(name, {})
+            requests[name] = _overlay(
+                {key: value for key, value in kept.items() if key not in ("suite", "budgets")},
+                flags,
+            )
+        return requests
+
+    def dataset(self, name: str, flags: Flags) -> Dataset:
+        settings = self.settings
+        own = settings.datasets.get(safe_name(name), DatasetSettings())
+        table = _overlay(own.model_dump(exclude_defaults=True), flags)
+        return Dataset.of(
+            name,
+            DatasetSettings.parse(table),
+            settings,
+            decision=settings.decision,
+            repeats=settings.repeats,
+            max_drift=settings.nightly.max_drift,
+            keep_runs=settings.nightly.keep_runs,
+        )
+
+
+def _overlay(table: Flags, flags: Flags) -> Flags:
+    """A flag for the split or for the held-out file replaces either."""
+    replaced = {"split", "test"} if flags.keys() & {"split", "test"} else set()
+    return {key: value for key, value in table.items() if key not in replaced} | flags

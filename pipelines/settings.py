@@ -1,0 +1,117 @@
+"""benchmark.toml."""
+
+import codecs
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, field_validator
+
+from assets.dataset import DatasetSettings
+from recs_core.errors import InputError, check_format
+from recs_core.evaluation.shortlist import Decision
+from recs_core.settings import Name, Settings
+from recs_core.suite import SuiteSettings
+
+FORMAT = 1
+_PATH_KEYS = ("path", "test", "titles", "eligible")
+
+
+class Nightly(Settings):
+    enabled: bool = True
+    cron: str = "0 2 * * *"
+    timezone: str = "UTC"
+    webhook: str | None = Field(default=None, pattern="^https?://")
+    max_drift: float = Field(default=0.02, ge=0)
+    keep_runs: int = Field(default=30, ge=2)
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            return ZoneInfo(name).key
+        except (KeyError, ValueError, OSError):
+            raise InputError(f"{name!r} is not a time zone, such as 'Europe/Paris'.") from None
+
+
+class Benchmark(SuiteSettings):
+    version: int = FORMAT
+    datasets: dict[Name, DatasetSettings] = Field(default_factory=dict)
+    repeats: int = Field(default=0, ge=0, le=100)
+    decision: Decision = Field(default_factory=Decision)
+    nightly: Nightly = Field(default_factory=Nightly)
+    artifacts: str | None = None
+    scheduler: str | None = None
+
+    @field_validator("datasets", mode="before")
+    @classmethod
+    def _names_alone(cls, given: object) -> object:
+        return {str(name): {} for name in given} if isinstance(given, list) else given
+
+    @classmethod
+    def read(cls, path: Path | None) -> Self:
+        if path is None:
+            return cls()
+        try:
+            table = tomllib.loads(_decode(path.read_bytes()))
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}.") from None
+        except (tomllib.TOMLDecodeError, UnicodeError) as error:
+            hint = (
+                " Write Windows paths in 'single quotes'."
+                if "hex" in str(error) or "\\" in str(error)
+                else ""
+            )
+            raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None
+        if isinstance(table.get("version"), int):
+            check_format(table["version"], FORMAT, path)
+        try:
+            settings = cls.parse(table)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        return settings._anchored(path.absolute().parent)
+
+    def _anchored(self, base: Path) -> Self:
+        """With every path taken as relative to the settings file."""
+        datasets = {
+            name: own.model_copy(
+                update={key: anchor(getattr(own, key), base) for key in _PATH_KEYS}
+                | {"generators": _anchor_generators(own.generators, base)}
+            )
+            for name, own in self.datasets.items()
+        }
+        remote = "://" in (self.artifacts or "").removeprefix("file://")
+        local = self.artifacts and anchor(self.artifacts.removeprefix("file://"), base)
+        return self.model_copy(
+            update={
+                "datasets": datasets,
+                "generators": _anchor_generators(self.generators, base),
+                "artifacts": self.artifacts if remote else local,
+            }
+        )
+
+
+def anchor(path: str | None, base: Path) -> str | None:
+    return path and os.path.normpath(base / Path(path).expanduser())
+
+
+def _anchor_generators(tables: Mapping[str, dict[str, Any]], base: Path) -> dict[str, Any]:
+    def anchored(table: dict[str, Any]) -> dict[str, Any]:
+        keys = [key for key in ("path", "source") if isinstance(table.get(key), str)]
+        files = (key for key in keys if key == "path" or ".py:" in table[key])
+        return table | {key: anchor(table[key], base) for key in files}
+
+    return {name: anchored(table) for name, table in tables.items()}
+
+
+def _decode(content: bytes) -> str:
+    """As editors save it, Notepad included."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return content.decode("cp1252")

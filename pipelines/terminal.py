@@ -1,0 +1,123 @@
+"""What the commands print."""
+
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+from typing import Any
+
+import polars as pl
+from duckdb import DuckDBPyConnection
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from warehouse.database import named_query, rows
+from warehouse.grids import BEST, RECALL_LEGEND, Grid, latency_grid, recall_grid
+from warehouse.history import Record
+
+
+def console(stderr: bool = False) -> Console:
+    """Users' text is never markup, and no line is folded."""
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+@contextmanager
+def progress() -> Iterator[None]:
+    """Show the log on stderr. In a terminal, finished steps share one line with a spinner."""
+    out = console(stderr=True)
+    status = out.status("Starting")
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if out.is_terminal and hasattr(record, "built"):
+                status.update(Text(f"Done: {record.getMessage()}"))
+            else:
+                out.print(
+                    record.getMessage(), style="yellow" if record.levelno > logging.INFO else "dim"
+                )
+
+    log, handler = logging.getLogger("recs_bench"), Handler()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        with status:
+            yield
+    finally:
+        log.removeHandler(handler)
+
+
+def print_grid(out: Console, title: str, grid: Grid, legend: str = "") -> None:
+    table = Table(
+        *grid[0], box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1)
+    )
+    for row in grid[1:]:
+        table.add_row(*(Text(cell, "bold green" if cell.endswith(BEST) else "") for cell in row))
+    out.print(f"\n{title}", style="bold")
+    wide = Console(file=out.file, width=1000, markup=False, emoji=False, highlight=False)
+    wide.print(table)
+    if legend:
+        out.print(legend, style="dim")
+
+
+def print_results(
+    db: DuckDBPyConnection, dataset: str, reading: Sequence[str], timed: bool
+) -> None:
+    out = console()
+
+    def select(table: str, order: str = "1") -> list[dict[str, Any]]:
+        return rows(db, f"FROM {table} WHERE dataset = $dataset ORDER BY {order}", dataset=dataset)
+
+    (about,) = select("datasets")
+    params = json.loads(about["split_params"])
+    split = ", ".join([about["split"], *(f"{k} {v}" for k, v in params.items() if k != "kind")])
+    out.print(
+        f"\n{dataset}{' (synthetic data)' if about['synthetic'] else ''}", style="bold underline"
+    )
+    out.print(
+        f"{about['rows_read'] - about['rows_dropped']:,} rows kept of {about['rows_read']:,}. "
+        f"Split {split}: {about['train_rows']:,} train rows, {about['held_out_rows']:,} held out, "
+        f"{about['judged_users']:,} judged users, {about['items']:,} items."
+    )
+    for note in [*reading, *(row["note"] for row in select("notes", "position"))]:
+        out.print(note, style="yellow" if note.startswith("Warning") else "dim")
+
+    recall = recall_grid(named_query(db, "recall_cells", dataset))
+    print_grid(out, "Candidate recall", recall, RECALL_LEGEND)
+    if timed and (cells := named_query(db, "latency_cells", dataset)):
+        title = f"Latency of one request in µs, median (p95), on this {cells[0]['cpu']}"
+        print_grid(out, title, latency_grid(cells))
+
+    out.print("\nFindings", style="bold")
+    if auto := named_query(db, "auto_cells", dataset):
+        gains = ", ".join(f"{cell['gain']:+.3f} at N = {cell['budget']}" for cell in auto)
+        out.print(
+            f"- {auto[0]['retriever']} against the best retriever that was not tuned: {gains}."
+        )
+    for finding in select("findings", "number"):
+        if finding["topic"] in ("when_merges_gain", "best_single"):
+            out.print(f"- {finding['answer']}")
+    advice = named_query(db, "advice_cells", dataset)
+    ship = "; ".join(
+        f"{name} at N = {', '.join(str(cell['budget']) for cell in cells)}"
+        for name, cells in groupby(advice, lambda cell: cell["retriever"])
+    )
+    cost = "fastest" if advice and advice[0]["median_us"] else "simplest"
+    out.print(
+        f"- Ship {ship or 'nothing: no retriever reaches `min_coverage`'} (the {cost} shown to be "
+        f"within {about['margin']:.0%} of the best on {about['advice_basis']} rows)."
+    )
+
+
+def print_comparison(before: Record, after: Record, cells: pl.DataFrame, caption: str) -> None:
+    def shown(column: str, value: object) -> str:
+        forms = {"before": ".4f", "after": ".4f", "p_holm": ".3g", "retriever": "", "budget": ""}
+        return "" if value is None else format(value, forms.get(column, "+.4f"))
+
+    body = [[shown(*cell) for cell in row.items()] for row in cells.iter_rows(named=True)]
+    runs = " and ".join(f"{run.run_id[:8]} ({run.recorded_at[:16]} UTC)" for run in (before, after))
+    print_grid(
+        console(), f"Recall on {after.dataset} in runs {runs}", [cells.columns, *body], caption
+    )

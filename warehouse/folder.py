@@ -1,0 +1,84 @@
+"""The output folder, and how a file in it is replaced in one step."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: Path
+
+    @property
+    def database(self) -> Path:
+        return self.root / "warehouse.duckdb"
+
+    @property
+    def receipt(self) -> Path:
+        """What the database was built from."""
+        return self.root / "warehouse.json"
+
+    @property
+    def published(self) -> Path:
+        return self.root / "published"
+
+    @property
+    def history(self) -> Path:
+        return self.root / "history"
+
+    @property
+    def artifacts(self) -> Path:
+        return self.root / "artifacts"
+
+    @property
+    def dagster_home(self) -> Path:
+        return self.root / "dagster"
+
+    @property
+    def remembered(self) -> Path:
+        return self.root / "datasets.json"
+
+    @property
+    def lock(self) -> Path:
+        return self.root / "run.lock"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path that takes the place of `path`, whole, if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    scratch.unlink(missing_ok=True)
+    try:
+        yield scratch
+        with scratch.open("r+b") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+
+
+@contextmanager
+def locked(folder: Folder) -> Iterator[None]:
+    """Be the folder's only writer. The system frees the lock if this process dies."""
+    from filelock import FileLock, Timeout  # slow to import, and readers never need it
+
+    folder.root.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder.lock, is_singleton=True)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        logging.getLogger("recs_bench").info("Waiting for another run in %s to end.", folder.root)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,83 @@
+"""A dataset's committed results: one zip of a manifest and its small tables, replaced whole."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+import polars as pl
+
+from recs_core.errors import InputError, check_format, unknown
+from warehouse.folder import Folder, replacing
+
+FORMAT = 1
+DAMAGE = (OSError, BadZipFile, EOFError, KeyError, TypeError, json.JSONDecodeError, UnicodeError)
+
+
+@dataclass(frozen=True)
+class Publication:
+    dataset: str
+    key: str
+    artifacts: dict[str, str]
+    """The address of each asset's artifact: a consistent set that passed its checks."""
+    previous_artifacts: list[str]
+    """Those of the results that these replaced, which an open reader may still be using."""
+    list_files: list[tuple[str, int, list[str]]]
+    """For each retriever and budget, the files whose lists start with its candidates."""
+    hit_files: list[str]
+    plans: dict[str, dict[str, Any]]
+    """For each retriever and budget, the settings of its merge."""
+
+
+def path_of(folder: Folder, dataset: str) -> Path:
+    return folder.published / f"{dataset}.zip"
+
+
+def published_names(folder: Folder) -> list[str]:
+    return sorted(path.stem for path in folder.published.glob("[!.]*.zip"))
+
+
+def commit(folder: Folder, publication: Publication, tables: Mapping[str, pl.DataFrame]) -> None:
+    with (
+        replacing(path_of(folder, publication.dataset)) as scratch,
+        ZipFile(scratch, "w") as bundle,
+    ):
+        bundle.writestr("manifest.json", json.dumps({"format": FORMAT, **asdict(publication)}))
+        for name, table in tables.items():
+            table.write_parquet(content := BytesIO())
+            bundle.writestr(f"{name}.parquet", content.getvalue())
+
+
+def find(folder: Folder, dataset: str) -> Publication | None:
+    """The dataset's publication, if there is one and it is whole."""
+    path = path_of(folder, dataset)
+    with suppress(*DAMAGE), ZipFile(path) as bundle:
+        manifest = json.loads(bundle.read("manifest.json"))
+        check_format(manifest.pop("format"), FORMAT, path)
+        return None if bundle.testzip() else Publication(**manifest)
+    return None
+
+
+def require(folder: Folder, dataset: str | None) -> Publication:
+    """The named dataset's publication, or the only one."""
+    names = published_names(folder)
+    if not names:
+        raise InputError(f"{folder.root} has no results. Make them with `recs-bench run`.")
+    if dataset is None and len(names) > 1:
+        raise InputError(f"name one with --dataset: {', '.join(names)}.")
+    dataset = dataset or names[0]
+    if dataset not in names:
+        raise unknown("published dataset", dataset, names)
+    if publication := find(folder, dataset):
+        return publication
+    raise InputError(f"{path_of(folder, dataset)} is damaged. Run {dataset} again.")
+
+
+def read_tables(folder: Folder, dataset: str) -> dict[str, pl.DataFrame]:
+    with ZipFile(path_of(folder, dataset)) as bundle:
+        names = (name for name in bundle.namelist() if name.endswith(".parquet"))
+        return {Path(name).stem: pl.read_parquet(bundle.read(name)) for name in names}

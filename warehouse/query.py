@@ -1,0 +1,82 @@
+"""A user's own query, written as a table, CSV or JSON."""
+
+import csv
+import json
+import math
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any, TextIO
+
+import duckdb
+from duckdb import DuckDBPyConnection, StatementType
+
+from recs_core.errors import InputError
+from warehouse.database import connect
+from warehouse.folder import Folder
+
+# PIVOT expands to a CREATE and a SELECT, and the read-only database refuses any real CREATE.
+_ALLOWED = (StatementType.SELECT, StatementType.EXPLAIN, StatementType.CREATE)
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+$)")
+_TABLE_ROWS = 1000
+
+
+def write_query(folder: Folder, query: str, form: str, out: TextIO) -> None:
+    with connect(folder) as db:
+        try:
+            statements = db.extract_statements(query)
+            if not statements or any(each.type not in _ALLOWED for each in statements):
+                raise InputError("the warehouse is read-only: give a query, such as SELECT.")
+            _write(db, query, form, out)
+        except duckdb.Error as error:
+            raise InputError(str(error)) from None
+
+
+def _write(db: DuckDBPyConnection, query: str, form: str, out: TextIO) -> None:
+    result = db.execute(query)
+    names = [column[0] for column in result.description]
+    if form == "table":
+        _write_table(names, result.fetchmany(_TABLE_ROWS + 1), out)
+    elif form == "json":
+        out.write("[")
+        for at, row in enumerate(_stream(result)):
+            fields = dict(zip(names, map(_for_json, row), strict=True))
+            out.write((",\n" if at else "\n") + json.dumps(fields, ensure_ascii=False, default=str))
+        out.write("\n]\n")
+    else:
+        writer = csv.writer(out, lineterminator="\n")
+        writer.writerow(names)
+        rows = _stream(result)
+        writer.writerows(rows if form == "raw-csv" else (map(_as_text, row) for row in rows))
+
+
+def _stream(result: DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:
+    while batch := result.fetchmany(10_000):
+        yield from batch
+
+
+def _as_text(value: object) -> object:
+    """Keep a spreadsheet from running text as a formula."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _for_json(value: object) -> object:
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    return value
+
+
+def _write_table(names: list[str], rows: list[tuple[Any, ...]], out: TextIO) -> None:
+    def shown(value: object) -> str:
+        text = "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
+        return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+    columns = []
+    for at, name in enumerate(names):
+        values = [row[at] for row in rows[:_TABLE_ROWS]]
+        width = max(map(len, [name, *map(shown, values)]))
+        align = ">" if any(isinstance(value, int | float | Decimal) for value in values) else "<"
+        columns.append([f"{c:{align}{width}}" for c in (name, "-" * width, *map(shown, values))])
+    out.writelines("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
+    if len(rows) > _TABLE_ROWS:
+        out.write(f"(the first {_TABLE_ROWS:,} rows; --format csv gives them all)\n")

@@ -1,0 +1,135 @@
+"""Building the warehouse from all publications and records. The caller holds the folder's lock."""
+
+import hashlib
+import json
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import polars as pl
+from duckdb import DuckDBPyConnection
+
+from warehouse import history, publications
+from warehouse.database import SCHEMA_VERSION, attach, attached, reach_stores, write_ahead_log
+from warehouse.folder import Folder, replacing, write_whole
+from warehouse.publications import Publication
+from warehouse.schema import create_schema, read_parquet
+
+log = logging.getLogger("recs_bench")
+
+
+def rebuild(folder: Folder) -> None:
+    """Build a new file and swap it in. Readers that have the old one open keep it."""
+    names = publications.published_names(folder)
+    whole = [found for name in names if (found := publications.find(folder, name))]
+    protocols = sorted({p.hit_files[0].split("://")[0] for p in whole if "://" in p.hit_files[0]})
+    for leftover in folder.root.glob(f".{folder.database.name}.*.partial*"):
+        leftover.unlink()
+
+    with replacing(folder.database) as scratch, duckdb.connect() as db, ExitStack() as stack:
+        has_old = False
+        with suppress(OSError, duckdb.Error):
+            stack.enter_context(attached(db, folder, "old"))
+            has_old = True
+        # The oldest storage version, so that DuckDB 1.x clients can open the file.
+        attach(db, scratch, "warehouse", "STORAGE_VERSION 'v1.0.0'")
+        reach_stores(db, protocols)
+        db.execute("USE warehouse; BEGIN")
+        create_schema(db, [each for each in whole if _has_its_files(db, each)])
+        db.execute("INSERT INTO schema_version VALUES (?)", [SCHEMA_VERSION])
+        for publication in whole:
+            for name, table in publications.read_tables(folder, publication.dataset).items():
+                _insert(db, name, table.with_columns(dataset=pl.lit(publication.dataset)))
+        _insert_history(db, history.records(folder), {p.dataset: p.key for p in whole})
+        if has_old:
+            _salvage(db, sorted(set(names) - {publication.dataset for publication in whole}))
+        db.execute("COMMIT; CHECKPOINT warehouse; USE memory; DETACH warehouse")
+        write_ahead_log(folder.database).unlink(missing_ok=True)
+    write_whole(folder.receipt, json.dumps(_receipt(folder) | {"protocols": protocols}).encode())
+
+
+def is_current(folder: Folder) -> bool:
+    """Whether the database is whole, and was built from what the folder now holds."""
+    with suppress(OSError, ValueError):
+        written = json.loads(folder.receipt.read_bytes())
+        clean = not write_ahead_log(folder.database).exists()
+        return clean and _receipt(folder).items() <= written.items()
+    return False
+
+
+def _receipt(folder: Folder) -> dict[str, Any]:
+    def digest(path: Path) -> str:
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+
+    names = publications.published_names(folder)
+    return {
+        "database": digest(folder.database),
+        "published": {name: digest(publications.path_of(folder, name)) for name in names},
+        "records": len(history.record_files(folder)),
+    }
+
+
+def _has_its_files(db: DuckDBPyConnection, publication: Publication) -> bool:
+    """Whether the views can be created: DuckDB opens the first file of each list to do so."""
+    lists = [publication.hit_files, *(files for _, _, files in publication.list_files)]
+    try:
+        with db.cursor() as probe:
+            for first in {files[0] for files in lists}:
+                probe.execute(f"DESCRIBE FROM {read_parquet([first])}")
+    except duckdb.Error:
+        log.warning(
+            "%s: artifacts are lost, so `candidates` and `user_recall` lack it until it is run.",
+            publication.dataset,
+        )
+        return False
+    return True
+
+
+def _insert(db: DuckDBPyConnection, table: str, frame: pl.DataFrame) -> None:
+    db.register("incoming", frame.to_arrow())
+    db.execute(f"INSERT INTO {table} BY NAME FROM incoming")
+    db.unregister("incoming")
+
+
+def _insert_history(
+    db: DuckDBPyConnection, records: Sequence[history.Record], keys: dict[str, str]
+) -> None:
+    tables: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+    runs: dict[str, dict[str, Any]] = {}
+    for record in records:
+        fields = vars(record) | {"is_current": keys.get(record.dataset) == record.results_key}
+        run = runs.setdefault(record.run_id, fields | {"datasets": []})
+        run["datasets"] = sorted({*run["datasets"], record.dataset})
+        for name, rows in record.tables.items():
+            tables[name] += [fields | row for row in rows]
+    tables["history.runs"] = list(runs.values())
+    tables["machine.hosts"] = list(
+        {row["host_id"]: row for row in tables["machine.hosts"]}.values()
+    )
+    for name, rows in tables.items():
+        if rows:
+            columns = db.table(name).columns
+            _insert(db, name, pl.DataFrame({c: [row.get(c) for row in rows] for c in columns}))
+
+
+def _salvage(db: DuckDBPyConnection, damaged_datasets: Iterable[str]) -> None:
+    """Keep from the old database what was in files that have since been damaged or lost."""
+    tables = db.execute(
+        "SELECT schema_name, table_name FROM duckdb_tables() "
+        "WHERE database_name = 'old' AND table_name != 'schema_version' "
+        "INTERSECT SELECT schema_name, table_name FROM duckdb_tables() "
+        "WHERE database_name = 'warehouse'"
+    ).fetchall()
+    for schema, name in tables:
+        table = f'{schema}."{name}"'
+        copy = f"INSERT INTO {table} BY NAME SELECT kept.* FROM old.{table} AS kept"
+        if schema == "main":
+            for dataset in damaged_datasets:
+                db.execute(f"{copy} WHERE dataset = ?", [dataset])
+        else:
+            key = {"hosts": "host_id", "runs": "run_id"}.get(name, "run_id, dataset")
+            db.execute(f"{copy} ANTI JOIN {table} USING ({key})")

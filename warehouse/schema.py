@@ -1,0 +1,57 @@
+"""The warehouse's tables and views, created from the files in sql/ with their comments."""
+
+import glob
+import re
+from collections.abc import Sequence
+from importlib.resources import files
+
+from duckdb import DuckDBPyConnection
+from jinja2 import Environment
+
+from warehouse.publications import Publication
+
+_OBJECT = re.compile(r"^-- ([^\n]+)\nCREATE (TABLE|VIEW) ([\w.]+)(.*?);$", re.MULTILINE | re.DOTALL)
+_COLUMN = re.compile(r"(?:^ +|AS )(\w+)(?: [A-Z\[\]]+)?,? -- (.+)$", re.MULTILINE)
+
+
+def create_schema(db: DuckDBPyConnection, publications: Sequence[Publication]) -> None:
+    sql = files("warehouse") / "sql"
+    fixed = [(sql / f"{name}.sql").read_text("utf-8") for name in ("main", "history", "machine")]
+    templates = Environment(trim_blocks=True)
+    templates.filters.update(text=literal, parquet=read_parquet)
+    views = templates.from_string((sql / "per_dataset.sql.jinja").read_text("utf-8")).render(
+        publications=publications,
+        budgets=sorted({n for each in publications for _, n, _ in each.list_files}),
+    )
+    script = "\n".join([*fixed, views])
+    db.execute(script)
+    db.execute(_comments(db, script))
+
+
+def _comments(db: DuckDBPyConnection, script: str) -> str:
+    columns = dict(
+        db.execute(
+            "SELECT schema_name || '.' || table_name, list(column_name) FROM duckdb_columns() "
+            "WHERE NOT internal GROUP BY ALL"
+        ).fetchall()
+    )
+    statements: list[str] = []
+    glossary: dict[str, str] = {}
+    for comment, kind, name, body in _OBJECT.findall(script):
+        known = glossary | dict(_COLUMN.findall(body))
+        glossary = known | glossary
+        statements.append(f"COMMENT ON {kind} {name} IS {literal(comment)};")
+        statements += [
+            f'COMMENT ON COLUMN {name}."{column}" IS {literal(known[column])};'
+            for column in columns[name if "." in name else f"main.{name}"]
+        ]
+    return "\n".join(statements)
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def read_parquet(paths: Sequence[str]) -> str:
+    listed = ", ".join(literal(glob.escape(path)) for path in paths)
+    return f"read_parquet([{listed}], hive_partitioning = false)"

@@ -1,0 +1,268 @@
+-- Schema main is deterministic. The comment above a table and those after its columns become its
+-- COMMENTs; a column without one takes the first that was given for that name.
+
+-- One row a dataset: what was read, and how it was split.
+CREATE TABLE datasets (
+    dataset VARCHAR, -- The dataset's name.
+    split VARCHAR, -- The kind of split, or 'given' for the user's own held-out file.
+    split_params VARCHAR, -- The split's settings, as JSON.
+    fingerprint VARCHAR, -- A hash of the cleaned rows, whatever their order or file format.
+    synthetic BOOLEAN, -- Whether the data is generated.
+    rows_read BIGINT, -- Rows in the input.
+    rows_dropped BIGINT, -- Rows dropped in cleaning.
+    dropped VARCHAR, -- The dropped rows by reason, as JSON.
+    train_rows BIGINT, -- Rows that the generators were fitted on.
+    held_out_rows BIGINT, -- Rows held out.
+    capped_rows BIGINT, -- Rows on neither side, because of a cap on history.
+    repeat_rows BIGINT, -- Rows removed from held-out because the user has the item in train.
+    judged_users BIGINT, -- Users with train rows and a held-out item.
+    cold_users BIGINT, -- Users with held-out rows only.
+    unjudged_users BIGINT, -- Users who are cold, have no held-out row, or are outside the sample.
+    unjudged_rows BIGINT, -- The held-out rows of unjudged users.
+    items BIGINT, -- The size of the catalogue: items with a train row.
+    future_share DOUBLE, -- For the average held-out row, the share of train rows that are later.
+    detectable_delta DOUBLE, -- The smallest true delta that a typical paired test here finds 4 times in 5.
+    advice_basis VARCHAR, -- The rows behind the advice: 'validation' or 'held-out'.
+    margin DOUBLE, -- The share of the best recall that the advice may give up.
+    min_coverage DOUBLE, -- The coverage below which a retriever is not advised.
+    target_recall DOUBLE -- The recall that the smallest sufficient budget must reach.
+);
+
+-- What a reader of the results should know: what was dropped, left out or limited.
+CREATE TABLE notes (
+    dataset VARCHAR,
+    position BIGINT, -- The order in which to show the rows.
+    note VARCHAR -- The note.
+);
+
+-- The catalogue.
+CREATE TABLE items (
+    dataset VARCHAR,
+    item_id VARCHAR, -- The item's id, exactly as in the input.
+    item_index INTEGER, -- Its place in ascending order of id, from 0. Ties go to the lower.
+    title VARCHAR, -- Its title, if there is an item file.
+    train_users BIGINT -- How many users have it in train.
+);
+
+-- The generators and merges that were benchmarked.
+CREATE TABLE retrievers (
+    dataset VARCHAR,
+    retriever VARCHAR, -- The name of a generator or a merge.
+    kind VARCHAR, -- 'single', or the method of merging.
+    members VARCHAR[], -- The generators that it uses, at any budget.
+    params VARCHAR, -- Its settings after any tuning or learning, as JSON.
+    tuned BOOLEAN, -- Whether anything in it was tuned, learned or chosen on validation.
+    position BIGINT
+);
+
+-- Candidate recall of every retriever at every budget.
+CREATE TABLE recall (
+    dataset VARCHAR,
+    retriever VARCHAR,
+    budget INTEGER, -- N, the number of candidates a user gets.
+    recall DOUBLE, -- The share of a user's held-out items among the candidates, averaged over judged users.
+    ci_low DOUBLE, -- The lower end of the 95% t interval, not corrected for multiple tests.
+    ci_high DOUBLE -- The upper end of that interval.
+);
+
+-- Each merge against its best member, and against the best single generator.
+CREATE TABLE deltas (
+    dataset VARCHAR,
+    retriever VARCHAR,
+    budget INTEGER,
+    recall DOUBLE,
+    best_member VARCHAR, -- The member with the highest recall at this budget.
+    delta DOUBLE, -- Recall minus the best member's.
+    best_single VARCHAR, -- The generator with the highest recall at this budget.
+    delta_vs_best_single DOUBLE, -- Recall minus the best single generator's.
+    ci_low DOUBLE, -- The lower end of delta's 95% paired t interval, not corrected for multiple tests.
+    ci_high DOUBLE,
+    p_value DOUBLE, -- Two-sided, from the paired t test of delta.
+    p_holm DOUBLE, -- p_value after Holm's correction over the dataset's merge cells.
+    verdict VARCHAR, -- 'pays', 'loses' or 'unclear', against the best member.
+    verdict_vs_best_single VARCHAR, -- The same, against the best single generator.
+    gained DOUBLE, -- Recall from hits that the other retriever (in deltas, the best member) lacks.
+    displaced DOUBLE, -- Recall from hits that only the other has. gained - displaced = delta.
+    union_recall DOUBLE, -- The recall of all that the members were asked for: the merge's ceiling.
+    std_error DOUBLE, -- The standard error of delta.
+    ci_low_vs_best_single DOUBLE, -- ci_low, for delta_vs_best_single.
+    ci_high_vs_best_single DOUBLE, -- ci_high, for delta_vs_best_single.
+    p_value_vs_best_single DOUBLE, -- p_value, for delta_vs_best_single.
+    p_holm_vs_best_single DOUBLE -- p_holm, for delta_vs_best_single.
+);
+
+-- Every retriever against every other, paired by user.
+CREATE TABLE pairs (
+    dataset VARCHAR,
+    budget INTEGER,
+    retriever VARCHAR,
+    other VARCHAR, -- The retriever that it is compared with.
+    delta DOUBLE, -- Recall minus the other's.
+    std_error DOUBLE,
+    gained DOUBLE,
+    displaced DOUBLE
+);
+
+-- Every metric of every retriever and budget, by segment.
+CREATE TABLE metrics (
+    dataset VARCHAR,
+    retriever VARCHAR,
+    budget INTEGER,
+    segment VARCHAR, -- A group of users or of held-out items. 'all' is the judged users.
+    metric VARCHAR, -- The metric's name.
+    value DOUBLE -- The metric's value.
+);
+
+-- The segments, and their sizes.
+CREATE TABLE segments (
+    dataset VARCHAR,
+    segment VARCHAR,
+    definition VARCHAR, -- Who or what is in it.
+    users BIGINT, -- The users that its metrics are averaged over.
+    held_out_rows BIGINT -- Their distinct held-out pairs in the segment.
+);
+
+-- Metrics of the first k slots of each retriever's list at the largest budget.
+CREATE TABLE curves (
+    dataset VARCHAR,
+    retriever VARCHAR,
+    k INTEGER, -- The length of the list.
+    precision DOUBLE, -- Hits over k.
+    recall DOUBLE,
+    map_every_rank DOUBLE, -- The mean of precision over 1..k.
+    mar DOUBLE, -- The mean of recall over 1..k.
+    maf1 DOUBLE -- The mean of F1 over 1..k.
+);
+
+-- What each member of a merge alone supplied, summed over judged users.
+CREATE TABLE attribution (
+    dataset VARCHAR,
+    retriever VARCHAR,
+    budget INTEGER,
+    member VARCHAR, -- A generator in the merge.
+    slots BIGINT, -- All the slots that the merge filled.
+    only_slots BIGINT, -- The slots whose item no other member offered.
+    only_hits BIGINT, -- The hits among those.
+    union_recall DOUBLE
+);
+
+-- How alike the lists of each pair of generators are.
+CREATE TABLE overlap (
+    dataset VARCHAR,
+    budget INTEGER,
+    generator VARCHAR, -- The generator's name.
+    other VARCHAR,
+    overlap DOUBLE, -- The share of the generator's candidates that the other also gives that user.
+    jaccard DOUBLE -- The candidates that both give, over those that either gives.
+);
+
+-- Recall under other seeds and tie orders. It is empty unless `repeats` is set.
+CREATE TABLE repeats (
+    dataset VARCHAR,
+    repeat INTEGER, -- 0 is the main split.
+    retriever VARCHAR,
+    budget INTEGER,
+    recall DOUBLE
+);
+
+-- Which retrievers are shown to be within the margin of the best, on the rows of advice_basis.
+CREATE TABLE shortlist (
+    dataset VARCHAR,
+    retriever VARCHAR,
+    budget INTEGER,
+    recall DOUBLE,
+    coverage DOUBLE, -- The share of the catalogue that appears in any list.
+    members INTEGER, -- How many generators it runs at this budget.
+    best VARCHAR, -- The retriever with the highest recall among those that reach min_coverage.
+    gap DOUBLE, -- Recall minus the best's.
+    gap_low DOUBLE, -- The one-sided 95% lower bound of gap.
+    shortlisted BOOLEAN -- Whether gap_low is within the margin, and coverage reaches min_coverage.
+);
+
+-- Five questions about merges, answered from these tables. machine.findings adds the sixth.
+CREATE TABLE findings (
+    dataset VARCHAR,
+    number INTEGER, -- The question's number.
+    topic VARCHAR, -- A short key for the question.
+    question VARCHAR, -- The question.
+    answer VARCHAR, -- The answer, in words.
+    figures VARCHAR -- The figures behind it, as JSON.
+);
+
+-- Every setting that was tried in tuning.
+CREATE TABLE trials (
+    dataset VARCHAR,
+    generator VARCHAR,
+    trial INTEGER, -- The order of the trials, from 1.
+    params VARCHAR, -- The values tried, as JSON.
+    validation_recall DOUBLE, -- Recall on validation; in trials, averaged over budgets evenly in log N.
+    chosen BOOLEAN -- Whether this trial won.
+);
+
+-- The order in which learned merges picked their members, and what each added.
+CREATE TABLE selection (
+    dataset VARCHAR,
+    retriever VARCHAR,
+    budget INTEGER,
+    step INTEGER, -- 1 for the first member, and so on.
+    member VARCHAR,
+    validation_recall DOUBLE,
+    gain DOUBLE -- What this member added to validation_recall.
+);
+
+-- What Auto is at each budget.
+CREATE TABLE choices (
+    dataset VARCHAR,
+    retriever VARCHAR,
+    budget INTEGER,
+    choice VARCHAR, -- The retriever with the highest recall on validation.
+    validation_recall DOUBLE
+);
+
+-- The judged user with a median history: their latest train items, held-out items and top 10s.
+CREATE TABLE example (
+    dataset VARCHAR,
+    user_id VARCHAR, -- The user's id, exactly as in the input.
+    list VARCHAR, -- '(history)', '(held out)', or a retriever at the smallest budget.
+    rank INTEGER, -- The place in the list, from 1.
+    item_id VARCHAR,
+    title VARCHAR,
+    hit BOOLEAN -- Whether the item is held out for this user.
+);
+
+-- The spread of each cell's recall over the main split and its repeats.
+CREATE VIEW spread AS
+SELECT
+    dataset, retriever, budget,
+    count(*) AS splits, -- How many splits there were.
+    list_avg(list(recall ORDER BY repeat)) AS mean, -- The mean recall.
+    list_stddev_samp(list(recall ORDER BY repeat)) AS std, -- Its sample standard deviation.
+    min(recall) AS lowest, -- The lowest recall.
+    max(recall) AS highest -- The highest recall.
+FROM repeats
+GROUP BY dataset, retriever, budget;
+
+-- The k at which maf1 peaks: a principled length for the final list.
+CREATE VIEW maf1_peak AS
+SELECT dataset, retriever, k, maf1
+FROM curves
+QUALIFY row_number() OVER (PARTITION BY dataset, retriever ORDER BY maf1 DESC, k) = 1;
+
+-- What to ship if cost is the number of generators. machine.advice uses measured latency.
+CREATE VIEW advice AS
+SELECT dataset, budget, retriever, recall, best, gap
+FROM shortlist
+WHERE shortlisted
+QUALIFY row_number() OVER (PARTITION BY dataset, budget ORDER BY members, recall DESC, retriever) = 1;
+
+-- The smallest budget at which a retriever reaches target_recall; no row if none does.
+CREATE VIEW target_budget AS
+SELECT dataset, target_recall, budget, retriever, recall
+FROM shortlist JOIN datasets USING (dataset)
+WHERE recall >= target_recall AND coverage >= min_coverage
+QUALIFY row_number() OVER (PARTITION BY dataset ORDER BY budget, recall DESC, retriever) = 1;
+
+-- The version of this database's layout.
+CREATE TABLE schema_version (
+    version INTEGER -- It rises when a table or column is added.
+);
