@@ -28,7 +28,7 @@ class Quota(Merge):
     SUFFIX = "Quota"
 
     shares: tuple[PositiveFloat, ...] | None = None
-    max_members: int = Field(4, ge=1)
+    max_members: int = Field(default=4, ge=1)
 
     @property
     def fills_in(self) -> bool:
@@ -122,7 +122,9 @@ def _fill(
             ranks[turn] += 1
             if rank >= min(n, lengths[member, user]):
                 due[turn] = np.inf
-            elif taken_by[item := np.uint32(items[member, user, rank])] != row:
+                continue
+            item = np.uint32(items[member, user, rank])
+            if taken_by[item] != row:
                 taken_by[item] = row
                 merged[row, length], scores[row, length] = item, 1 / (length + 1)
                 length += 1
