@@ -13,7 +13,9 @@ def standard_error(mean: Floats, sum_of_squares: Floats, users: int) -> Floats:
     """Of a mean over users. It is NaN for one user, and so is all that follows from it."""
     if users < 2:
         return np.full(np.shape(mean), np.nan)
-    return np.sqrt(np.maximum(sum_of_squares - users * mean**2, 0) / (users - 1) / users)
+    spread = sum_of_squares - users * mean**2
+    # Equal values leave a rounding error here, which would pass for a very precise estimate.
+    return np.sqrt(np.where(spread > 1e-10 * sum_of_squares, spread, 0) / (users - 1) / users)
 
 
 def t_quantile(probability: float, users: int) -> float:
