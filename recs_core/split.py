@@ -106,11 +106,10 @@ class Splitter:
 
     def validation(self, outer: Split) -> Split:
         """Split the train rows of `outer` by the same rule. Its held-out rows play no part."""
-        counts = outer.counts
-        share = counts.held_out_rows / (counts.held_out_rows + counts.train_rows)
+        later = outer.counts.held_out_rows + outer.counts.repeat_rows
         inner = replace(
             self,
-            rule=self.rule.for_validation(share),
+            rule=self.rule.for_validation(later / (later + len(outer.train))),
             sample_users=min(self.sample_users or VALIDATION_USERS, VALIDATION_USERS),
         )
         try:
@@ -175,11 +174,12 @@ def _each_pair_once(held: Interactions, keep: Mask) -> Interactions:
     is_first = np.zeros(len(held), bool)
     is_first[first] = True
     keep = keep & is_first
+    values = held.values if held.binary else np.bincount(pair, held.values)[pair]
     return replace(
         held,
         indptr=offsets(keep)[held.indptr],
         items=held.items[keep],
-        values=(held.values if held.binary else np.bincount(pair, held.values)[pair])[keep],
+        values=np.asarray(values[keep], np.float64),
         times=None if held.times is None else held.times[keep],
     )
 
