@@ -4,9 +4,10 @@ A threaded BLAS cuts its work differently for each thread count, which changes t
 sums. Here the tiles are fixed, and each goes to a single-threaded BLAS call on our own threads.
 """
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial
-from typing import Any
+from threading import Lock
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -17,11 +18,24 @@ from recs_core.parallel import spans, thread_map
 _TILE = 256
 
 _blas = cache(ThreadpoolController)
+_lock, _limit, _holders = Lock(), ExitStack(), 0
 
 
-def serial_blas() -> AbstractContextManager[Any]:
-    limit: AbstractContextManager[Any] = _blas().limit(limits=1, user_api="blas")
-    return limit
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """The limit is the whole process's, so of fits that overlap only the last may lift it."""
+    global _holders
+    with _lock:
+        if not _holders:
+            _limit.enter_context(_blas().limit(limits=1, user_api="blas"))
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if not _holders:
+                _limit.close()
 
 
 def invert(a: Floats) -> Floats:
