@@ -1,11 +1,11 @@
 """A retriever as a folder: one JSON file, Parquet for the ids, and plain arrays. No pickles."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 import polars as pl
@@ -67,7 +67,7 @@ def _write(retriever: Retriever, folder: Path) -> None:
         "allow_repeats": retriever._rules.allow_repeats,
         "generators": generators,
         "plan": {n: MERGES.dump(merge) for n, merge in retriever._plan.items()},
-        "files": sorted(path.name for path in folder.iterdir()),
+        "files": {path.name: _digest(path) for path in sorted(folder.iterdir())},
     }
     (folder / _INDEX).write_text(json.dumps(index, indent=1), "utf-8")
 
@@ -81,20 +81,17 @@ def load(folder: str | Path) -> Retriever:
         return _read(index, folder)
     except InputError:
         raise
-    except (
-        OSError,
-        ValueError,
-        KeyError,
-        EOFError,
-        BadZipFile,
-        pl.exceptions.PolarsError,
-    ) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"{folder} is not a whole exported retriever ({error}). Export it again."
         ) from None
 
 
 def _read(index: dict[str, Any], folder: Path) -> Retriever:
+    # Kernels check no bounds, so files that do not belong together must not reach them.
+    for name, digest in index["files"].items():
+        if _digest(folder / name) != digest:
+            raise ValueError(f"{name} has changed")
     models = {}
     for name, table in index["generators"].items():
         generator = GENERATORS.parse(table)
@@ -112,6 +109,11 @@ def _read(index: dict[str, Any], folder: Path) -> Retriever:
         Interactions.from_arrays(user_ids, item_ids, arrays),
         Rules(arrays["blocked"], index["allow_repeats"]),
     )
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _save_arrays(path: Path, arrays: Arrays) -> None:
