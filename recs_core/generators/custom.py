@@ -74,6 +74,8 @@ class Custom(Generator):
         with self._blamed():
             arrays = self._instance().fit(train)
         if isinstance(arrays, dict) and all(str(name).isidentifier() for name in arrays):
+            if taken := sorted({"file", "allow_pickle"} & arrays.keys()):  # by `numpy.savez`
+                raise InputError(f"{self.source}: fit must return no array named {taken[0]!r}.")
             arrays = {name: np.asarray(array) for name, array in arrays.items()}
             if not any(array.dtype.hasobject for array in arrays.values()):
                 return arrays
@@ -90,7 +92,8 @@ class Custom(Generator):
                 scores = np.asarray(instance.score(arrays, users), np.float64)
             if scores.shape != out.shape:
                 raise InputError(
-                    f"{self.source}: score gave shape {scores.shape}, not users × items {out.shape}."
+                    f"{self.source}: score gave shape {scores.shape}, "
+                    f"not users × items {out.shape}."
                 )
             out[:] = np.nan_to_num(scores, nan=-np.inf, neginf=-np.inf)
 
