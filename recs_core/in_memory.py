@@ -1,4 +1,4 @@
-"""The whole benchmark in one call, for a notebook. The assets take the same steps, and keep each."""
+"""The whole benchmark in one call, for a notebook. The assets take the same steps and keep each."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -35,7 +35,8 @@ def top_n(
         for first in range(span.start, span.stop, len(tile)):
             scores = tile[: span.stop - first]
             scorer(first, scores)
-            select_rows(scores, first, *seen, blocked, *lists.rows(slice(first, span.stop)))
+            top = lists.rows(slice(first, span.stop))
+            select_rows(scores, first, *seen, blocked, top.items, top.scores, top.lengths)
 
     over_rows(rank, rows)
     return lists

@@ -1,12 +1,12 @@
 """The published benchmark's questions about merges, answered for any dataset."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 import polars as pl
 
-Row: TypeAlias = Mapping[str, Any]
+Row: TypeAlias = dict[str, Any]
 Answer: TypeAlias = tuple[str, dict[str, Any]]
 
 

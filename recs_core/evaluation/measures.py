@@ -27,7 +27,8 @@ def measure(
     tally: Tally, plans: Mapping[str, Plan], generators: Sequence[str], segments: Segments
 ) -> Measures:
     names, budgets = list(plans), list(next(iter(plans.values())))
-    cell, users = {"retriever": names, "budget": budgets}, int(tally.users[0])
+    cell: dict[str, Sequence[Any]] = {"retriever": names, "budget": budgets}
+    users = int(tally.users[0])
     recall = tally.cells.metrics[:, :, 0, 0] / users
     reach = half_width(standard_error(recall, tally.squares[:, :-1, -1].T, users), users)
     delta = recall.T[:, :, None] - recall.T[:, None, :]

@@ -13,10 +13,10 @@ _CELL = ["retriever", "budget"]
 class Decision(Settings):
     """How the advice on what to ship is reached."""
 
-    margin: float = Field(0.02, ge=0, lt=1)
+    margin: float = Field(default=0.02, ge=0, lt=1)
     """The share of the best recall that may be given up for a cheaper retriever."""
-    min_coverage: float = Field(0, ge=0, le=1)
-    target_recall: float = Field(0.5, gt=0, le=1)
+    min_coverage: float = Field(default=0, ge=0, le=1)
+    target_recall: float = Field(default=0.5, gt=0, le=1)
 
 
 def shortlist(measures: Measures, decision: Decision) -> pl.DataFrame:

@@ -48,7 +48,7 @@ class Tally(NamedTuple):
 
     def plus(self, other: "Tally") -> "Tally":
         cells = CellSums(*map(np.add, self.cells, other.cells))
-        return Tally(cells, *map(np.add, self[1:], other[1:]))  # type: ignore[arg-type]
+        return Tally(cells, *map(np.add, self[1:], other[1:]))
 
 
 class Judge:
@@ -111,10 +111,17 @@ class Judge:
         exposure, surprise = expose(lists, self.surprise, self.judged)
         pool = self.pool.concealing(merge.conceal_top, self.pool.names)
         union, only, filler = trace_supply(
-            *(pool.items, pool.scores, pool.lengths),
-            *(pool.positions(merge.contributors), merge.asks(popular.budget)),
-            *(lists.items, lists.lengths),
-            *(held_out.indptr, held_out.items, held_out.n_items, self.judged),
+            pool.items,
+            pool.scores,
+            pool.lengths,
+            pool.positions(merge.contributors),
+            merge.asks(popular.budget),
+            lists.items,
+            lists.lengths,
+            held_out.indptr,
+            held_out.items,
+            held_out.n_items,
+            self.judged,
         )
         cell = Cell(hits, popular, surprise, filler)
         values = np.array([metric(cell) for metric in PER_USER])

@@ -30,12 +30,12 @@ class ALS(Generator):
         "binary": [False],
     }
 
-    factors: int = Field(64, ge=1, le=1024)
-    l2: float = Field(30, gt=0)
-    alpha: float = Field(1, ge=0)
-    iterations: int = Field(10, ge=1)
+    factors: int = Field(default=64, ge=1, le=1024)
+    l2: float = Field(default=30, gt=0)
+    alpha: float = Field(default=1, ge=0)
+    iterations: int = Field(default=10, ge=1)
     binary: bool = True
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
 
     def fit(self, train: Interactions) -> Arrays:
         by_user = self._confidence(train)

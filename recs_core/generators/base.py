@@ -22,7 +22,7 @@ class Generator(Component):
     SCORING_ONLY: ClassVar[set[str]] = {"conceal_top"}
     """The settings that `fit` does not read."""
 
-    conceal_top: int = Field(0, ge=0)
+    conceal_top: int = Field(default=0, ge=0)
     tune: bool | dict[str, list[Any]] = False
 
     @abstractmethod

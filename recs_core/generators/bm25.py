@@ -26,9 +26,9 @@ class BM25(ItemToItem):
         "b": [0.5, 1],
     }
 
-    k: int = Field(20, ge=1)
-    k1: float = Field(1.2, ge=0)
-    b: float = Field(0.75, ge=0, le=1)
+    k: int = Field(default=20, ge=1)
+    k1: float = Field(default=1.2, ge=0)
+    b: float = Field(default=0.75, ge=0, le=1)
 
     def fit(self, train: Interactions) -> Arrays:
         r = self.matrix(train)

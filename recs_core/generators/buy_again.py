@@ -18,7 +18,7 @@ class BuyAgain(ItemToItem):
         "popularity": [0, 0.5],
     }
 
-    popularity: float = Field(0.2, ge=0)
+    popularity: float = Field(default=0.2, ge=0)
     """The power of an item's popularity that multiplies its score."""
 
     def lacks(self, has_time: bool, allow_repeats: bool) -> str | None:

@@ -22,7 +22,7 @@ class ClosedForm(ItemToItem):
     PEAK_MATRICES: ClassVar[float]
     """The most memory that a fit holds at once, in float64 items × items matrices."""
 
-    max_items: int = Field(20_000, ge=1)
+    max_items: int = Field(default=20_000, ge=1)
 
     @abstractmethod
     def solve(self, train: Interactions, items: Indices) -> Singles: ...

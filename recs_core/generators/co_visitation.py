@@ -24,14 +24,14 @@ class CoVisitation(ItemToItem):
     }
 
     binary: bool = True
-    half_life: float = Field(5, ge=0)
-    window: int = Field(40, ge=1, le=1000)
-    pair_half_life: float = Field(5, gt=0)
-    backward: float = Field(0.5, ge=0)
+    half_life: float = Field(default=5, ge=0)
+    window: int = Field(default=40, ge=1, le=1000)
+    pair_half_life: float = Field(default=5, gt=0)
+    backward: float = Field(default=0.5, ge=0)
     """The weight of a pair in the opposite order."""
-    damping: float = Field(0.5, ge=0)
+    damping: float = Field(default=0.5, ge=0)
     """The power of popularity that divides each side. 0.5 is like a cosine."""
-    k: int = Field(500, ge=1)
+    k: int = Field(default=500, ge=1)
 
     def lacks(self, has_time: bool, allow_repeats: bool) -> str | None:
         return None if has_time else "a time column"

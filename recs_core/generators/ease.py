@@ -20,7 +20,7 @@ class EASE(ClosedForm):
     SPACE: ClassVar[dict[str, list[Any]]] = HISTORY_SPACE | {"l2": [50, 150, 1500, 5000]}
     PEAK_MATRICES = 1.5
 
-    l2: float = Field(500, gt=0)
+    l2: float = Field(default=500, gt=0)
 
     def solve(self, train: Interactions, items: Indices) -> Singles:
         def gram() -> Floats:

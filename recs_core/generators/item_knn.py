@@ -21,8 +21,8 @@ class ItemKNN(ItemToItem):
         "shrink": [10, 100],
     }
 
-    k: int = Field(50, ge=1)
-    shrink: float = Field(0, ge=0)
+    k: int = Field(default=50, ge=1)
+    shrink: float = Field(default=0, ge=0)
 
     def fit(self, train: Interactions) -> Arrays:
         r = self.matrix(train)

@@ -22,7 +22,7 @@ class ItemToItem(Generator):
 
     binary: bool = False
     """Count every value as 1."""
-    half_life: float = Field(0, ge=0)
+    half_life: float = Field(default=0, ge=0)
     """An item's weight in the history halves with every so many later items. 0 is never."""
 
     def lacks(self, has_time: bool, allow_repeats: bool) -> str | None:

@@ -25,12 +25,12 @@ class NextItem(ClosedForm):
     PEAK_MATRICES = 2.5
 
     binary: bool = True
-    half_life: float = Field(5, gt=0)
-    window: int = Field(40, ge=1, le=1000)
-    l2: float = Field(300, gt=0)
-    horizon: float = Field(0, ge=0)
+    half_life: float = Field(default=5, gt=0)
+    window: int = Field(default=40, ge=1, le=1000)
+    l2: float = Field(default=300, gt=0)
+    horizon: float = Field(default=0, ge=0)
     """Y also marks the items after the next, fading with this half-life. 0 is the next alone."""
-    max_items: int = Field(10_000, ge=1)
+    max_items: int = Field(default=10_000, ge=1)
 
     def history(self, histories: Interactions) -> csr_array:
         weights = super().history(histories).copy()

@@ -29,9 +29,9 @@ class RP3Beta(ItemToItem):
         "alpha": [0.5],
     }
 
-    k: int = Field(100, ge=1)
-    alpha: float = Field(1, ge=0)
-    beta: float = Field(0.6, ge=0)
+    k: int = Field(default=100, ge=1)
+    alpha: float = Field(default=1, ge=0)
+    beta: float = Field(default=0.6, ge=0)
 
     def fit(self, train: Interactions) -> Arrays:
         r, pop = self.matrix(train), train.popularity

@@ -18,7 +18,7 @@ class Trending(MostPopular):
     KIND = "Trending"
     SPACE: ClassVar[dict[str, list[Any]]] = {"days": [1, 3, 7, 90, 365]}
 
-    days: float = Field(30, gt=0)
+    days: float = Field(default=30, gt=0)
 
     def lacks(self, has_time: bool, allow_repeats: bool) -> str | None:
         return None if has_time else "a time column"

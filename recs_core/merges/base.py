@@ -37,8 +37,8 @@ class Merge(Component):
     """What follows the members in its default name."""
 
     members: tuple[str, ...] = ()
-    name: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_+ -]{0,199}$")
-    conceal_top: int = Field(0, ge=0)
+    name: str | None = Field(default=None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_+ -]{0,199}$")
+    conceal_top: int = Field(default=0, ge=0)
 
     @abstractmethod
     def combine(self, pool: Pool, n: int) -> Lists: ...

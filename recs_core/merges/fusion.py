@@ -23,7 +23,7 @@ class RRF(Merge):
     KIND = "rrf"
     SUFFIX = "RRF"
 
-    k: int = Field(60, ge=0, le=10**6)
+    k: int = Field(default=60, ge=0, le=10**6)
 
     def combine(self, pool: Pool, n: int) -> Lists:
         points = _reciprocal_ranks((1.0,) * len(self.members), self.k, min(n, pool.items.shape[2]))
@@ -34,8 +34,8 @@ class _Weighted(Merge):
     """Without `weights`, it picks its members one by one on validation, each with a weight."""
 
     weights: tuple[PositiveFloat, ...] | None = None
-    depth: int = Field(400, ge=1)
-    max_members: int = Field(4, ge=1)
+    depth: int = Field(default=400, ge=1)
+    max_members: int = Field(default=4, ge=1)
 
     def asks(self, n: int) -> int:
         return max(n, self.depth)
@@ -85,7 +85,7 @@ class WeightedRRF(_Weighted):
     KIND = "weighted-rrf"
     SUFFIX = "WeightedRRF"
 
-    k: int = Field(60, ge=0, le=10**6)
+    k: int = Field(default=60, ge=0, le=10**6)
 
     def combine(self, pool: Pool, n: int) -> Lists:
         points = _reciprocal_ranks(self.weights, self.k, min(self.asks(n), pool.items.shape[2]))
@@ -108,7 +108,8 @@ class ScoreSum(_Weighted):
 def _reciprocal_ranks(weights: tuple[float, ...], k: int, depth: int) -> Floats:
     """Whole multiples of 2⁻⁵⁰. Their sums are exact, so member order cannot change a tie."""
     whole = 2**50 // (k + np.arange(1, depth + 1))
-    return np.floor(np.outer(weights, whole)) / 2**50
+    points: Floats = np.floor(np.outer(weights, whole)) / 2**50
+    return points
 
 
 def _fuse(pool: Pool, members: Sequence[str], points: Floats, n: int, by_score: bool) -> Lists:

@@ -72,7 +72,8 @@ def _ideal(held_out: Interactions, gain: str, budget: int) -> tuple[Floats, Floa
     else:
         gains = values if gain == "graded" else np.ones(len(values))
     ranks = np.arange(1, len(users) + 1) - starts
-    return gains, np.bincount(users, gains[order] * (ranks <= budget) / np.log2(ranks + 1))
+    ideal = np.bincount(users, gains[order] * (ranks <= budget) / np.log2(ranks + 1))
+    return gains, np.asarray(ideal, np.float64)
 
 
 @lru_cache(maxsize=1)

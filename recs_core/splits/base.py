@@ -17,7 +17,7 @@ class SplitRule(Component):
     """What the data must have for the split to judge anyone, to finish "it needs ..."."""
     BY_TIME: ClassVar[bool] = True
 
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
 
     @abstractmethod
     def divide(self, data: Interactions) -> tuple[Mask, Mask]:

@@ -12,8 +12,8 @@ class ColdStart(SplitRule):
     KIND = "cold-start"
     NEEDS = "a user with enough rows that `share` of them is at least one (five, by default)"
 
-    cold_share: float = Field(0.1, ge=0, lt=1)
-    share: float = Field(0.2, gt=0, lt=1)
+    cold_share: float = Field(default=0.1, ge=0, lt=1)
+    share: float = Field(default=0.2, gt=0, lt=1)
 
     def divide(self, data: Interactions) -> tuple[Mask, Mask]:
         # The published benchmark drew its cold users with NumPy's legacy generator.

@@ -11,7 +11,7 @@ class LeaveOneOut(SplitRule):
     KIND = "leave-one-out"
     NEEDS = "a user with at least two rows"
 
-    max_history: int = Field(200, ge=1)
+    max_history: int = Field(default=200, ge=1)
 
     def divide(self, data: Interactions) -> tuple[Mask, Mask]:
         ages = data.ages()

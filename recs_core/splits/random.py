@@ -17,7 +17,7 @@ class Random(SplitRule):
     NEEDS = "a user with several different items, so that some fall on each side"
     BY_TIME = False
 
-    share: float = Field(0.2, gt=0, lt=1)
+    share: float = Field(default=0.2, gt=0, lt=1)
 
     def divide(self, data: Interactions) -> tuple[Mask, Mask]:
         users, items = self._hash(data.user_ids, "user"), self._hash(data.item_ids, "item")

@@ -14,7 +14,7 @@ class TimeCut(SplitRule):
     KIND = "time-cut"
     NEEDS = "a user with rows both before and after the cut (its `share` or `date`)"
 
-    share: float = Field(0.2, gt=0, lt=1)
+    share: float = Field(default=0.2, gt=0, lt=1)
     date: datetime | None = None
     """The first held-out moment, in UTC unless it has an offset. It overrides `share`."""
 
