@@ -1,0 +1,118 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import settings
+
+import recs_core
+from assets.demo import Demo
+from recs_core.evaluation.measures import measure
+from recs_core.evaluation.segments import Segments
+from recs_core.evaluation.tally import Judge
+from recs_core.interactions import Interactions
+from recs_core.lists import Lists
+from recs_core.merges import Single
+from recs_core.pool import Pool
+from recs_core.split import Splitter
+from recs_core.splits import Random
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def log():
+    """`log(u1="a b:3")`: u1 has a, and a second later b with the value 3."""
+
+    def build(**histories):
+        rows = [
+            (user, word.partition(":")[0], float(word.partition(":")[2] or 1), second * 10**9)
+            for user, words in histories.items()
+            for second, word in enumerate(words.split())
+        ]
+        columns = ["user", "item", "value", "time"]
+        return Interactions.from_rows(pl.DataFrame(rows, columns, orient="row"))
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def random_log():
+    """Rows with repeated pairs, and values that differ enough to leave no ties."""
+
+    def build(users, items, rows):
+        random = np.random.default_rng(0)
+        columns = {
+            "user": random.integers(users, size=rows).astype(str),
+            "item": random.integers(items, size=rows).astype(str),
+            "value": random.uniform(1, 5, rows),
+            "time": random.integers(100 * 86_400, size=rows) * 10**9,
+        }
+        return Interactions.from_rows(pl.DataFrame(columns))
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def unpack():
+    """`Lists` as Python lists: of indices, or of the ids that some interactions give them."""
+
+    def convert(lists, among=None):
+        rows = [row[:length] for row, length in zip(lists.items, lists.lengths, strict=True)]
+        return [(among.item_ids.gather(row) if among else pl.Series(row)).to_list() for row in rows]
+
+    return convert
+
+
+@pytest.fixture(scope="session")
+def pack():
+    """Python lists of indices as `Lists`. By default an item scores one over its rank."""
+
+    def convert(rows, scores=None):
+        scores = scores or [[1 / rank for rank in range(1, len(row) + 1)] for row in rows]
+        return Lists.from_flat(
+            np.array([item for row in rows for item in row], np.int32),
+            np.array([score for row in scores for score in row]),
+            np.array([len(row) for row in rows], np.int32),
+        )
+
+    return convert
+
+
+@pytest.fixture(scope="session")
+def judge(pack):
+    """The measures of lists of ids, given by generator with one list a held-out user."""
+
+    def run(train, held_out, lists, budgets, merges=()):
+        split = Splitter(Random()).given(train, held_out)
+        index = {item: at for at, item in enumerate(train.item_ids)}
+        packed = {g: pack([[index[i] for i in row] for row in rows]) for g, rows in lists.items()}
+        retrievers = [*(Single(members=(name,)) for name in lists), *merges]
+        plans = {merge.label: dict.fromkeys(budgets, merge) for merge in retrievers}
+        histories, held_out = split.block(slice(None))
+        pool, segments = Pool.of(packed, train, histories), Segments.of(split)
+        tally, _ = Judge(pool, held_out, split.rules, segments).tally(plans)
+        return measure(tally, plans, list(lists), segments)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def demo():
+    return Demo(users=100, items=120, rows=2000).log()
+
+
+@pytest.fixture(scope="session")
+def full_suite():
+    merges = [
+        {"method": "single", "members": ["EASE"], "conceal_top": 5},
+        {"method": "rrf", "members": ["ALS", "Trending"], "conceal_top": 5},
+        {"method": "score-sum", "members": ["BM25", "NextItem"], "weights": [1, 2], "depth": 30},
+        {"method": "quota", "members": ["RP3Beta", "MostPopular"], "shares": [3, 1]},
+    ]
+    return {"suite": "full", "budgets": [5, 20], "merges": merges}
+
+
+@pytest.fixture(scope="session")
+def full(demo, full_suite):
+    """Every kind of retriever, fitted once."""
+    return recs_core.benchmark(demo, split="cold-start", **full_suite)
