@@ -1,0 +1,70 @@
+"""False verdicts, on simulated datasets in which every retriever is equally good."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from recs_core.evaluation.deltas import deltas
+from recs_core.merges import MERGES
+from recs_core.suite import Suite, SuiteSettings
+
+SUITE = Suite.of(SuiteSettings())
+GENERATORS, USERS, DATASETS = list(SUITE.generators), 200, 200
+
+
+def independent(random):
+    """Budgets × retrievers × users. Unrelated cells are the hardest case for a correction."""
+    return random.binomial(5, 0.3, (5, 15, USERS)) / 5
+
+
+def related(random):
+    """Hits grow with the budget, and a merge gets each item's fate from one of its members."""
+    fates = list(random.random((5, 5, USERS)))
+    for merge in SUITE.merges.values():
+        members = [fates[GENERATORS.index(member)] for member in merge.members]
+        fates.append(np.choose(random.integers(len(members), size=(5, USERS)), members))
+    return np.array(
+        [(np.array(fates) < recall).mean(axis=1) for recall in (0.1, 0.2, 0.3, 0.5, 0.7)]
+    )
+
+
+def rates(blank, draw, datasets):
+    """The shares of datasets with any verdict: against the best member, and the best single."""
+    random, decided = np.random.default_rng(0), []
+    for _ in range(datasets):
+        recalls = draw(random)
+        gaps = recalls[:, :, None] - recalls[:, None, :]
+        pairs = blank.pairs.with_columns(
+            delta=gaps.mean(axis=3).ravel(),
+            std_error=gaps.std(axis=3, ddof=1).ravel() / USERS**0.5,
+        )
+        table = deltas(blank._replace(pairs=pairs), GENERATORS)
+        assert len(table) == 50
+        decided.append(table.select((pl.col("^verdict.*$") != "unclear").any()).row(0))
+    return np.mean(decided, axis=0)
+
+
+@pytest.fixture(scope="module")
+def blank(log, judge):
+    users = [f"u{user}" for user in range(USERS)]
+    train, held_out = log(**dict.fromkeys(users, "a")), log(**dict.fromkeys(users, "b"))
+    lists = dict.fromkeys(GENERATORS, ((),) * USERS)
+    return judge(train, held_out, lists, SUITE.budgets, SUITE.merges.values())
+
+
+@pytest.mark.parametrize("draw", [independent, related])
+def test_about_one_dataset_in_twenty_at_most_gets_a_false_verdict(blank, draw):
+    sampling_error = (0.05 * 0.95 / DATASETS) ** 0.5
+    assert rates(blank, draw, DATASETS).max() <= 0.05 + 2 * sampling_error
+
+
+def test_a_merge_can_beat_its_members_and_lose_to_another_generator(log, judge):
+    users = [f"u{user}" for user in range(20)]
+    train = log(**dict.fromkeys(users, "seen"), other="a b c x y")
+    lists = {"A": [["a", "x", "y"]] * 20, "B": [["b", "x", "y"]] * 20, "C": [["a", "b", "c"]] * 20}
+    merge = MERGES.parse({"method": "rrf", "members": ["A", "B"], "k": 0})
+    measures = judge(train, log(**dict.fromkeys(users, "a b c")), lists, [3], [merge])
+    [row] = deltas(measures, list(lists)).to_dicts()
+    assert (row["best_member"], row["verdict"]) == ("A", "pays")
+    assert (row["best_single"], row["verdict_vs_best_single"]) == ("C", "loses")
+    assert (row["delta"], row["delta_vs_best_single"]) == pytest.approx((1 / 3, -1 / 3))
