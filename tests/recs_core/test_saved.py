@@ -1,0 +1,69 @@
+import json
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+from recs_core import InputError, load, save
+
+FILES = ["retriever.json", "users.parquet", "items.parquet", "train.npz", "model-EASE.npz"]
+
+
+@pytest.fixture
+def export(full, tmp_path):
+    save(full.retriever("EASE"), tmp_path / "export")
+    return tmp_path / "export"
+
+
+def test_serving_imports_neither_dagster_nor_duckdb(export, pytestconfig):
+    code = (
+        "import sys, recs_core; items = recs_core.load(sys.argv[1]).retrieve(1, 3).item_ids;"
+        "print(len(items), *{'dagster', 'duckdb'} & set(sys.modules))"
+    )
+    output = subprocess.check_output(
+        [sys.executable, "-c", code, export], cwd=pytestconfig.rootpath
+    )
+    assert output.split() == [b"3"]
+
+
+@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("kept", [None, 0, 100])
+def test_a_missing_or_cut_off_file_is_refused(export, name, kept):
+    content = (export / name).read_bytes()
+    (export / name).unlink()
+    if kept is not None:
+        (export / name).write_bytes(content[:kept])
+    with pytest.raises(InputError, match="Export it again"):
+        load(export)
+
+
+def test_a_file_from_another_export_is_refused(export):
+    pl.read_parquet(export / "items.parquet").reverse().write_parquet(export / "items.parquet")
+    with pytest.raises(InputError, match=r"items\.parquet.*Export it again"):
+        load(export)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format": 2}, "Upgrade recs-bench"),
+        ({"format": "1"}, "Export it again"),
+        ({"generators": []}, "Export it again"),
+        ({"generators": {}}, "Export it again"),
+    ],
+)
+def test_a_newer_or_malformed_index_is_refused(export, change, message):
+    index = export / "retriever.json"
+    index.write_text(json.dumps(json.loads(index.read_text()) | change))
+    with pytest.raises(InputError, match=message):
+        load(export)
+
+
+def test_an_export_replaces_an_earlier_one_but_never_other_files(full, export):
+    save(full.retriever("BM25"), export)
+    assert not (export / "model-EASE.npz").exists()
+    (export / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match="holds other files"):
+        save(full.retriever("EASE"), export)
+    assert load(export).name == "BM25"
