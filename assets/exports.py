@@ -49,7 +49,7 @@ class Exporter:
 
     def _models(self, plan: Plan) -> dict[str, Model]:
         models = {}
-        for name in dict.fromkeys(member for merge in plan.values() for member in merge.members):
+        for name in dict.fromkeys(member for merge in plan.values() for member in merge.sources):
             artifact = self._artifact(f"models/{name}")
             models[name] = get_model(artifact)
             if identity(models[name].generator)[1] != artifact.facts["identity"][1]:

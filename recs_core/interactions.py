@@ -94,19 +94,22 @@ class Interactions:
     @cached_property
     def matrix(self) -> csr_array:
         """R: users × items, with repeated pairs summed."""
-        matrix = csr_array(
-            (self.values.copy(), self.items.copy(), self.indptr.astype(np.int32)),
-            shape=(self.n_users, self.n_items),
-        )
-        matrix.sum_duplicates()
+        return self.by_item.T.tocsr()
+
+    @cached_property
+    def by_item(self) -> csr_array:
+        """Rᵀ. Transposing is a counting sort, which puts repeated pairs side by side."""
+        rows = (self.values, self.items, self.indptr.astype(np.int32))
+        by_item = csr_array(rows, shape=(self.n_users, self.n_items)).T.tocsr()
+        by_item.sum_duplicates()
         if self.binary:
-            matrix.data[:] = 1
-        return matrix
+            by_item.data[:] = 1
+        return by_item
 
     @cached_property
     def popularity(self) -> Floats:
         """The number of distinct users of each item."""
-        return np.bincount(self.matrix.indices, minlength=self.n_items).astype(np.float64)
+        return np.diff(self.by_item.indptr).astype(np.float64)
 
     def most_popular(self, count: int) -> Indices:
         """The `count` items with most users. Ties go to the lower index."""

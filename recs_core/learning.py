@@ -13,7 +13,7 @@ from recs_core.evaluation.tally import Judge, Tally
 from recs_core.examples import Examples
 from recs_core.lists import Lists
 from recs_core.merges import Auto, Merge, Plan
-from recs_core.merges.base import Lesson
+from recs_core.merges.base import POPULAR, Lesson
 from recs_core.pool import Pool
 from recs_core.split import Split
 from recs_core.suite import Suite
@@ -43,7 +43,8 @@ def learn(suite: Suite, validation: Split, rankings: Mapping[str, Lists]) -> Lea
     def teach(merge: Merge, users: Examples) -> Lesson:
         members = suite.members(merge)
         pool = users.pool.concealing(merge.conceal_top, members)
-        return merge.having(members=members).learn(users._replace(pool=pool), suite.budgets)
+        lesson = merge.having(members=members).learn(users._replace(pool=pool), suite.budgets)
+        return lesson._replace(plan={n: _with_fallback(each) for n, each in lesson.plan.items()})
 
     def plans(learned: Mapping[str, Lesson]) -> dict[str, Plan]:
         return contest.plans({name: lesson.plan for name, lesson in learned.items()})
@@ -68,13 +69,21 @@ def learn(suite: Suite, validation: Split, rankings: Mapping[str, Lists]) -> Lea
     learned = {name: lesson.plan for name, lesson in final.items()}
     for name, auto in autos.items():
         best = winners.select("budget", "retriever").iter_rows()
-        learned[name] = {n: auto.choosing(contenders[winner][n]) for n, winner in best}
+        learned[name] = {
+            n: contenders[winner][n].having(fallback=auto.fallback) for n, winner in best
+        }
     choices = pl.DataFrame({"retriever": list(autos)}, {"retriever": pl.String}).join(
         winners.select("budget", choice="retriever", validation_recall="recall"),
         how="cross",
         maintain_order="left_right",
     )
     return Learning(learned, measures, _selection(final), choices)
+
+
+def _with_fallback(merge: Merge) -> Merge:
+    """What was learned from users who have a history says nothing of those who have none."""
+    holds_popular = POPULAR in merge.members and not merge.fallback
+    return merge.having(fallback=POPULAR) if holds_popular else merge
 
 
 def _selection(lessons: Mapping[str, Lesson]) -> pl.DataFrame:

@@ -2,14 +2,13 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
-from operator import index
-from typing import NamedTuple
+from numbers import Integral, Real
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from recs_core.arrays import Floats, Indices
+from recs_core.arrays import Floats, Indices, Longs
 from recs_core.errors import InputError
 from recs_core.generators import Model
 from recs_core.generators.base import seen
@@ -18,9 +17,10 @@ from recs_core.lists import Lists, Rules
 from recs_core.merges import Merge, Plan, Single
 from recs_core.pool import Pool
 from recs_core.ranking import Scorer, Seen
-from recs_core.selection import select_rows
+from recs_core.selection import select_row
 
-Id = str | int
+Id: TypeAlias = str | int
+History: TypeAlias = Sequence[Id] | Mapping[Id, float]
 
 
 class Candidates(NamedTuple):
@@ -39,6 +39,13 @@ class _Users(NamedTuple):
     scorers: Mapping[str, Scorer]
 
 
+class _Route(NamedTuple):
+    """How a request is served: a merge or one generator alone, and what each member may not give."""
+
+    merge: Merge | None
+    blocked: Mapping[str, Indices]
+
+
 class Retriever:
     """A request changes nothing in it, so any number of threads may share one."""
 
@@ -47,25 +54,18 @@ class Retriever:
     ) -> None:
         self.name = name
         self._plan, self._train, self._rules = plan, train, rules
-        self._models = {
-            member: models[member] for merge in plan.values() for member in merge.members
-        }
-        self._budgets = sorted(plan)
-        # One generator alone needs no pool, and most of a request that short would be overhead.
-        self._merges = [(plan[n], isinstance(plan[n], Single)) for n in self._budgets]
-        self._blocked = [
-            {
-                member: rules.concealing(
-                    max(merge.conceal_top, models[member].generator.conceal_top), train
-                ).blocked
-                for member in merge.members
-            }
-            for merge, _ in self._merges
+        self._models = {each: models[each] for merge in plan.values() for each in merge.sources}
+        budgets = sorted(plan)
+        self._thresholds = budgets[:-1]  # a request takes the first budget that covers it
+        self._routes = [self._route(plan[n], plan[n].members) for n in budgets]
+        self._cold_routes = [
+            self._route(plan[n], [fallback]) if (fallback := plan[n].fallback) else route
+            for n, route in zip(budgets, self._routes, strict=True)
         ]
         self._item_ids = np.array(train.item_ids.to_list(), object)
         self._item_of = {item_id: at for at, item_id in enumerate(self._item_ids)}
         self._row_of = {user_id: at for at, user_id in enumerate(train.user_ids.to_list())}
-        self._known = self._prepare(train)
+        self._known = self._prepare(train, self._models)
         self._fill_in = fill_in  # an attribute, so that timing can put a stopwatch on it
 
     def retrieve(
@@ -73,81 +73,95 @@ class Retriever:
         user_id: Id | None,
         n: int,
         *,
-        history: Sequence[Id] | Mapping[Id, float] | None = None,
+        history: History | None = None,
+        times: Sequence[float] | None = None,
         eligible: Iterable[Id] | None = None,
     ) -> Candidates:
         """Up to `n` candidates for one user.
 
         `history` replaces what is known of the user: item ids, oldest first, or a mapping from
-        them to values. Unknown items are ignored. `eligible` limits the items of this request.
+        them to values. Unknown items are ignored. `times` gives each one's Unix time in seconds,
+        which a learned merge can use. `eligible` limits the items of this request.
         """
-        if index(n) < 1:
-            raise InputError(f"n must be at least 1, not {n}.")
+        if (type(n) is not int and not isinstance(n, Integral)) or n < 1:
+            raise InputError(f"n must be a whole number of at least 1, not {n!r}.")
         user_id = "" if user_id is None else str(user_id)  # no user has an empty id
-        row, users = self._row_of.get(user_id), self._known
+        budget = bisect_left(self._thresholds, n)
+        row, users, (merge, blocked) = self._row_of.get(user_id), self._known, self._routes[budget]
         if row is None or history is not None:
-            row, users = 0, self._prepare(self._newcomer(user_id, history))
-        at = min(bisect_left(self._budgets, n), len(self._budgets) - 1)
-        (merge, alone), blocked = self._merges[at], self._blocked[at]
+            newcomer = self._newcomer(user_id, () if history is None else history, times)
+            if not len(newcomer):
+                merge, blocked = self._cold_routes[budget]
+            row, users = 0, self._prepare(newcomer, blocked)
         if eligible is not None:
             others = self._all_but(eligible)
             blocked = {name: np.concatenate([own, others]) for name, own in blocked.items()}
+        if merge is not None:
+            return self._merged(merge, blocked, users, row, n)
 
+        # A request to one generator is so short that a pool would be most of it.
+        ((name, own),) = blocked.items()
+        n_items = len(self._item_ids)
+        n = min(n, n_items)
+        scores, items, best = np.empty((1, n_items)), np.empty(n, np.int32), np.empty(n)
+        users.scorers[name](row, scores)
+        length = select_row(scores, row, *users.seen, own, items, best)
+        if length < n:
+            items, best = items[:length], best[:length]
+        return Candidates(self._item_ids.take(items).tolist(), best, {})
+
+    def _merged(
+        self, merge: Merge, blocked: Mapping[str, Indices], users: _Users, row: int, n: int
+    ) -> Candidates:
         n_items, count = len(self._item_ids), len(blocked)
-        lists = Lists.blank(count, min(merge.asks(n), n_items))
-        scores = np.empty((count, n_items))
-        for at, name in enumerate(blocked):
-            if users.histories is self._train or self._serves(name, users.histories):
-                own, top = (
-                    (scores, lists)
-                    if alone
-                    else (scores[at : at + 1], lists.rows(slice(at, at + 1)))
-                )
-                users.scorers[name](row, own)
-                select_rows(
-                    own, row, *users.seen, blocked[name], top.items, top.scores, top.lengths
-                )
-            else:
-                scores[at] = -np.inf
-        if not alone:
-            stacked = (lists.items[:, None], lists.scores[:, None], lists.lengths[:, None])
-            lists = merge.combine(
-                Pool(merge.members, *stacked, self._train, users.histories, row), n
-            )
-        items = lists.items[0, : lists.lengths[0]]
-        opinions = self._fill_in(merge, scores, items) if not alone and merge.fills_in else {}
-        return Candidates(
-            self._item_ids.take(items).tolist(), lists.scores[0, : len(items)], opinions
-        )
+        shape = (count, 1, min(merge.asks(n), n_items))
+        items, best = np.empty(shape, np.int32), np.empty(shape)
+        scores, lengths = np.empty((count, 1, n_items)), np.empty((count, 1), np.int32)
+        for at, (name, own) in enumerate(blocked.items()):
+            users.scorers[name](row, line := scores[at])
+            lengths[at, 0] = select_row(line, row, *users.seen, own, items[at, 0], best[at, 0])
+        pool = Pool(merge.members, items, best, lengths, self._train, users.histories, row)
+        merged: Lists = merge.combine(pool, n)
+        chosen = merged.items[0, : merged.lengths[0]]
+        opinions = self._fill_in(merge, scores[:, 0], chosen) if merge.fills_in else {}
+        item_ids = self._item_ids.take(chosen).tolist()
+        return Candidates(item_ids, merged.scores[0, : len(chosen)], opinions)
 
-    def _serves(self, member: str, newcomer: Interactions) -> bool:
-        return len(newcomer) > 0 or not self._models[member].generator.personal
+    def _route(self, merge: Merge, members: Sequence[str]) -> _Route:
+        hidden = {m: max(merge.conceal_top, self._models[m].generator.conceal_top) for m in members}
+        blocked = {m: self._rules.concealing(top, self._train).blocked for m, top in hidden.items()}
+        alone = isinstance(merge, Single) or members is not merge.members
+        return _Route(None if alone else merge, blocked)
 
-    def _prepare(self, histories: Interactions) -> _Users:
-        served = (name for name in self._models if self._serves(name, histories))
-        scorers = {name: self._models[name].scorer(histories) for name in served}
+    def _prepare(self, histories: Interactions, members: Iterable[str]) -> _Users:
+        scorers = {
+            name: model.scorer(histories)
+            if len(histories) or not model.generator.personal
+            else _no_scores
+            for name, model in ((name, self._models[name]) for name in members)
+        }
         return _Users(histories, seen(histories, self._rules), scorers)
 
     def _newcomer(
-        self, user_id: str, history: Sequence[Id] | Mapping[Id, float] | None
+        self, user_id: str, history: History, times: Sequence[float] | None
     ) -> Interactions:
         if isinstance(history, str):
             raise InputError(f"history must be a list of item ids, such as [{history!r}].")
-        rows = (
-            history.items()
-            if isinstance(history, Mapping)
-            else ((i, 1.0) for i in ([] if history is None else history))
-        )
-        known = [
-            (self._item_of[str(item)], value) for item, value in rows if str(item) in self._item_of
-        ]
-        if not all(isinstance(value, Real) and 0 < float(value) < np.inf for _, value in known):
+        values = list(history.values()) if isinstance(history, Mapping) else [1.0] * len(history)
+        if not all(isinstance(value, Real) and 0 < float(value) < np.inf for value in values):
             raise InputError("the values of a history must be positive numbers.")
-        values = np.array([value for _, value in known], np.float64)
-        items = np.array([item for item, _ in known], np.int32)
-        indptr, train = np.array([0, len(items)], np.int64), self._train
+        items = np.array([self._item_of.get(str(item), -1) for item in history], np.int32)
+        known, train = items >= 0, self._train
         return Interactions(
-            pl.Series([user_id]), train.item_ids, indptr, items, values, None, train.binary
+            pl.Series([user_id]),
+            train.item_ids,
+            np.array([0, known.sum()], np.int64),
+            items[known],
+            np.array(values, np.float64)[known],
+            None
+            if times is None or train.times is None
+            else _nanoseconds(times, len(items))[known],
+            train.binary,
         )
 
     def _all_but(self, item_ids: Iterable[Id]) -> Indices:
@@ -163,3 +177,15 @@ def fill_in(merge: Merge, scores: Floats, items: Indices) -> dict[str, Floats]:
     opinions = scores.take(items, axis=1)
     opinions[opinions == -np.inf] = np.nan
     return dict(zip(merge.members, opinions, strict=True))
+
+
+def _no_scores(first: int, out: Floats) -> None:
+    out.fill(-np.inf)
+
+
+def _nanoseconds(times: Sequence[float], count: int) -> Longs:
+    if len(times) != count or not all(isinstance(t, Real) and abs(float(t)) < 9e9 for t in times):
+        raise InputError("`times` needs a Unix time in seconds for each item of the history.")
+    if list(times) != sorted(times):
+        raise InputError("a history and its `times` must run from oldest to newest.")
+    return np.array([round(seconds * 10**9) for seconds in times], np.int64)

@@ -20,31 +20,48 @@ def select_rows(
     top_scores: Floats,
     lengths: Indices,
 ) -> None:
-    """Fill each row of the `top_` arrays from that row of `scores`, which is overwritten."""
-    n = top_items.shape[1]
-    items, values, counts = sorting_space(scores.shape[1])
-    peaks = np.empty(max(2 * n, 64))
+    """`select_row` for each row of a tile."""
     for row in range(len(scores)):
-        line = scores[row]
-        if len(seen):
-            for at in range(seen_indptr[first_user + row], seen_indptr[first_user + row + 1]):
-                line[np.uint32(seen[np.uint64(at)])] = -np.inf
-        for item in blocked:
-            line[np.uint32(item)] = -np.inf
+        line, user = scores[row : row + 1], first_user + row
+        lengths[row] = select_row(
+            line, user, seen_indptr, seen, blocked, top_items[row], top_scores[row]
+        )
 
-        floor = _floor(line, n, peaks)
-        found = _above(line, floor, items[0])
-        for at in range(found):
-            values[0, at] = line[np.uint32(items[0, at])]
-        length = keep_best(items, values, found, counts, top_items[row], top_scores[row])
 
-        item = 0
-        while length < n and item < len(line) and floor > -np.inf:
-            if line[item] == floor:
-                top_items[row, length], top_scores[row, length] = item, floor
-                length += 1
-            item += 1
-        lengths[row] = length
+@kernel
+def select_row(
+    scores: Floats,
+    user: int,
+    seen_indptr: Longs,
+    seen: Indices,
+    blocked: Indices,
+    top_items: Indices,
+    top_scores: Floats,
+) -> int:
+    """Fill the `top_` arrays from the one row of `scores`, and return how many there are.
+
+    The scores of seen and blocked items are overwritten.
+    """
+    n, line = len(top_items), scores[0]
+    if len(seen):
+        for at in range(seen_indptr[user], seen_indptr[user + 1]):
+            line[np.uint32(seen[np.uint64(at)])] = -np.inf
+    for item in blocked:
+        line[np.uint32(item)] = -np.inf
+
+    items, values, counts = sorting_space(len(line))
+    floor = _floor(line, n, values[1, : max(2 * n, 64)])
+    found = _above(line, floor, items[0])
+    for at in range(found):
+        values[0, at] = line[np.uint32(items[0, at])]
+    length = keep_best(items, values, found, counts, top_items, top_scores)
+
+    item = 0
+    while length < n and item < len(line) and floor > -np.inf:
+        top_items[length], top_scores[length] = item, floor
+        length += line[item] == floor
+        item += 1
+    return length
 
 
 @kernel

@@ -76,11 +76,11 @@ class Suite:
         return suite
 
     def _check(self, merge: Merge) -> None:
-        if isinstance(merge, Auto) and (merge.members or merge.conceal_top or merge.choice):
+        if isinstance(merge, Auto) and (merge.members or merge.conceal_top):
             raise InputError("`auto` chooses among all retrievers: set only `name` or `fallback`.")
         if merge.learns and not self.validated:
             raise InputError(f"{merge.label} learns on validation, and needs a generator to fit.")
-        for member in [merge.fallback] if isinstance(merge, Auto) else merge.members:
+        for member in merge.sources:
             if member not in self.generators:
                 raise unknown(f"member of {merge.label}:", member, self.generators)
             if merge.learns and member not in self.validated:
@@ -100,8 +100,7 @@ class Suite:
     def without(self, reasons: Mapping[str, str]) -> Self:
         reasons = dict(reasons)
         for label, merge in self.merges.items():
-            named = [merge.fallback] if isinstance(merge, Auto) else merge.members
-            if gone := [member for member in named if member in reasons]:
+            if gone := [member for member in merge.sources if member in reasons]:
                 reasons[label] = f"it needs {gone[0]}"
         return replace(
             self,
@@ -127,7 +126,11 @@ class Suite:
     def depth(self, generator: str) -> int:
         """How many items a generator must rank for every retriever that may use it."""
         largest = self.budgets[-1]
-        merges = [merge for merge in self.merges.values() if generator in self.members(merge)]
+        merges = [
+            merge
+            for merge in self.merges.values()
+            if generator in (*self.members(merge), merge.fallback)
+        ]
         if any(isinstance(merge, Auto) for merge in merges):
             merges = list(self.merges.values())
         return max([largest, *(merge.asks(largest) + merge.conceal_top for merge in merges)])

@@ -110,10 +110,7 @@ def _attribution(
     cells, budgets = tally.cells, list(next(iter(plans.values())))
     shape = cells.only[:, :, 0].shape
     is_member = [
-        [
-            [name not in generators and g in plan[n].contributors for g in generators]
-            for n in budgets
-        ]
+        [[name not in generators and g in plan[n].members for g in generators] for n in budgets]
         for name, plan in plans.items()
     ]
     return _long(

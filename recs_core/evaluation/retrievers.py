@@ -17,12 +17,15 @@ def describe_retrievers(
     """`fitted` holds the generators' settings after tuning."""
     rows = []
     for position, (name, plan) in enumerate(plans.items(), 1):
-        members = list(dict.fromkeys(m for merge in plan.values() for m in merge.contributors))
+        members = list(dict.fromkeys(m for merge in plan.values() for m in merge.members))
         tuned = any(suite.generators[member].tune for member in members)
         if merge := suite.merges.get(name):
             kind, params = merge.KIND, _params(merge)
             if merge.learns:
-                tuned, params["by_budget"] = True, {n: _params(each) for n, each in plan.items()}
+                tuned, params["by_budget"] = (
+                    True,
+                    {n: {"method": each.KIND} | _params(each) for n, each in plan.items()},
+                )
         else:
             kind, params = "single", GENERATORS.dump(fitted[name])
             for machine_specific in ("path", "source"):
@@ -35,5 +38,4 @@ def describe_retrievers(
 
 
 def _params(merge: Merge) -> dict[str, object]:
-    bulky = {"name": True, "network": True, "choice": {"network"}}
-    return merge.model_dump(mode="json", exclude=bulky, exclude_none=True)  # type: ignore[arg-type]
+    return merge.model_dump(mode="json", exclude={"name", "network"}, exclude_none=True)

@@ -114,7 +114,7 @@ class Judge:
             pool.items,
             pool.scores,
             pool.lengths,
-            pool.positions(merge.contributors),
+            pool.positions(merge.members),
             merge.asks(popular.budget),
             lists.items,
             lists.lengths,

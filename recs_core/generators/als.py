@@ -54,7 +54,8 @@ class ALS(Generator):
         count = histories.n_users
         users = np.zeros((count, self.factors), np.float32)
         confidence = self._confidence(histories)
-        _solve_all(confidence, arrays["items"], arrays["gram"], users, _FOLD_IN_STEPS)
+        with serial_blas():
+            _solve_all(confidence, arrays["items"], arrays["gram"], users, _FOLD_IN_STEPS)
         indptr = np.arange(count + 1, dtype=np.int32) * np.int32(self.factors)
         every_factor = np.tile(np.arange(self.factors, dtype=np.int32), count)
         rows = (indptr, every_factor, users.ravel().astype(np.float64))
@@ -88,69 +89,42 @@ def _solve(
     factors, longest = y.shape[1], 1
     for row in range(first, first + len(x)):
         longest = max(longest, indptr[row + 1] - indptr[row])
-    # Without fastmath a dot product cannot vectorise, but a sum of scaled rows can. With the
-    # user's rows of Y laid out both ways, each product below is such a sum.
-    by_factor = np.empty((factors, longest), np.float32)
-    fits = np.empty(longest, np.float32)
-    every_factor = np.arange(factors).astype(np.int32)
-    residual, direction, pushed = np.empty((3, factors), np.float32)
+    gathered, fits = np.empty((longest, factors), np.float32), np.empty(longest, np.float32)
+    residual, direction = np.empty(factors, np.float32), np.empty(factors, np.float32)
+    shared, pushed = np.empty(factors, np.float32), np.empty(factors, np.float32)
 
     for row in range(len(x)):
-        own = indices[indptr[first + row] : indptr[first + row + 1]]
-        c, fit, solution = confidence[indptr[first + row] :], fits[: len(own)], x[row]
-        for at in range(len(own)):
+        start, count = indptr[first + row], indptr[first + row + 1] - indptr[first + row]
+        if count == 0:
+            continue
+        own, fit, c, solution = gathered[:count], fits[:count], confidence[start:], x[row]
+        for at in range(count):
+            source = np.uint32(indices[start + at])
             for factor in range(factors):
-                by_factor[factor, at] = y[np.uint32(own[at]), factor]
+                own[at, factor] = y[source, factor]
 
         size = np.float32(0)
-        for step in range(steps + 1):
+        for step in range(steps + 1):  # step 0 finds the residual
             vector = direction if step else solution
-            for at in range(len(fit)):
-                fit[at] = 0
-            _add_rows(by_factor, every_factor, vector, fit)
-            for at in range(len(fit)):
+            np.dot(own, vector, fit)
+            for at in range(count):
                 fit[at] = (c[at] - 1) * fit[at] - (0.0 if step else c[at])
+            np.dot(fit, own, pushed)
+            np.dot(gram, vector, shared)
             for factor in range(factors):
-                pushed[factor] = 0
-            _add_rows(gram, every_factor, vector, pushed)
-            _add_rows(y, own, fit, pushed)
+                pushed[factor] += shared[factor]
 
             if step:
-                stride = size / _dot(direction, pushed)
+                stride = size / np.dot(direction, pushed)
                 for factor in range(factors):
                     solution[factor] += stride * direction[factor]
                     residual[factor] -= stride * pushed[factor]
             else:
                 for factor in range(factors):
                     residual[factor], direction[factor] = -pushed[factor], 0
-            last, size = size, _dot(residual, residual)
+            last, size = size, np.dot(residual, residual)
             if size < 1e-20:
                 break
             carry = size / last if step else np.float32(0)
             for factor in range(factors):
                 direction[factor] = residual[factor] + carry * direction[factor]
-
-
-@kernel
-def _add_rows(matrix: Singles, rows: Indices, weights: Singles, out: Singles) -> None:
-    whole = len(rows) - len(rows) % 4
-    for at in range(0, whole, 4):
-        a, b = np.uint32(rows[at]), np.uint32(rows[at + 1])
-        c, d = np.uint32(rows[at + 2]), np.uint32(rows[at + 3])
-        wa, wb, wc, wd = weights[at], weights[at + 1], weights[at + 2], weights[at + 3]
-        for j in range(len(out)):
-            out[j] += (wa * matrix[a, j] + wb * matrix[b, j]) + (
-                wc * matrix[c, j] + wd * matrix[d, j]
-            )
-    for at in range(whole, len(rows)):
-        a, wa = np.uint32(rows[at]), weights[at]
-        for j in range(len(out)):
-            out[j] += wa * matrix[a, j]
-
-
-@kernel
-def _dot(a: Singles, b: Singles) -> np.float32:
-    total = np.float32(0)
-    for at in range(len(a)):
-        total += a[at] * b[at]
-    return total

@@ -17,8 +17,14 @@ from recs_core.parallel import spans, thread_map
 
 _TILE = 256
 
-_blas = cache(ThreadpoolController)
 _lock, _limit, _holders = Lock(), ExitStack(), 0
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (kernels call SciPy's BLAS, which must be loaded to be found)
+
+    return ThreadpoolController()
 
 
 @contextmanager

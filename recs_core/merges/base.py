@@ -12,6 +12,8 @@ from recs_core.lists import Lists
 from recs_core.pool import Pool
 from recs_core.settings import Component
 
+POPULAR = "MostPopular"
+
 Plan: TypeAlias = "dict[int, Merge]"
 """A retriever, as the merge that it uses at each budget."""
 
@@ -39,6 +41,8 @@ class Merge(Component):
     members: tuple[str, ...] = ()
     name: str | None = Field(default=None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_+ -]{0,199}$")
     conceal_top: int = Field(default=0, ge=0)
+    fallback: str | None = None
+    """The generator whose list a user without a history gets, in place of the merge's."""
 
     @abstractmethod
     def combine(self, pool: Pool, n: int) -> Lists: ...
@@ -49,9 +53,9 @@ class Merge(Component):
         return self.name or " ".join(filter(None, ["+".join(self.members), self.SUFFIX, concealed]))
 
     @property
-    def contributors(self) -> tuple[str, ...]:
-        """The members that serve users who have a history."""
-        return self.members
+    def sources(self) -> tuple[str, ...]:
+        """Every generator that it takes lists from."""
+        return tuple(dict.fromkeys([*self.members, *filter(None, [self.fallback])]))
 
     @property
     def fills_in(self) -> bool:
@@ -93,7 +97,15 @@ def check_one_each(numbers: Sequence[float] | None, members: Sequence[str], key:
 
 def lists_at(plan: Plan, pool: Pool, n: int) -> Lists:
     merge = plan[n]
-    return merge.combine(pool.concealing(merge.conceal_top, merge.members), n)
+    pool = pool.concealing(merge.conceal_top, merge.sources)
+    lists, cold = merge.combine(pool, n), pool.histories.lengths == 0
+    if not (merge.fallback and cold.any()):
+        return lists
+    both = {"own": lists, "fallback": pool.lists(merge.fallback).cut(n)}
+    pair = Pool.of(both, pool.train, pool.histories)
+    for array in (pair.items, pair.scores, pair.lengths):
+        array[0, cold] = array[1, cold]
+    return pair.lists("own")
 
 
 def home_budget(plan: Plan, n: int) -> int:

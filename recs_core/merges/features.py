@@ -11,6 +11,9 @@ from recs_core.pool import Pool
 
 _ERAS = 128
 _SECOND = 1e9
+_PACE_ROWS = np.array([2, 4, 11])
+PACE_FEATURES = len(_PACE_ROWS)
+"""The last so many features need the history's times, and are 0 without them."""
 
 
 def describe(pool: Pool, members: Indices, depth: int, user: int) -> tuple[Indices, Singles]:
@@ -26,10 +29,12 @@ def describe(pool: Pool, members: Indices, depth: int, user: int) -> tuple[Indic
 
 def _user_features(length: int, times: Longs) -> Floats:
     """The length of the history, and the time that its last 2, 4 and 11 rows span."""
-    spans = np.zeros(3)
+    features = np.zeros(1 + PACE_FEATURES)
+    features[0] = np.log1p(length) / 2 - 2
     if len(times):
-        spans = (times[-1] - times[np.maximum(len(times) - np.array([2, 4, 11]), 0)]) / _SECOND
-    return np.concatenate([[np.log1p(length) / 2 - 2], np.log1p(spans) / 4 - 1])
+        seconds = (times[-1] - times[np.maximum(len(times) - _PACE_ROWS, 0)]) / _SECOND
+        features[1:] = np.log1p(seconds) / 4 - 1
+    return features
 
 
 @lru_cache(maxsize=4)
@@ -44,7 +49,7 @@ def _item_features(train: Interactions) -> tuple[Longs, Singles]:
         flat = np.zeros(train.n_items)
         return np.zeros(1, np.int64), np.array([[popularity, flat, flat]], np.float32)
 
-    starts = np.unique(np.quantile(train.times, np.arange(_ERAS) / _ERAS, method="lower"))
+    starts: Longs = np.unique(np.quantile(train.times, np.arange(_ERAS) / _ERAS, method="lower"))
     eras = np.searchsorted(starts, train.times, side="right") - 1
     counts = np.bincount(eras * train.n_items + train.items, minlength=len(starts) * train.n_items)
     features = np.empty((len(starts), 3, train.n_items), np.float32)

@@ -10,7 +10,7 @@ from recs_core.arrays import Singles
 from recs_core.examples import Examples
 from recs_core.lists import Lists
 from recs_core.merges.base import Lesson, Merge
-from recs_core.merges.features import describe
+from recs_core.merges.features import PACE_FEATURES, describe
 from recs_core.merges.network import Query, predict, train
 from recs_core.merges.single import Single
 from recs_core.parallel import over_rows
@@ -19,6 +19,8 @@ from recs_core.selection import keep_best, sorting_space
 
 _MISSES = 150
 """About how many of a user's wrong candidates are trained on."""
+_TIMELESS = 0.1
+"""The share of users who are trained on without times, as a request's `history` may come."""
 
 
 class Learned(Merge):
@@ -62,6 +64,8 @@ class Learned(Merge):
             candidates, features = describe(pool, members, self.depth, user)
             answers = held_out.items[held_out.indptr[user] : held_out.indptr[user + 1]]
             hit = np.isin(candidates, answers)
+            if random.random() < _TIMELESS:
+                features[-PACE_FEATURES:] = 0
             if hit.any():
                 # Misses that the members rank high teach most, so those are likelier to be kept.
                 appeal = np.exp(features[: 2 * len(members) : 2].max(axis=0) * 1.5)

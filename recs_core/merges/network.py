@@ -1,4 +1,4 @@
-"""A small neural ranker: a linear term plus one hidden layer, trained on a softmax over each list."""
+"""A small neural ranker: a linear term plus one hidden layer, with a softmax over each list."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

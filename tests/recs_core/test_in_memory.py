@@ -58,7 +58,7 @@ def test_auto_is_a_single_generator_when_no_merge_beats_it(demo):
         generators={"EASE": {}, "Twin": {"kind": "EASE"}, "MostPopular": {"conceal_top": 90}},
         merges=[{"members": ["EASE", "Twin"]}, {"method": "auto"}],
     )
-    assert results._plans["Auto"][10].chosen == results._plans["EASE"][10]
+    assert results._plans["Auto"][10] == results._plans["EASE"][10].having(fallback="MostPopular")
     assert results.deltas.filter(retriever="Auto")["delta", "verdict"].row(0) == (0, "unclear")
 
 

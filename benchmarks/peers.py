@@ -1,0 +1,265 @@
+"""The races against skrecsys, implicit and ranx on one split.
+
+Peers get their fastest fair use: integer indices for ids, rows sliced beforehand, and their
+lowest-level call that does the whole job.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import ranx
+from implicit.cpu.als import AlternatingLeastSquares
+from implicit.nearest_neighbours import BM25Recommender, CosineRecommender, NearestNeighboursScorer
+from scipy.sparse import csr_matrix
+from skrecsys import recommendation as sk
+from skrecsys.compose import ReciprocalRankFusion
+from skrecsys.compose._candidates import retrieve, retrieve_union
+from threadpoolctl import threadpool_limits
+
+from benchmarks.race import US, Entrant, Result, each_request, race
+from recs_core.examples import mean_recall
+from recs_core.generators import GENERATORS, Model
+from recs_core.interactions import index_of
+from recs_core.lists import Lists
+from recs_core.merges.base import home_budget, lists_at
+from recs_core.pool import Pool
+from recs_core.retriever import Retriever
+from recs_core.split import Split
+from recs_core.suite import Suite, SuiteSettings
+
+SUITE = Suite.of(SuiteSettings())
+PLANS = SUITE.plans({})
+SKRECSYS: dict[str, Callable[[], Any]] = {
+    "BM25": partial(sk.BM25Recommender, n_neighbors=20, k1=1.2, b=0.75, n_jobs=-1),
+    "EASE": partial(sk.EASE, l2_reg=500, n_jobs=-1),
+    "ItemKNN": partial(sk.ItemKNNRecommender, n_neighbors=50, shrink=0, n_jobs=-1),
+    "RP3Beta": partial(sk.RP3Beta, n_neighbors=100, alpha=1, beta=0.6, n_jobs=-1),
+    "MostPopular": sk.MostPopularRecommender,
+}
+# implicit counts an item among its own neighbours.
+IMPLICIT = {"BM25": partial(BM25Recommender, K=20), "ItemKNN": partial(CosineRecommender, K=51)}
+_REQUESTS = 300
+
+
+class Races:
+    def __init__(self, split: Split, large: bool) -> None:
+        self.split, self.train, self.large = split, split.train, large
+        self.histories, self.held_out = split.block(slice(split.counts.judged_users))
+        self.users = index_of(self.held_out.user_ids, self.train.user_ids).to_numpy().astype(int)
+        self.pairs = np.column_stack([self.train.users(), self.train.items]).astype(np.int64)
+        self.matrix = csr_matrix(self.train.matrix)
+        self.sample = np.random.default_rng(0).permutation(len(self.users))[:_REQUESTS]
+        self.index = {item_id: at for at, item_id in enumerate(self.train.item_ids)}
+        self.ours = {name: self._fit_ours(name) for name in SKRECSYS}
+        self.skrecsys = {name: self._fit_skrecsys(name) for name in SKRECSYS}
+        self.implicit = {name: self._fit_implicit(name) for name in IMPLICIT}
+
+    def all(self) -> Iterator[Result]:
+        yield from map(self.single_request, SKRECSYS)
+        yield from map(self.merged_request, [n for n, m in SUITE.merges.items() if m.fills_in])
+        yield from map(self.all_users, SKRECSYS)
+        yield from map(self.fit, SKRECSYS)
+        yield self.fit_als()
+        yield self.all_cells()
+        yield self.fuse_and_judge()
+
+    def single_request(self, name: str) -> Result:
+        model = self.skrecsys[name]
+        entrants = {
+            US: self._our_requests(name),
+            "skrecsys": self._requests(
+                lambda user: model.recommend(user, n_recommendations=100),
+                self._queries(),
+                lambda answer: answer[0][0],
+            ),
+        }
+        if knn := self.implicit.get(name):
+            rows = [(user, self.matrix[user]) for user in self.users[self.sample]]
+            entrants["implicit"] = self._requests(
+                lambda row: knn.recommend(*row, N=100), rows, lambda answer: answer[0]
+            )
+        floor = 3 if self.large and name == "EASE" else 5
+        return race("One request, N = 100", name, floor, entrants, tolerance=_tolerance(name))
+
+    def merged_request(self, name: str) -> Result:
+        members = [self.skrecsys[member] for member in SUITE.merges[name].members]
+        theirs = self._requests(
+            partial(retrieve_union, members, n_retrieved=100, min_retrieved=0),
+            self._queries(),
+            lambda answer: answer[0][:, 1],
+        )
+        entrants = {US: self._our_requests(name), "skrecsys": theirs}
+        return race("One merged request with fill-in, N = 100", name, 8, entrants, tolerance=0.004)
+
+    def all_users(self, name: str) -> Result:
+        entrants = {
+            US: Entrant(partial(self._rank, self.ours[name]), self._our_recall),
+            "skrecsys": Entrant(partial(self._rank_skrecsys, self.skrecsys[name]), self._recall),
+        }
+        if knn := self.implicit.get(name):
+            entrants["implicit"] = Entrant(partial(self._rank_implicit, knn), self._recall)
+        return race("All users, N = 200", name, 3, entrants, tolerance=_tolerance(name))
+
+    def fit(self, name: str) -> Result:
+        entrants = {
+            US: Entrant(partial(self._fit_ours, name), lambda m: self._our_recall(self._rank(m))),
+            "skrecsys": Entrant(
+                partial(self._fit_skrecsys, name), lambda m: self._recall(self._rank_skrecsys(m))
+            ),
+        }
+        if name in IMPLICIT:
+            entrants["implicit"] = Entrant(
+                partial(self._fit_implicit, name), lambda m: self._recall(self._rank_implicit(m))
+            )
+        floor = 1 if name == "EASE" and not self.large else 1.5
+        return race("Fit", name, floor, entrants, rounds=5, tolerance=_tolerance(name))
+
+    def fit_als(self) -> Result:
+        als = GENERATORS.parse(
+            {"kind": "ALS", "factors": 64, "l2": 30, "alpha": 1, "iterations": 10}
+        )
+        confidence = csr_matrix(2 * (self.matrix > 0), dtype=np.float32)
+
+        def theirs() -> Any:
+            with threadpool_limits(1, "blas"):  # as implicit advises
+                model = AlternatingLeastSquares(64, 30, iterations=10, random_state=0)
+                model.fit(confidence, show_progress=False)
+            return model
+
+        entrants = {
+            US: Entrant(
+                lambda: Model.fit(als, replace(self.train)),
+                lambda m: self._our_recall(self._rank(m)),
+            ),
+            "implicit": Entrant(theirs, lambda model: self._recall(self._rank_implicit(model))),
+        }
+        return race("Fit", "ALS", 1, entrants, rounds=5, tolerance=0.005)
+
+    def all_cells(self) -> Result:
+        def ours() -> list[float]:
+            lists = {name: self._rank(model) for name, model in self.ours.items()}
+            pool, cells = Pool.of(lists, self.train, self.histories), []
+            for plan in PLANS.values():
+                homes = {n: home_budget(plan, n) for n in plan}
+                made = {home: lists_at(plan, pool, home) for home in set(homes.values())}
+                cells += [mean_recall(made[home], self.held_out, n) for n, home in homes.items()]
+            return cells
+
+        fusions = {
+            name: ReciprocalRankFusion([SKRECSYS[member]() for member in merge.members]).fit(
+                self.pairs, self.train.values
+            )
+            for name, merge in SUITE.merges.items()
+            if merge.KIND == "rrf"
+        }
+
+        def cell(name: str, n: int) -> float:
+            ask = {"queries": self.users, "n_retrieved": n, "min_retrieved": 0}
+            if name in self.skrecsys:
+                pairs, _, lengths, _ = retrieve(self.skrecsys[name], **ask)
+            elif name in fusions:
+                fusions[name].n_retrieved = n
+                pairs, _, lengths, _ = retrieve(fusions[name], **ask)
+            else:
+                members = [self.skrecsys[member] for member in SUITE.merges[name].members]
+                pairs, _, lengths, _ = retrieve_union(members, **ask)
+            lists = Lists.from_flat(pairs[:, 1].astype(np.int32), 0.0, lengths.astype(np.int32))
+            return mean_recall(lists, self.held_out, n)
+
+        def theirs() -> list[float]:
+            return [cell(name, n) for name in PLANS for n in SUITE.budgets]
+
+        entrants = {US: Entrant(ours, np.mean), "skrecsys": Entrant(theirs, np.mean)}
+        return race("All 75 cells, from fitted models", "", 50, entrants, 1 if self.large else 3)
+
+    def fuse_and_judge(self) -> Result:
+        """ranx starts from lists, so here both sides do."""
+        lists = {name: self._rank(self.ours[name]) for name in ("BM25", "EASE")}
+        pool, users = Pool.of(lists, self.train, self.histories), self.held_out.user_ids
+        runs = [
+            ranx.Run(
+                {
+                    user: {str(item): float(200 - at) for at, item in enumerate(row)}
+                    for user, row in zip(users, each.items, strict=True)
+                }
+            )
+            for each in lists.values()
+        ]
+        answers = np.split(self.held_out.items, self.held_out.indptr[1:-1])
+        qrels = ranx.Qrels(
+            {
+                user: dict.fromkeys(map(str, row), 1)
+                for user, row in zip(users, answers, strict=True)
+            }
+        )
+        entrants = {
+            US: Entrant(
+                lambda: mean_recall(
+                    lists_at(PLANS["BM25+EASE RRF"], pool, 200), self.held_out, 200
+                ),
+                float,
+            ),
+            "ranx": Entrant(
+                lambda: ranx.evaluate(qrels, ranx.fuse(runs, None, "rrf"), "recall@200"), float
+            ),
+        }
+        return race("RRF and its recall, from lists", "BM25+EASE", None, entrants, 3, 0.002)
+
+    def _fit_ours(self, name: str) -> Model:
+        return Model.fit(SUITE.generators[name], replace(self.train))  # which has no R yet
+
+    def _fit_skrecsys(self, name: str) -> Any:
+        return SKRECSYS[name]().fit(self.pairs, self.train.values)
+
+    def _fit_implicit(self, name: str) -> Any:
+        model = IMPLICIT[name]()
+        model.fit(self.matrix, show_progress=False)
+        if name == "ItemKNN":  # ours sums over the candidate's own neighbours
+            model.similarity = model.similarity.T.tocsr()
+            model.scorer = NearestNeighboursScorer(model.similarity)
+        return model
+
+    def _rank(self, model: Model) -> Lists:
+        return model.rank(self.train, self.histories, self.split.rules, 200)
+
+    def _rank_skrecsys(self, model: Any) -> Any:
+        return model.recommend(self.users, n_recommendations=200)[0]
+
+    def _rank_implicit(self, model: Any) -> Any:
+        return model.recommend(self.users, self.matrix[self.users], N=200)[0]
+
+    def _queries(self) -> list[Any]:
+        return list(self.users[self.sample, None])
+
+    def _our_requests(self, name: str) -> Entrant:
+        retriever = Retriever(name, PLANS[name], self.ours, self.train, self.split.rules)
+        return self._requests(
+            lambda user_id: retriever.retrieve(user_id, 100),
+            self.held_out.user_ids.gather(self.sample).to_list(),
+            lambda answer: [self.index[item_id] for item_id in answer.item_ids],
+        )
+
+    def _requests(
+        self, request: Callable[[Any], Any], users: list[Any], items: Callable[[Any], Any]
+    ) -> Entrant:
+        return Entrant(
+            partial(each_request, request, users),
+            lambda answers: self._recall(map(items, answers), self.sample),
+            own_clock=True,
+        )
+
+    def _our_recall(self, lists: Lists) -> float:
+        return self._recall(row[:n] for row, n in zip(lists.items, lists.lengths, strict=True))
+
+    def _recall(self, lists: Iterable[Any], users: Iterable[int] | None = None) -> float:
+        answers = np.split(self.held_out.items, self.held_out.indptr[1:-1])
+        asked = answers if users is None else [answers[user] for user in users]
+        return float(np.mean([np.isin(a, row).mean() for a, row in zip(asked, lists, strict=True)]))
+
+
+def _tolerance(name: str) -> float:
+    """implicit gives no filler, and lets seen items take up slots, so its lists are shorter."""
+    return 0.03 if name in IMPLICIT else 0.001
