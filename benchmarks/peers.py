@@ -41,7 +41,7 @@ SKRECSYS: dict[str, Callable[[], Any]] = {
 }
 # implicit counts an item among its own neighbours.
 IMPLICIT = {"BM25": partial(BM25Recommender, K=20), "ItemKNN": partial(CosineRecommender, K=51)}
-_REQUESTS = 300
+_REQUESTS = 2000
 
 
 class Races:

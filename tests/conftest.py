@@ -1,14 +1,75 @@
-from collections.abc import Iterator
+import json
+import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from functools import partial
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
+from typing import NamedTuple
+from unittest.mock import patch
 
 import pytest
 
-from assets.movielens import fetch
+from assets import movielens
+from assets.demo import Demo
+from pipelines.cli import main
+
+_fetch = movielens.fetch
 
 
 @pytest.fixture(scope="session")
-def ml_100k(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Path]:
-    """The real u.data."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RECS_BENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
-        yield fetch("ml-100k", print, grouplens=None).ratings
+def ml_100k(tmp_path_factory):
+    """The real u.data, from RECS_BENCH_DATA or the second source, and never from GroupLens."""
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setenv("RECS_BENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield _fetch("ml-100k", print, grouplens=None).ratings
+
+
+class Ended(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@dataclass
+class Shell:
+    """Runs `recs-bench` in a folder, in this process to spare the start-up."""
+
+    folder: Path
+
+    def __call__(self, *arguments, status=0):
+        out, err = (TextIOWrapper(BytesIO(), "utf-8", write_through=True) for _ in range(2))
+        with (
+            chdir(self.folder),
+            redirect_stdout(out),
+            redirect_stderr(err),
+            patch.object(sys, "argv", ["recs-bench", *map(str, arguments)]),
+            patch.object(movielens, "fetch", partial(_fetch, grouplens=None)),
+            pytest.raises(SystemExit) as stop,
+        ):
+            main()
+        ended = Ended(stop.value.code, *(each.buffer.getvalue().decode() for each in (out, err)))
+        assert ended.status == status, ended.err
+        return ended
+
+    def sql(self, query, *flags):
+        return json.loads(self("sql", query, "--format", "json", *flags).out)
+
+    def write(self, name, text):
+        (self.folder / name).write_text(text, "utf-8")
+
+
+@pytest.fixture(scope="session")
+def new_shell(tmp_path_factory):
+    return lambda: Shell(tmp_path_factory.mktemp("project"))
+
+
+@pytest.fixture
+def shell(new_shell):
+    return new_shell()
+
+
+@pytest.fixture(scope="session")
+def events():
+    """A small log with user, item, value and time."""
+    return Demo(users=120, items=90, rows=2_400).log()

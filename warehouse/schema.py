@@ -32,7 +32,7 @@ def _comments(db: DuckDBPyConnection, script: str) -> str:
     columns = dict(
         db.execute(
             "SELECT schema_name || '.' || table_name, list(column_name) FROM duckdb_columns() "
-            "WHERE NOT internal GROUP BY ALL"
+            "WHERE database_name = current_database() AND NOT internal GROUP BY ALL"
         ).fetchall()
     )
     statements: list[str] = []
