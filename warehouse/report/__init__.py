@@ -1,11 +1,21 @@
-"""The report."""
+"""The report: one page on every published dataset, made from the warehouse alone."""
 
 from pathlib import Path
 
 from warehouse.folder import Folder, write_whole
 
+FILES = {"html": "report.html", "markdown": "report.md"}
+
 
 def write_report(folder: Folder, form: str = "html") -> Path:
-    path = folder.root / "report.html"
-    write_whole(path, b"")
+    """Write the report into `folder` as "html" or "markdown", and return its path."""
+    # Importing this package must cost nothing: most commands never render.
+    from warehouse.database import connect
+    from warehouse.report.page import render
+    from warehouse.report.results import read_results
+
+    path = folder.root / FILES[form]
+    with connect(folder) as db:
+        datasets = read_results(db)
+    write_whole(path, render(datasets, form).encode())
     return path

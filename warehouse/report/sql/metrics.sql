@@ -1,0 +1,4 @@
+SELECT retriever, budget, metric, value
+FROM metrics
+WHERE dataset = $dataset AND segment = 'all'
+ORDER BY ALL

@@ -1,0 +1,1 @@
+FROM query_table($table) WHERE dataset = $dataset ORDER BY ALL

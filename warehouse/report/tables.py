@@ -1,0 +1,156 @@
+"""The report's tables, as rows of text that either form can lay out."""
+
+from collections.abc import Iterable
+
+from warehouse.grids import Grid, Row, grid
+from warehouse.report.results import Results, at
+
+MISSING = "–"
+
+
+def number(value: float | None, form: str = ".3f") -> str:
+    return MISSING if value is None else format(value, form)
+
+
+def signed(value: float | None) -> str:
+    return number(value, "+z.3f")
+
+
+def percent(share: float | None) -> str:
+    """Small shares keep a decimal, so that a weak result does not read as none."""
+    return number(share, ".1%" if share and share < 0.1 else ".0%")
+
+
+def advice(results: Results) -> Grid:
+    return _table(
+        {
+            "ship": cell["retriever"],
+            "N": str(cell["budget"]),
+            "recall": number(cell["recall"]),
+            "popularity": number(cell["popular_recall"]),
+            "µs a request": number(cell["median_us"], ",.0f"),
+        }
+        for cell in results.advice
+    )
+
+
+def auto(results: Results) -> Grid:
+    return _table(
+        {
+            "choice": cell["choice"],
+            "N": str(cell["budget"]),
+            "recall": number(cell["recall"]),
+            "gain": signed(cell["gain"]),
+            "standard error": number(cell["std_error"]),
+            "over": cell["best_untuned"],
+        }
+        for cell in results.auto
+    )
+
+
+def deltas(results: Results, budget: int, rival: str) -> Grid:
+    """Each merge against its `rival`: "best_single" or "best_member"."""
+    suffix = "_vs_best_single" if rival == "best_single" else ""
+    return _table(
+        {
+            "merge": cell["retriever"],
+            "against": cell[rival],
+            "delta": signed(cell[f"delta{suffix}"]),
+            "95% from": signed(cell[f"ci_low{suffix}"]),
+            "to": signed(cell[f"ci_high{suffix}"]),
+            "verdict": cell[f"verdict{suffix}"],
+        }
+        for cell in at(results.merges, budget)
+    )
+
+
+def trades(results: Results, budget: int) -> Grid:
+    return _table(
+        {
+            "merge": cell["retriever"],
+            "gained": number(cell["gained"]),
+            "displaced": number(cell["displaced"]),
+            "delta": signed(cell["delta"]),
+            "ceiling": number(cell["union_recall"]),
+        }
+        for cell in at(results.merges, budget)
+    )
+
+
+def overlap(results: Results, budget: int) -> Grid:
+    names = [cell["retriever"] for cell in at(results.cells, budget) if cell["kind"] == "single"]
+    shares = {(row["generator"], row["other"]): row for row in at(results.overlap, budget)}
+    return _table(
+        {"": name}
+        | {other: percent(shares.get((name, other), {}).get("overlap")) for other in names}
+        for name in names
+    )
+
+
+def front(results: Results, budget: int) -> Grid:
+    return _table(
+        {
+            "on the front": cell["retriever"],
+            "recall": number(cell["recall"]),
+            "µs a request": number(cell["median_us"], ",.0f"),
+        }
+        for cell in at(results.cells, budget)
+        if cell["on_front"]
+    )
+
+
+def segments(results: Results) -> Grid:
+    return _table(
+        {
+            "segment": f"{row['segment']}: {row['definition']}",
+            "users": number(row["users"], ","),
+            "held-out rows": number(row["held_out_rows"], ","),
+        }
+        for row in results.segments
+    )
+
+
+def segment_recall(results: Results, budget: int) -> Grid:
+    recall = {
+        (r["retriever"], r["segment"]): r["recall"] for r in at(results.segment_recall, budget)
+    }
+    return _by_retriever(results, budget, [row["segment"] for row in results.segments], recall)
+
+
+def metrics(results: Results, budget: int, *only: str) -> Grid:
+    values = {(r["retriever"], r["metric"]): r["value"] for r in at(results.metrics, budget)}
+    return _by_retriever(results, budget, [*only] or sorted({name for _, name in values}), values)
+
+
+def selection(results: Results, budget: int) -> Grid:
+    return _table(
+        {
+            "merge": row["retriever"] if row["step"] == 1 else "",
+            "member": row["member"],
+            "adds": signed(row["gain"]),
+            "recall so far": number(row["validation_recall"]),
+            "µs a request": number(row["member_us"], ",.0f"),
+        }
+        for row in at(results.selection, budget)
+    )
+
+
+def spread(results: Results) -> Grid:
+    return grid(results.spread, lambda cell: f"{number(cell['mean'])} ± {number(cell['std'])}")
+
+
+def _by_retriever(
+    results: Results, budget: int, columns: list[str], values: dict[tuple[str, str], float]
+) -> Grid:
+    names = (cell["retriever"] for cell in at(results.cells, budget))
+    return _table(
+        {"retriever": name} | {column: number(values.get((name, column))) for column in columns}
+        for name in names
+    )
+
+
+def _table(records: Iterable[Row]) -> Grid:
+    """A header and rows, without the columns that have nothing to show."""
+    body = list(records)
+    header = list(dict.fromkeys(name for row in body for name in row if row[name] != MISSING))
+    return [header, *([row[name] for name in header] for row in body)]
