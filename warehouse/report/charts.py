@@ -17,7 +17,7 @@ BY_ROLE = alt.Color(
     "role:N", scale=alt.Scale(domain=ROLES, range=[f"var(--{r})" for r in ROLES]), legend=None
 )
 THEME = {
-    "background": None,
+    "background": "transparent",
     "font": "system-ui, sans-serif",
     "view": {"stroke": None},
     "axis": {
@@ -26,7 +26,7 @@ THEME = {
         "gridColor": RULE,
         "labelColor": MUTED,
         "labelFontSize": 12,
-        "labelLimit": 155,
+        "labelLimit": 175,
         "labelPadding": 6,
         "titleColor": MUTED,
         "titleFontSize": 12,
@@ -63,7 +63,9 @@ def recall_by_budget() -> alt.TopLevelMixin:
         y=alt.Y("recall:Q", title="Recall").axis(format=".0%"),
     )
     lines = base.encode(
-        color=BY_ROLE, detail="retriever:N", tooltip=_tooltip("retriever", "recall")
+        color=BY_ROLE,
+        detail="retriever:N",
+        tooltip=_tooltip("retriever", "recall", "recall_low", "recall_high"),
     )
     rest = lines.transform_filter(alt.datum.role == "other")
     chosen = lines.transform_filter(alt.datum.role != "other")
@@ -83,13 +85,13 @@ def deltas(rival: str, suffix: str) -> alt.TopLevelMixin:
     delta, low, high, verdict = (f"{c}{suffix}" for c in ("delta", "ci_low", "ci_high", "verdict"))
     verdicts = alt.Scale(domain=["pays", "unclear", "loses"], range=[GOOD, FAINT, BAD])
     base = _chart("merges").encode(
-        x=alt.X(f"{delta}:Q", title="Difference in recall").axis(format="+.3~f"),
+        x=alt.X(f"{delta}:Q", title="Difference in recall"),
         y=_names("retriever").axis(grid=True),
         color=alt.Color(f"{verdict}:N", scale=verdicts, legend=None),
         tooltip=[*_tooltip("retriever", delta, low, high), f"{rival}:N", f"{verdict}:N"],
     )
     return alt.layer(
-        _zero(),
+        alt.Chart(alt.InlineData([{}])).mark_rule(color=INK).encode(x=alt.datum(0)),
         base.mark_rule(strokeWidth=2).encode(x=f"{low}:Q", x2=f"{high}:Q"),
         base.mark_circle(size=70, opacity=1),
         height=ROW,
@@ -101,9 +103,7 @@ def gained_and_displaced() -> alt.TopLevelMixin:
         y=_names("retriever"), tooltip=_tooltip("retriever", "gained", "displaced", "delta")
     )
     return alt.layer(
-        base.mark_bar(color=GOOD, opacity=0.7).encode(
-            x=alt.X("gained:Q", title="Recall").axis(format="+.3~f")
-        ),
+        base.mark_bar(color=GOOD, opacity=0.7).encode(x=alt.X("gained:Q", title="Recall")),
         base.mark_bar(color=BAD, opacity=0.7)
         .transform_calculate(lost=-alt.datum.displaced)
         .encode(x="lost:Q"),
@@ -124,7 +124,7 @@ def heatmap(data: str, row: str, column: str, value: str) -> alt.TopLevelMixin:
         base.mark_rect(color=GOOD).encode(
             opacity=alt.Opacity(f"{value}:Q", legend=None).scale(range=[0.03, 0.7], zero=True)
         ),
-        base.mark_text(fontSize=alt.expr("width < 300 ? 9 : 11"))  # type: ignore[arg-type]
+        base.mark_text(fontSize=alt.expr("width < 300 ? 9 : 11"))
         .transform_calculate(percent=alt.datum[value] * 100)
         .encode(text=alt.Text("percent:Q", format=".0f")),
         height=ROW,
@@ -149,17 +149,13 @@ def recall_against_latency() -> alt.TopLevelMixin:
 
 
 def coverage() -> alt.TopLevelMixin:
-    return (
-        _chart("cells")
-        .mark_bar()
-        .encode(
-            x=alt.X("coverage:Q", title="Share of the catalogue").axis(format=".0%"),
-            y=_names("retriever"),
-            color=BY_ROLE,
-            tooltip=_tooltip("retriever", "coverage", "recall"),
-        )
-        .properties(height=ROW)
+    base = _chart("cells").encode(
+        x=alt.X("coverage:Q", title="Share of the catalogue").axis(format=".0%"),
+        y=_names("retriever"),
+        color=BY_ROLE,
+        tooltip=_tooltip("retriever", "coverage", "recall"),
     )
+    return alt.layer(base.mark_bar(height=12), height=ROW)
 
 
 def _chart(data: str) -> alt.Chart:
@@ -169,10 +165,6 @@ def _chart(data: str) -> alt.Chart:
 def _names(field: str) -> alt.Y:
     """In the order of the rows, which is the same in every chart: best recall first."""
     return alt.Y(f"{field}:N", title=None, sort=None)
-
-
-def _zero() -> alt.Chart:
-    return alt.Chart(alt.InlineData([{}])).mark_rule(color=INK).encode(x=alt.datum(0))
 
 
 def _tooltip(name: str, *numbers: str) -> list[alt.Tooltip]:

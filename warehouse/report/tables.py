@@ -152,5 +152,5 @@ def _by_retriever(
 def _table(records: Iterable[Row]) -> Grid:
     """A header and rows, without the columns that have nothing to show."""
     body = list(records)
-    header = list(dict.fromkeys(name for row in body for name in row if row[name] != MISSING))
+    header = [name for name in next(iter(body), ()) if any(row[name] != MISSING for row in body)]
     return [header, *([row[name] for name in header] for row in body)]

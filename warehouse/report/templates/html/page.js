@@ -1,5 +1,9 @@
 // Draws each dataset's charts, and again when its budget or the page's width changes.
 
+// Vega-Lite warns about every chart whose height follows its rows, though that is what we want.
+const ERRORS_ONLY = 1;
+const OPTIONS = { renderer: "svg", actions: false, logLevel: ERRORS_ONLY };
+
 function rowsAt(budget, data) {
   const at = (rows) => rows.filter((row) => row.budget === budget);
   return {
@@ -27,7 +31,7 @@ async function draw(article, data) {
     // Keep the old chart's room while the new one is drawn, or the page would jump.
     holder.style.minHeight = `${holder.clientHeight}px`;
     holder.drawn?.finalize();
-    holder.drawn = await vegaEmbed(holder, spec, { renderer: "svg", actions: false });
+    holder.drawn = await vegaEmbed(holder, spec, OPTIONS);
     holder.style.minHeight = "";
   }
 }
