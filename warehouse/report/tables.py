@@ -27,8 +27,8 @@ def advice(results: Results) -> Grid:
             "ship": cell["retriever"],
             "N": str(cell["budget"]),
             "recall": number(cell["recall"]),
-            "popularity": number(cell["popular_recall"]),
-            "µs a request": number(cell["median_us"], ",.0f"),
+            "popular": number(cell["popular_recall"]),
+            "µs": number(cell["median_us"], ",.0f"),
         }
         for cell in results.advice
     )
@@ -92,7 +92,7 @@ def front(results: Results, budget: int) -> Grid:
         {
             "on the front": cell["retriever"],
             "recall": number(cell["recall"]),
-            "µs a request": number(cell["median_us"], ",.0f"),
+            "µs": number(cell["median_us"], ",.0f"),
         }
         for cell in at(results.cells, budget)
         if cell["on_front"]

@@ -1,7 +1,7 @@
 -- Segments of users come before segments of items.
 SELECT replace(segment, '_', ' ') AS segment, definition, users, held_out_rows
 FROM segments
-WHERE dataset = $dataset
+WHERE dataset = $dataset AND users > 0
 ORDER BY
     list_position(
         ['all', 'short_history', 'medium_history', 'long_history', 'cold', 'head', 'tail', 'new'],

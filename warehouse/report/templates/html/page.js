@@ -1,8 +1,11 @@
 // Draws each dataset's charts, and again when its budget or the page's width changes.
 
-// Vega-Lite warns about every chart whose height follows its rows, though that is what we want.
-const ERRORS_ONLY = 1;
-const OPTIONS = { renderer: "svg", actions: false, logLevel: ERRORS_ONLY };
+const OPTIONS = {
+  renderer: "svg",
+  actions: false,
+  // Set after compiling, or Vega-Lite warns about every chart whose height follows its rows.
+  patch: (compiled) => ({ ...compiled, autosize: { type: "fit-x", contains: "padding" } }),
+};
 
 function rowsAt(budget, data) {
   const at = (rows) => rows.filter((row) => row.budget === budget);
@@ -26,7 +29,6 @@ async function draw(article, data) {
       ...chart,
       datasets: { ...chart.datasets, ...structuredClone(rowsAt(budget, data)) },
       width: holder.clientWidth,
-      autosize: { type: "fit-x", contains: "padding" },
     };
     // Keep the old chart's room while the new one is drawn, or the page would jump.
     holder.style.minHeight = `${holder.clientHeight}px`;
