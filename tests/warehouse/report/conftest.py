@@ -28,7 +28,7 @@ split = "cold-start"
 
 
 def run(root: Path, *arguments: str) -> Folder:
-    command = [sys.executable, "-c", "from pipelines.cli import main; main()", "run", *arguments]
+    command = [sys.executable, "-m", "pipelines", "run", *arguments]
     done = subprocess.run(command, cwd=root, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return Folder(root / "results")
