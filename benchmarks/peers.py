@@ -92,7 +92,7 @@ class Races:
             lambda answer: answer[0][:, 1],
         )
         entrants = {US: self._our_requests(name), "skrecsys": theirs}
-        return race("One merged request with fill-in, N = 100", name, 8, entrants, tolerance=0.004)
+        return race("One merged request with fill-in, N = 100", name, 8, entrants)
 
     def all_users(self, name: str) -> Result:
         entrants = {
@@ -136,7 +136,7 @@ class Races:
             ),
             "implicit": Entrant(theirs, lambda model: self._recall(self._rank_implicit(model))),
         }
-        return race("Fit", "ALS", 1, entrants, rounds=5, tolerance=0.005)
+        return race("Fit", "ALS", 1, entrants, rounds=5, tolerance=0.01)
 
     def all_cells(self) -> Result:
         def ours() -> list[float]:

@@ -1,0 +1,67 @@
+"""Runs the docs. A block that starts with `# name.ext` is saved as that file; `text` is not run."""
+
+import re
+import shlex
+import tomllib
+from contextlib import chdir
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from pipelines.settings import Benchmark
+from recs_core.suite import Suite
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+COOKBOOK = """
+suite = "full"
+budgets = [10, 50]
+repeats = 1
+datasets.demo.demo = { users = 120, items = 90, rows = 2400 }
+"""
+
+
+def blocks(page):
+    return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p)], ids=lambda page: page.name)
+def test_every_snippet_runs(page, shell, events, ml_100k):
+    orders = events.with_columns(pl.col("time").cast(pl.Datetime("ns")).dt.strftime("%F %T"))
+    orders.columns = ["CustomerID", "sku", "Quantity", "InvoiceDate"]
+    orders.write_csv(shell.folder / "orders.csv")
+    if page.name == "sql.md":
+        shell.write("benchmark.toml", COOKBOOK)
+        shell("run")
+    names = {}
+    for language, code in blocks(page):
+        assert language in ("sh", "python", "toml", "sql", "text")
+        if saved := re.match(r"# (\w+\.\w+)\n", code):
+            shell.write(saved[1], code)
+        elif language == "sh":
+            for command, *arguments in filter(None, (shlex.split(c, True) for c in code.splitlines())):
+                if command == "make":  # CI runs it for real
+                    assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
+                else:
+                    assert command == "recs-bench"
+                    shell(*arguments)
+        elif language == "python":
+            with chdir(shell.folder):
+                exec(code, names)
+        elif language == "toml":
+            Suite.of(Benchmark.parse(tomllib.loads(code)))
+        elif language == "sql":
+            assert shell.sql(code), code
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text("utf-8")):
+        path, _, anchor = link.partition("#")
+        target = page.parent / (path or page.name)
+        assert target.exists(), link
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings}
