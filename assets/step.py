@@ -167,13 +167,3 @@ def stamps(paths: Iterable[Path]) -> list[tuple[Path, int, int]]:
 def _checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def with_progress(what: str, results: Iterable[Value], total: int) -> Iterator[Value]:
-    """Pass results on, and say every ten seconds how many are done."""
-    said = time.monotonic()
-    for done, result in enumerate(results, 1):
-        if done < total and time.monotonic() - said > 10:
-            log.info("%s: %d of %d", what, done, total)
-            said = time.monotonic()
-        yield result

@@ -9,9 +9,7 @@ from typing import Any
 
 import polars as pl
 from duckdb import DuckDBPyConnection
-from rich import box
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from warehouse.database import named_query, rows
@@ -50,14 +48,19 @@ def progress() -> Iterator[None]:
 
 
 def print_grid(out: Console, title: str, grid: Grid, legend: str = "") -> None:
-    table = Table(
-        *grid[0], box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1)
-    )
-    for row in grid[1:]:
-        table.add_row(*(Text(cell, "bold green" if cell.endswith(BEST) else "") for cell in row))
+    """In a narrow terminal, the columns that do not fit follow in another table."""
     out.print(f"\n{title}", style="bold")
-    wide = Console(file=out.file, width=1000, markup=False, emoji=False, highlight=False)
-    wide.print(table)
+    names, *columns = [
+        [cell.ljust(max(map(len, c))) for cell in c] for c in zip(*grid, strict=True)
+    ]
+    room = out.width - len(names[0]) if out.is_terminal else 10**6
+    per_table = max(1, room // (2 + max(len(column[0]) for column in columns)))
+    for first in range(0, len(columns), per_table):
+        for at, row in enumerate(zip(names, *columns[first : first + per_table], strict=True)):
+            cells = (Text(cell, "bold green" if BEST in cell else "") for cell in row)
+            line = Text("  ", "" if at else "underline").join(cells)
+            line.rstrip()
+            out.print(line)
     if legend:
         out.print(legend, style="dim")
 

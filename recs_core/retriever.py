@@ -40,7 +40,7 @@ class _Users(NamedTuple):
 
 
 class _Route(NamedTuple):
-    """How a request is served: a merge or one generator alone, and what each member may not give."""
+    """How a request is served: the merge, if any, and what each member may not give."""
 
     merge: Merge | None
     blocked: Mapping[str, Indices]

@@ -9,6 +9,7 @@ from recs_core.arrays import Arrays
 from recs_core.examples import overall_recall
 from recs_core.generators import Generator, Model
 from recs_core.lists import Lists
+from recs_core.progress import with_progress
 from recs_core.split import Split
 
 _PASSES = 2
@@ -48,9 +49,9 @@ def tune(generator: Generator, validation: Split, largest: int, depth: int) -> T
     own = isinstance(generator.tune, dict)
     best = {key: values[0] if own else getattr(generator, key) for key, values in space.items()}
     start = dict(best)
-    for _ in range(_PASSES):
-        for key, values in space.items():
-            best = max([best, *(best | {key: value} for value in [start[key], *values])], key=score)
+    keys = list(space) * _PASSES
+    for key in with_progress(f"tuning {generator.KIND}, settings", keys, len(keys)):
+        best = max([best, *(best | {key: value} for value in [start[key], *space[key]])], key=score)
 
     trials = pl.DataFrame(
         {"params": list(scores), "validation_recall": list(scores.values())},

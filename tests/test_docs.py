@@ -41,7 +41,9 @@ def test_every_snippet_runs(page, shell, events, ml_100k):
         if saved := re.match(r"# (\w+\.\w+)\n", code):
             shell.write(saved[1], code)
         elif language == "sh":
-            for command, *arguments in filter(None, (shlex.split(c, True) for c in code.splitlines())):
+            for command, *arguments in filter(
+                None, (shlex.split(c, True) for c in code.splitlines())
+            ):
                 if command == "make":  # CI runs it for real
                     assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
                 else:

@@ -126,7 +126,9 @@ def interactions(dataset: Dataset, raw: Step) -> Step:
         }
         draft.facts |= {"figures": figures, "dropped": dropped}
         # How the file was laid out is no part of the results, so it is said but not published.
-        draft.facts["reading"] = [f"Columns: {roles}.", *logs["rows"].notes]
+        draft.facts["reading"] = (
+            [] if dataset.source else [f"Columns: {roles}.", *logs["rows"].notes]
+        )
         draft.facts["columns"] = {
             name: str(kind) for name, kind in logs["rows"].rows.schema.items()
         }

@@ -9,7 +9,7 @@ import polars as pl
 from assets.checks import drift_check, published_table_check
 from assets.codecs import get_interactions, get_split, lists_in
 from assets.dataset import Dataset
-from assets.step import Run, Step, with_progress
+from assets.step import Run, Step
 from assets.steps.data import splitter
 from assets.steps.retrieval import Ranked, identity, list_files, load_pool
 from assets.store import Artifact, Draft
@@ -27,6 +27,7 @@ from recs_core.interactions import Interactions
 from recs_core.lists import Lists
 from recs_core.merges import MERGES
 from recs_core.parallel import spread
+from recs_core.progress import with_progress
 from recs_core.split import Split
 from warehouse.grids import RECALL_LEGEND, escape_markdown, markdown, recall_grid
 

@@ -18,7 +18,7 @@ from assets.codecs import (
 from assets.dataset import Dataset
 from assets.host import describe_host
 from assets.reading import read_lists
-from assets.step import Check, Run, Step, digest, with_progress
+from assets.step import Check, Run, Step, digest
 from assets.steps.data import files_at, stamp_of
 from assets.store import Artifact, Draft
 from recs_core.evaluation.integrity import faulty_lists
@@ -29,6 +29,7 @@ from recs_core.merges import MERGES, Plan
 from recs_core.merges.base import home_budget, lists_at
 from recs_core.parallel import spread, thread_map
 from recs_core.pool import Pool
+from recs_core.progress import with_progress
 from recs_core.split import Split
 
 

@@ -41,7 +41,7 @@ class Segments:
         return [
             "users with train rows and a held-out item",
             f"up to {self.short} train rows",
-            f"{self.short + 1} to {self.medium} train rows",
+            f"over {self.short} and up to {self.medium} train rows",
             f"over {self.medium} train rows",
             "users without train rows",
             f"the most popular {_HEAD_SHARE:.0%} of the catalogue",

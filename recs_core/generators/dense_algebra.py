@@ -14,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 
 from recs_core.arrays import Floats, Singles
 from recs_core.parallel import spans, thread_map
+from recs_core.progress import with_progress
 
 _TILE = 256
 
@@ -61,7 +62,7 @@ def invert(a: Floats) -> Floats:
         a[: rows.start, rows] = a[rows, : rows.start].T
 
     with serial_blas():
-        for pivot in tiles:
+        for pivot in with_progress(f"inverting a matrix of {len(a):,} items", tiles, len(tiles)):
             panel = np.concatenate([a[pivot, : pivot.start].T, a[pivot.start :, pivot]])
             inverse = np.linalg.inv(panel[pivot])
             scaled = _product(panel, inverse)

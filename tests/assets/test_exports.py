@@ -92,8 +92,8 @@ def test_pytrec_eval_reads_the_trec_files_and_agrees(ran):
         judge = pytrec_eval.RelevanceEvaluator(pytrec_eval.parse_qrel(qrels), {"set_recall", "map"})
         theirs = pl.DataFrame(list(judge.evaluate(pytrec_eval.parse_run(run)).values())).mean()
     ours = ran.sql(
-        "SELECT value FROM metrics WHERE (retriever, budget, segment) = ('EASE+ItemKNN', 12, 'all') "
-        "AND metric IN ('map_trec', 'recall') ORDER BY metric"
+        "SELECT value FROM metrics WHERE (retriever, budget) = ('EASE+ItemKNN', 12) "
+        "AND segment = 'all' AND metric IN ('map_trec', 'recall') ORDER BY metric"
     )
     assert [row["value"] for row in ours] == pytest.approx(
         theirs["map", "set_recall"].row(0), abs=1e-9

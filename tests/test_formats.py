@@ -1,0 +1,69 @@
+"""What release 0.1.0 stored, made from `demo`. Every later release must open it whole."""
+
+import json
+import shutil
+from pathlib import Path
+from zipfile import ZipFile
+
+import duckdb
+import pytest
+
+import recs_core
+from assets.store import Artifact
+from pipelines.project import Project
+from warehouse.folder import Folder
+from warehouse.rebuild import rebuild
+
+STORED = Path(__file__).parent / "formats" / "v1"
+EXPECTED = json.loads((STORED / "expected.json").read_text())
+
+
+@pytest.fixture
+def old(shell):
+    shutil.copytree(STORED, shell.folder, dirs_exist_ok=True)
+    with ZipFile(shell.folder / "results" / "warehouse.zip") as packed:
+        packed.extractall(shell.folder / "results")
+    return shell
+
+
+def test_the_warehouse_opens(old):
+    assert old.sql("FROM recall_by_budget") == EXPECTED["recall"]
+    assert "Auto" in Path(old.folder, old("report", "--format", "markdown").out.strip()).read_text()
+
+
+def test_the_publication_and_the_history_rebuild_the_warehouse(old):
+    (old.folder / "results" / "warehouse.duckdb").unlink()
+    rebuild(Folder(old.folder / "results"))
+    assert old.sql("FROM recall_by_budget") == EXPECTED["recall"]
+    timed = old.sql("FROM history.recall JOIN machine.latency USING (run_id, retriever, budget)")
+    assert len(timed) == 2 * len(EXPECTED["recall"])
+
+
+def test_the_settings_and_the_remembered_datasets_open(old):
+    project = Project.open(old.folder / "benchmark.toml", old.folder / "results")
+    ((name, flags),) = project.standing().items()
+    suite = project.dataset(name, flags).suite
+    assert [*suite.generators, *suite.merges] == [row["retriever"] for row in EXPECTED["recall"]]
+    assert suite.budgets == (3, 8)
+
+
+def test_an_artifact_opens():
+    assert Artifact.find(str(STORED / "artifact")).table("titles").shape == (40, 2)
+
+
+@pytest.mark.parametrize("name", EXPECTED["lists"])
+def test_an_exported_retriever_gives_the_same_lists(name):
+    retriever = recs_core.load(STORED / "exports" / name)
+    for user_id, items in EXPECTED["lists"][name].items():
+        assert retriever.retrieve(user_id, 8).item_ids == items
+
+
+def test_a_newer_warehouse_is_refused(old):
+    with duckdb.connect(old.folder / "results" / "warehouse.duckdb") as db:
+        db.execute("UPDATE schema_version SET version = 99")
+    assert "Upgrade recs-bench" in old("sql", "FROM recall", status=2).err
+
+
+def test_newer_remembered_datasets_are_refused(old):
+    old.write("results/datasets.json", '{"format": 99}')
+    assert "Upgrade recs-bench" in old("run", status=2).err

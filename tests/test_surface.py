@@ -1,0 +1,80 @@
+"""Every name that users may rely on. A line may be added to surface.txt, but never removed."""
+
+import inspect
+from dataclasses import fields
+from pathlib import Path
+
+import duckdb
+import typer
+
+import recs_core
+from assets.dataset import DatasetSettings
+from assets.demo import Demo
+from assets.graph import steps_of
+from pipelines.cli import app
+from pipelines.project import Project
+from pipelines.settings import Benchmark, Nightly
+from recs_core.evaluation.shortlist import Decision
+from recs_core.generators import GENERATORS
+from recs_core.merges import MERGES
+from recs_core.metrics import OVER_ALL_LISTS, PER_USER
+from recs_core.splits import SPLITS
+from warehouse.folder import Folder
+from warehouse.schema import create_schema
+
+
+def python():
+    core = recs_core
+    yield from (f"python {name}" for name in core.__all__)
+    calls = [core.benchmark, core.load, core.save, core.Retriever.retrieve, core.Results.retriever]
+    for call in calls:
+        yield from (f"python {call.__qualname__}({p})" for p in inspect.signature(call).parameters)
+    yield from (f"python Candidates.{name}" for name in core.Candidates._fields)
+    yield from (f"python Results.{f.name}" for f in fields(core.Results) if f.name[0] != "_")
+    documented = (
+        "matrix user_ids item_ids n_users n_items popularity indptr items values times to_rows"
+    )
+    present = {*dir(core.Interactions), *(field.name for field in fields(core.Interactions))}
+    yield from (f"python Interactions.{name}" for name in documented.split() if name in present)
+
+
+def commands():
+    for name, command in typer.main.get_command(app).commands.items():
+        yield from (f"command {name} {parameter.opts[0]}" for parameter in command.params)
+
+
+def settings():
+    tables = {"": Benchmark, "nightly.": Nightly, "decision.": Decision}
+    tables |= {"datasets.*.": DatasetSettings, "datasets.*.demo.": Demo}
+    for registry in (GENERATORS, MERGES, SPLITS):
+        tables |= {f"{registry.what}[{kind}].": table for kind, table in registry.kinds.items()}
+    for prefix, table in tables.items():
+        yield from (f"setting {prefix}{key}" for key in table.model_fields)
+
+
+def assets():
+    dataset = Project(Benchmark(suite="full", repeats=1), Folder(Path()), None).dataset(
+        "demo", {"allow_repeats": True}
+    )
+    for step in steps_of(dataset):
+        yield f"asset {step.name}"
+        yield from (f"check {check.name}" for check in step.checks)
+    yield from (f"retriever {name}" for name in [*dataset.suite.generators, *dataset.suite.merges])
+
+
+def warehouse():
+    with duckdb.connect() as db:
+        create_schema(db, [])
+        query = "SELECT table_schema, table_name, column_name FROM information_schema.columns"
+        yield from (f"column {'.'.join(row)}" for row in db.execute(query).fetchall())
+    yield from (f"metric {metric.__name__}" for metric in [*PER_USER, *OVER_ALL_LISTS])
+
+
+def surface():
+    return {*python(), *commands(), *settings(), *assets(), *warehouse()}
+
+
+def test_the_public_surface_is_the_pinned_one():
+    pinned, found = set(Path(__file__).with_name("surface.txt").read_text().splitlines()), surface()
+    assert sorted(pinned - found) == [], "these were released, and must keep working"
+    assert sorted(found - pinned) == [], "add these to surface.txt"
