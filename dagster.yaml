@@ -8,6 +8,9 @@ storage:
 telemetry:
   enabled: false
 
+nux:
+  enabled: false
+
 concurrency:
   runs:
     max_concurrent_runs: 1

@@ -28,6 +28,8 @@ from warehouse.grids import markdown
 
 PROCESS_TAG = "recs-bench/process"
 TRIGGER_TAG = "recs-bench/trigger"
+DISK_FULL = "the disk is full. The warehouse is as it was: make room, and run again."
+_MENDABLE = (InputError, DownloadError, IntegrityError, OSError, duckdb.IOException)
 _SHOWN_OFFENDERS = 50
 
 
@@ -45,7 +47,7 @@ class Bench(dg.ConfigurableResource["Bench"]):
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
         assert context.run and context.instance
         tags, run_id = context.run.tags, context.run.run_id
-        process = [socket.gethostname(), os.getpid(), psutil.Process().create_time()]
+        process = [run_id, socket.gethostname(), os.getpid(), psutil.Process().create_time()]
         context.instance.add_run_tags(run_id, {PROCESS_TAG: json.dumps(process)})
         trigger = "schedule" if "dagster/schedule_name" in tags else tags.get(TRIGGER_TAG, "ui")
         self._run = start_run(Folder(Path(self.out)), self.artifacts, run_id, trigger)
@@ -56,8 +58,7 @@ class Bench(dg.ConfigurableResource["Bench"]):
             )
             stack.callback(get_split.cache_clear)
             if self.scheduler:
-                with _plain_failures("--scheduler"):
-                    stack.enter_context(on_cluster(self.scheduler))
+                stack.enter_context(on_cluster(self.scheduler))
             yield self
 
 
@@ -97,11 +98,18 @@ def _plain_failures(subject: str) -> Iterator[None]:
     """Turn what a user can mend into a failure whose description says it all."""
     try:
         yield
-    except (InputError, DownloadError, IntegrityError, OSError, duckdb.IOException) as error:
-        full = isinstance(error, OSError) and error.errno == errno.ENOSPC
-        message = "the disk is full. The last results are untouched." if full else str(error)
-        metadata = {"bad_input": isinstance(error, InputError)}
-        raise dg.Failure(f"{subject}: {message}", metadata) from error
+    except Exception as error:
+        if isinstance(error.__cause__, dg.DagsterExecutionInterruptedError):
+            raise error.__cause__ from None  # DuckDB wraps a Ctrl-C in an error of its own
+        if not (isinstance(error, _MENDABLE) or is_disk_full(error)):
+            raise
+        message = DISK_FULL if is_disk_full(error) else f"{subject}: {error}"
+        raise dg.Failure(message, {"bad_input": isinstance(error, InputError)}) from error
+
+
+def is_disk_full(error: Exception) -> bool:
+    """DuckDB and SQLite say so only in words."""
+    return any(words in str(error) for words in (os.strerror(errno.ENOSPC), "disk is full"))
 
 
 def _metadata(artifact: Artifact) -> dict[str, Any]:

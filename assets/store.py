@@ -3,8 +3,8 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path, PurePosixPath
@@ -18,6 +18,7 @@ import polars as pl
 from recs_core.arrays import Arrays
 from recs_core.errors import InputError, check_format
 from recs_core.parallel import thread_map
+from warehouse.folder import require_room
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
@@ -35,21 +36,34 @@ def filesystem(address: str) -> tuple[Any, str]:
     return store, path
 
 
-def read_bytes(address: str) -> bytes:
+@contextmanager
+def _reaching(address: str) -> Iterator[tuple[Any, str]]:
+    """Each store has errors of its own for a dead endpoint or no credentials. Make them one."""
     store, path = filesystem(address)
-    content: bytes = store.cat_file(path)
+    try:
+        yield store, path
+    except (OSError, MemoryError):
+        raise
+    except Exception as error:
+        raise OSError(f"cannot reach the artifact store: {error}") from error
+
+
+def read_bytes(address: str) -> bytes:
+    with _reaching(address) as (store, path):
+        content: bytes = store.cat_file(path)
     return content
 
 
 def _write(address: str, content: bytes | memoryview) -> None:
     if "://" in address:  # an object appears whole or not at all
-        store, place = filesystem(address)
-        store.makedirs(place.rpartition("/")[0], exist_ok=True)
-        store.pipe_file(place, bytes(content))
+        with _reaching(address) as (store, place):
+            store.makedirs(place.rpartition("/")[0], exist_ok=True)
+            store.pipe_file(place, bytes(content))
         return
     # No fsync: after a power cut the checksums tell, and the artifact is built again.
     path = Path(address)
     path.parent.mkdir(parents=True, exist_ok=True)
+    require_room(path.parent, len(content))
     scratch = path.with_name(f".{uuid4().hex}.partial")
     try:
         scratch.write_bytes(content)

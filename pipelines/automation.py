@@ -10,7 +10,6 @@ from pipelines.instance import forget_old_runs, reap_killed_runs
 from pipelines.settings import Nightly
 from recs_core.errors import InputError
 
-_KEPT_DAGSTER_RUNS = 100
 _ON = dg.DefaultSensorStatus.RUNNING
 
 
@@ -60,7 +59,7 @@ def sensors(nightly: Nightly) -> list[dg.SensorDefinition]:
     def housekeeping(context: dg.SensorEvaluationContext) -> dg.SkipReason:
         """Fails runs whose process was killed, and deletes the logs of old runs."""
         reaped = reap_killed_runs(context.instance)
-        forget_old_runs(context.instance, _KEPT_DAGSTER_RUNS)
+        forget_old_runs(context.instance)
         return dg.SkipReason(f"Found {reaped} killed runs.")
 
     return [failure_alert, drift_alert, housekeeping]

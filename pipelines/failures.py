@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import dagster as dg
 
+from recs_core.errors import InputError
+
 
 class Problem(NamedTuple):
     message: str
@@ -24,11 +26,15 @@ def failures(events: Iterable[dg.DagsterEvent]) -> list[Problem]:
                     Problem(f"{event.step_key}: {(error.cause or error).message.strip()}")
                 )
         elif event.is_resource_init_failure and (error := event.engine_event_data.error):
-            cause = error.cause or error
-            problems.append(
-                Problem(cause.message.strip().partition(": ")[2], cause.cls_name == "Failure")
-            )
+            message = error.message.strip().partition(": ")[2]
+            problems.append(Problem(message, error.cls_name == InputError.__name__))
     return list(dict.fromkeys(problems))
+
+
+def was_interrupted(events: Iterable[dg.DagsterEvent]) -> bool:
+    """Dagster records a Ctrl-C as a failure like any other."""
+    errors = (getattr(event.event_specific_data, "error", None) for event in events)
+    return any(e and e.cls_name == dg.DagsterExecutionInterruptedError.__name__ for e in errors)
 
 
 def warnings(events: Iterable[dg.DagsterEvent]) -> list[str]:

@@ -13,6 +13,7 @@ from assets.dagster_assets import PROCESS_TAG
 from pipelines.definitions import EVERYTHING
 from warehouse.folder import Folder, write_whole
 
+KEPT_RUNS = 100
 _OUR_JOBS = (EVERYTHING, "quality", "timing", "__ASSET_JOB")
 _STARTING_SECONDS = 120
 _UNFINISHED = [
@@ -36,8 +37,10 @@ def reap_killed_runs(instance: dg.DagsterInstance) -> int:
     reaped = 0
     for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
         run = record.dagster_run
-        if PROCESS_TAG in run.tags:
-            dead = _is_dead(*json.loads(run.tags[PROCESS_TAG]))
+        # A re-execution starts out with the tags of the run that it repeats.
+        tagged_run, *process = json.loads(run.tags.get(PROCESS_TAG, "[null]"))
+        if tagged_run == run.run_id:
+            dead = _is_dead(*process)
         else:  # it never got as far as saying which process it is
             waited = time.time() - record.update_timestamp.timestamp()
             dead = run.job_name in _OUR_JOBS and waited > _STARTING_SECONDS
@@ -57,9 +60,12 @@ def _is_dead(host: str, pid: int, created: float) -> bool:
     return True
 
 
-def forget_old_runs(instance: dg.DagsterInstance, keep: int) -> None:
+def forget_old_runs(instance: dg.DagsterInstance) -> None:
     """Delete Dagster's logs of all but our latest runs. The warehouse's history is not touched."""
-    ours = [run for run in instance.get_runs(limit=keep + 50) if PROCESS_TAG in run.tags]
-    for run in ours[keep:]:
+    ours = [run for run in instance.get_runs(limit=KEPT_RUNS + 50) if PROCESS_TAG in run.tags]
+    for run in ours[KEPT_RUNS:]:
         if run.is_finished:
             instance.delete_run(run.run_id)
+            # On SQLite each run has a file, which Dagster empties but leaves at its full size.
+            if file_of := getattr(instance.event_log_storage, "path_for_shard", None):
+                Path(file_of(run.run_id)).unlink(missing_ok=True)

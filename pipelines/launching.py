@@ -1,15 +1,17 @@
 """Running steps through Dagster from the command line."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import dagster as dg
 
-from assets.dagster_assets import TRIGGER_TAG
+from assets.dagster_assets import DISK_FULL, TRIGGER_TAG, is_disk_full
 from assets.step import Run, Step, continuing
 from pipelines.definitions import EVERYTHING, bench, definitions
-from pipelines.failures import Problem, failures
-from pipelines.instance import open_instance, reap_killed_runs
+from pipelines.failures import Problem, failures, was_interrupted
+from pipelines.instance import forget_old_runs, open_instance, reap_killed_runs
 from pipelines.project import Project
+from warehouse.folder import require_room
 
 
 def materialize(
@@ -17,8 +19,7 @@ def materialize(
 ) -> tuple[list[Problem], set[Step]]:
     """Returns what went wrong, and the steps that were not materialized because of it."""
     job = definitions(project, steps).resolve_job_def(EVERYTHING)
-    with open_instance(project.folder) as instance, continuing(known):
-        reap_killed_runs(instance)
+    with _tidy_instance(project) as instance, continuing(known):
         selected = {*stale, *_out_of_date(instance, stale, known)}
         result = job.execute_in_process(
             run_config={
@@ -30,13 +31,27 @@ def materialize(
             raise_on_error=False,
             tags={TRIGGER_TAG: "command"},
         )
-    if result.dagster_run.status == dg.DagsterRunStatus.CANCELED:
+    if was_interrupted(result.all_events):
         raise KeyboardInterrupt
     done = {event.asset_key for event in result.get_asset_materialization_events()}
     problems = failures(result.all_events)
     if not result.success and not problems:
         problems = [Problem("the run failed. `recs-bench ui` shows its log.")]
     return problems, {step for step in selected if dg.AssetKey(step.path) not in done}
+
+
+@contextmanager
+def _tidy_instance(project: Project) -> Iterator[dg.DagsterInstance]:
+    try:
+        require_room(project.folder.root)
+        with open_instance(project.folder) as instance:
+            reap_killed_runs(instance)
+            forget_old_runs(instance)
+            yield instance
+    except Exception as error:
+        if is_disk_full(error):
+            raise OSError(DISK_FULL) from error
+        raise
 
 
 def _out_of_date(instance: dg.DagsterInstance, stale: Sequence[Step], known: Run) -> list[Step]:

@@ -1,11 +1,16 @@
 """The output folder, and how a file in it is replaced in one step."""
 
+import errno
 import logging
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+HEADROOM = 16 << 20
+"""Bytes that are left free, so that Dagster can still record that a run failed, and why."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,12 @@ class Folder:
     @property
     def lock(self) -> Path:
         return self.root / "run.lock"
+
+
+def require_room(directory: Path, size: int = 0) -> None:
+    disk = shutil.disk_usage(directory)
+    if disk.total > 0 and disk.free < size + HEADROOM:  # some network mounts report no sizes
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(directory))
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Timings. They are measured afresh whenever they are selected, and hold only for this host."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import psutil
 
@@ -21,6 +21,23 @@ GROUP = "timing"
 def timing_steps(ranked: Ranked, models: Mapping[str, Step], published: Step) -> list[Step]:
     """Latency, throughput, fit time, and last the step that publishes the three."""
     dataset, suite = ranked.dataset.name, ranked.dataset.suite
+
+    def measuring(measure: Callable[[Run, Draft], None], description: str) -> Step:
+        def build(run: Run, draft: Draft) -> None:
+            run.get(published)  # what failed a check is not timed, even if this alone is selected
+            measure(run, draft)
+
+        return Step(
+            dataset,
+            f"timing/{measure.__name__}",
+            description,
+            build,
+            [*models.values(), published],  # `published` puts timing after all else
+            describe_host(),
+            GROUP,
+            ["numba"],
+            in_place=lambda _: True,
+        )
 
     def latency(run: Run, draft: Draft) -> None:
         split, load = get_split(run.get(ranked.split)), psutil.getloadavg()[0]
@@ -98,23 +115,9 @@ def timing_steps(ranked: Ranked, models: Mapping[str, Step], published: Step) ->
         return bool(timed and timed.facts["run"][0] in recorded) and is_current(run.folder)
 
     measured = [
-        # Depending on `published` puts timing after all else, and keeps it from failed results.
-        Step(
-            dataset,
-            f"timing/{build.__name__}",
-            description,
-            build,
-            [*models.values(), published],
-            describe_host(),
-            GROUP,
-            ["numba"],
-            in_place=lambda _: True,
-        )
-        for build, description in [
-            (latency, "The median and p95 time of one request, for every retriever and budget."),
-            (throughput, "Users a second when a block of them is served at once."),
-            (fit_time, "How long each model took when it was last fitted."),
-        ]
+        measuring(latency, "The median and p95 time of a request, by retriever and budget."),
+        measuring(throughput, "Users a second when a block of them is served at once."),
+        measuring(fit_time, "How long each model took when it was last fitted."),
     ]
     description = "The timings, in schema `machine` of the warehouse."
     publishing = Step(
