@@ -64,11 +64,13 @@ class Bench(dg.ConfigurableResource["Bench"]):
 
 def as_asset(step: Step) -> dg.AssetsDefinition:
     key = dg.AssetKey(step.path)
+    # An edge that a longer path implies adds no order, and would tangle the graph in the UI.
+    implied = {earlier for each in step.inputs for earlier in each.lineage[:-1]}
 
     @dg.asset(
         key=key,
         description=step.description,
-        deps=[dg.AssetKey(each.path) for each in step.inputs],
+        deps=[dg.AssetKey(each.path) for each in step.inputs if each not in implied],
         group_name=step.group,
         kinds=set(step.kinds),
         tags={"machine_specific": "true"} if step.group == timing.GROUP else {},

@@ -51,7 +51,7 @@ def serve(config: Path | None, out: Path, port: int) -> int:
     command += ["--host", _HOST, "--port", str(port), "--log-level", "warning"]
 
     say, address = console(stderr=True).print, f"http://{_HOST}:{port}"
-    say(f"Starting the Dagster UI at {address}. Ctrl-C stops it, and the nightly schedule.")
+    say(f"Starting the UI at {address}/asset-groups. Ctrl-C stops it, and the nightly schedule.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with subprocess.Popen(command, cwd=home, env=os.environ | environment) as server:
         try:
