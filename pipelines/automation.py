@@ -36,7 +36,7 @@ def sensors(nightly: Nightly) -> list[dg.SensorDefinition]:
         events = [e.dagster_event for e in context.instance.all_logs(run_id) if e.dagster_event]
         lines = [problem.message for problem in failures(events)]
         if event == "failure" and not lines:
-            lines = [str(context.dagster_event.message)]
+            lines = [f"No step failed: it may have been killed. {context.dagster_event.message}"]
         lines += warnings(events)
         if nightly.webhook and lines:
             what = "failed" if event == "failure" else "has a warning"
