@@ -1,0 +1,110 @@
+"""A real Dask scheduler with two worker processes, and a real S3 server, on loopback."""
+
+import sys
+
+import pytest
+import requests
+from distributed import Client
+
+pytestmark = pytest.mark.slow
+
+# Dask keeps a handful of short tasks on the worker that has their input. It spreads five.
+FIVE_BLOCKS = {"demo": {"demo": {"users": 18_000, "items": 100, "rows": 90_000}}}
+
+
+@pytest.fixture
+def local_tables(new_workplace):
+    local = new_workplace("local")
+    local.configure(datasets=FIVE_BLOCKS)
+    assert local.run().problems == []
+    return local.tables()
+
+
+def start_cluster(workplace):
+    """The scheduler's address, and the workers by name."""
+    dask, port = (sys.executable, "-m", "dask"), workplace.free_port()
+    address = f"tcp://127.0.0.1:{port}"
+    quiet = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+    workplace.start(*dask, "scheduler", "--port", port, *quiet)
+    options = ("--no-nanny", "--nthreads", 1, "--local-directory", workplace.path, *quiet)
+    workers = {
+        name: workplace.start(*dask, "worker", address, "--name", name, *options) for name in "ab"
+    }
+    with Client(address, timeout=300, set_as_default=False) as client:
+        client.wait_for_workers(2, timeout=300)
+    return address, workers
+
+
+def busy_worker(dask_scheduler):
+    busy = (worker.name for worker in dask_scheduler.workers.values() if worker.processing)
+    return next(busy, None)
+
+
+def test_a_cluster_gives_the_local_tables_even_if_a_worker_dies(empty, local_tables):
+    empty.configure(datasets=FIVE_BLOCKS)
+    address, workers = start_cluster(empty)
+    with Client(address, timeout=300, set_as_default=False) as client:
+        run = empty.start_run("--scheduler", address)
+        assert empty.finish(run) == 0, run.output()
+        assert empty.tables() == local_tables
+        done = client.run(lambda dask_worker: dask_worker.state.executed_count)
+        assert all(done.values())
+
+        run = empty.start_run("--scheduler", address, "--force")
+        busy = empty.wait_for(lambda: client.run_on_scheduler(busy_worker), every=0.002)
+        workers[busy].kill()
+        assert empty.finish(run) == 0, run.output()
+    assert empty.tables() == local_tables
+
+
+def use_s3(workplace, port):
+    inherited = {k: v for k, v in workplace.environment.items() if not k.startswith("AWS_")}
+    workplace.environment = inherited | {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+        "AWS_ACCESS_KEY_ID": "testing",
+        "AWS_SECRET_ACCESS_KEY": "testing",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "no_proxy": "127.0.0.1",
+    }
+    workplace.configure(datasets=FIVE_BLOCKS, artifacts="s3://bench/artifacts")
+
+
+def test_artifacts_can_live_on_s3(empty, local_tables):
+    use_s3(empty, port := empty.free_port())
+    empty.start(sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port)
+    address, _ = start_cluster(empty)
+    empty.wait_for_port(port)
+    with requests.Session() as session:
+        session.trust_env = False
+        session.put(f"http://127.0.0.1:{port}/bench").raise_for_status()
+
+    run = empty.start_run("--scheduler", address)
+    assert empty.finish(run) == 0, run.output()
+    assert not empty.folder.artifacts.exists()
+
+    digests = (f"SELECT '{name}', count(*), sum(hash(t)) FROM {name} AS t" for name in local_tables)
+    sql = empty.start(*empty.recs_bench, "sql", " UNION ALL ".join(digests), "--format", "csv")
+    assert empty.finish(sql) == 0, sql.output()
+    assert set(sql.output().splitlines()[1:]) == {
+        f"{name},{rows},{digest or ''}" for name, (rows, digest) in local_tables.items()
+    }
+
+    again = empty.start_run()
+    assert empty.finish(again) == 0 and "Nothing has changed" in again.output()
+
+
+def test_an_unreachable_store_gives_a_plain_message(empty):
+    use_s3(empty, port := empty.free_port())
+    run = empty.start_run()
+    assert empty.finish(run) == 1
+    (message,) = run.output().splitlines()
+    assert message.startswith("error: ") and f"127.0.0.1:{port}" in message
+
+
+def test_an_unreachable_scheduler_gives_a_plain_message(empty):
+    address = f"tcp://127.0.0.1:{empty.free_port()}"
+    run = empty.start_run("--scheduler", address)
+    assert empty.finish(run) == 2
+    (message,) = run.output().splitlines()
+    assert message.startswith("error: ") and f"no Dask workers answer at {address}" in message
