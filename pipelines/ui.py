@@ -52,7 +52,9 @@ def serve(config: Path | None, out: Path, port: int) -> int:
 
     say, address = console(stderr=True).print, f"http://{_HOST}:{port}"
     say(f"Starting the UI at {address}/asset-groups. Ctrl-C stops it, and the nightly schedule.")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A script's background job starts with SIGINT ignored, and Dagster then ignores SIGTERM too.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
     with subprocess.Popen(command, cwd=home, env=os.environ | environment) as server:
         try:
             while True:
