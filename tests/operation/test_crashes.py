@@ -52,17 +52,23 @@ def test_a_kill_at_any_moment_leaves_a_whole_warehouse(empty, undisturbed):
     rng, kills, l2 = random.Random(0), 0, 1
     empty.set_l2(l2)
     empty.run()
+
+    def after(step):
+        return lambda said: f"demo/{step}" in said
+
+    def building_the_warehouse(_):
+        return any(empty.folder.root.glob(".warehouse.duckdb.*"))
+
     while kills < 15:
         empty.set_l2(l2 := 101 - l2)
-        # Every other kill falls after `deltas`, while the run is publishing.
-        said = "demo/deltas" if kills % 2 else f"demo/{rng.choice(STEPS)}"
-        run = signal_at(empty, signal.SIGKILL, lambda out, s=said: s in out, rng.uniform(0, 0.6))
+        moment = [after(rng.choice(STEPS)), after("deltas"), building_the_warehouse][kills % 3]
+        run = signal_at(empty, signal.SIGKILL, moment, rng.uniform(0, 0.6))
         assert run.returncode in (0, -signal.SIGKILL), run.output()
         kills += run.returncode != 0
         assert empty.tables() in undisturbed.values()
         assert empty.run().problems == []
         assert empty.tables() == undisturbed[l2]
-    assert not list(empty.folder.root.glob(".warehouse.duckdb.*"))
+    assert not building_the_warehouse("")
 
 
 @pytest.mark.parametrize(
