@@ -1,5 +1,6 @@
 """Running steps through Dagster from the command line."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -42,6 +43,8 @@ def materialize(
 
 @contextmanager
 def _tidy_instance(project: Project) -> Iterator[dg.DagsterInstance]:
+    # The pool prints a traceback if a Ctrl-C falls while it closes a connection.
+    logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)
     try:
         require_room(project.folder.root)
         with open_instance(project.folder) as instance:
