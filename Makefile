@@ -13,7 +13,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -m slow $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile -m slow $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -28,7 +28,7 @@ _KEY = re.compile("[0-9a-f]{20}")
 def filesystem(address: str) -> tuple[Any, str]:
     """The store at an address, and the path within it."""
     if "://" not in address:
-        return fsspec.filesystem("file"), address
+        return fsspec.filesystem("file"), Path(address).absolute().as_posix()
     try:
         store, path = fsspec.url_to_fs(address)
     except (ImportError, ValueError) as error:

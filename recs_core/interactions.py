@@ -109,7 +109,7 @@ class Interactions:
     @cached_property
     def popularity(self) -> Floats:
         """The number of distinct users of each item."""
-        return np.diff(self.by_item.indptr).astype(np.float64)
+        return np.asarray(np.diff(self.by_item.indptr), np.float64)
 
     def most_popular(self, count: int) -> Indices:
         """The `count` items with most users. Ties go to the lower index."""

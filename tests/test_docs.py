@@ -1,5 +1,6 @@
 """Runs the docs. A block that starts with `# name.ext` is saved as that file; `text` is not run."""
 
+import json
 import re
 import shlex
 import tomllib
@@ -37,7 +38,7 @@ def test_every_snippet_runs(page, shell, events, ml_100k):
         shell("run")
     names = {}
     for language, code in blocks(page):
-        assert language in ("sh", "python", "toml", "sql", "text")
+        assert language in ("sh", "python", "toml", "sql", "json", "text")
         if saved := re.match(r"# (\w+\.\w+)\n", code):
             shell.write(saved[1], code)
         elif language == "sh":
@@ -54,6 +55,8 @@ def test_every_snippet_runs(page, shell, events, ml_100k):
                 exec(code, names)
         elif language == "toml":
             Suite.of(Benchmark.parse(tomllib.loads(code)))
+        elif language == "json":
+            assert json.loads(code)
         elif language == "sql":
             assert shell.sql(code), code
 

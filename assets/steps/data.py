@@ -91,6 +91,7 @@ def titles(dataset: Dataset, raw: Step) -> Step:
         "Item titles, for the report. No model sees them.",
         build,
         [raw],
+        group="results",
         kinds=["polars", "parquet"],
         files=files,
         stamp=stamp_of(dataset.titles),
