@@ -17,12 +17,13 @@ from pydantic import Field, PrivateAttr
 from assets.cluster import on_cluster
 from assets.codecs import get_split
 from assets.movielens import DownloadError
-from assets.step import Check, Run, Step, log, start_run
+from assets.step import Check, Run, Step, start_run
 from assets.steps import timing
 from assets.steps.publishing import IntegrityError
 from assets.store import Artifact
 from recs_core.errors import InputError
 from recs_core.kernels import on_compile
+from recs_core.progress import log
 from warehouse.folder import Folder, locked
 from warehouse.grids import markdown
 

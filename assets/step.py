@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,9 +16,9 @@ import polars as pl
 import recs_core
 from assets.store import Artifact, Draft
 from recs_core.errors import InputError
+from recs_core.progress import log
 from warehouse.folder import Folder
 
-log = logging.getLogger("recs_bench")
 Value = TypeVar("Value")
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 from assets.dataset import BUILT_IN, Dataset, DatasetSettings
-from assets.step import log
 from pipelines.settings import Benchmark
 from recs_core.errors import InputError, check_format, unknown
+from recs_core.progress import log
 from recs_core.settings import safe_name
 from warehouse.folder import Folder, write_whole
 

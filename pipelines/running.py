@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from assets.graph import steps_of
 from assets.movielens import DownloadError
-from assets.step import Run, Step, log
+from assets.step import Run, Step
 from assets.steps import timing
 from assets.store import prune
 from pipelines.project import Flags, Project
 from recs_core.errors import InputError, unknown
+from recs_core.progress import log
 from warehouse import publications
 from warehouse.folder import locked
 from warehouse.rebuild import rebuild

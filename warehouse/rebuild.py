@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
@@ -16,10 +15,7 @@ from duckdb import DuckDBPyConnection
 from warehouse import history, publications
 from warehouse.database import SCHEMA_VERSION, attach, attached, reach_stores, write_ahead_log
 from warehouse.folder import Folder, replacing, write_whole
-from warehouse.publications import Publication
-from warehouse.schema import create_schema, read_parquet
-
-log = logging.getLogger("recs_bench")
+from warehouse.schema import create_schema
 
 
 def rebuild(folder: Folder) -> None:
@@ -39,7 +35,7 @@ def rebuild(folder: Folder) -> None:
         attach(db, scratch, "warehouse", "STORAGE_VERSION 'v1.0.0'")
         reach_stores(db, protocols)
         db.execute("USE warehouse; BEGIN")
-        create_schema(db, [each for each in whole if _has_its_files(db, each)])
+        create_schema(db, whole)
         db.execute("INSERT INTO schema_version VALUES (?)", [SCHEMA_VERSION])
         for publication in whole:
             for name, table in publications.read_tables(folder, publication.dataset).items():
@@ -71,22 +67,6 @@ def _receipt(folder: Folder) -> dict[str, Any]:
         "published": {name: digest(publications.path_of(folder, name)) for name in names},
         "records": len(history.record_files(folder)),
     }
-
-
-def _has_its_files(db: DuckDBPyConnection, publication: Publication) -> bool:
-    """Whether the views can be created: DuckDB opens the first file of each list to do so."""
-    lists = [publication.hit_files, *(files for _, _, files in publication.list_files)]
-    try:
-        with db.cursor() as probe:
-            for first in {files[0] for files in lists}:
-                probe.execute(f"DESCRIBE FROM {read_parquet([first])}")
-    except duckdb.Error:
-        log.warning(
-            "%s: artifacts are lost, so `candidates` and `user_recall` lack it until it is run.",
-            publication.dataset,
-        )
-        return False
-    return True
 
 
 def _insert(db: DuckDBPyConnection, table: str, frame: pl.DataFrame) -> None:

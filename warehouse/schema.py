@@ -5,9 +5,11 @@ import re
 from collections.abc import Sequence
 from importlib.resources import files
 
+import duckdb
 from duckdb import DuckDBPyConnection
 from jinja2 import Environment
 
+from recs_core.progress import log
 from warehouse.publications import Publication
 
 _OBJECT = re.compile(r"^-- ([^\n]+)\nCREATE (TABLE|VIEW) ([\w.]+)(.*?);$", re.MULTILINE | re.DOTALL)
@@ -18,14 +20,30 @@ def create_schema(db: DuckDBPyConnection, publications: Sequence[Publication]) -
     sql = files("warehouse") / "sql"
     fixed = [(sql / f"{name}.sql").read_text("utf-8") for name in ("main", "history", "machine")]
     templates = Environment(trim_blocks=True)
-    templates.filters.update(text=literal, parquet=read_parquet)
+    templates.filters.update(text=literal, parquet=_read_parquet)
     views = templates.from_string((sql / "per_dataset.sql.jinja").read_text("utf-8")).render(
-        publications=publications,
+        publications=[each for each in publications if _has_its_files(db, each)],
         budgets=sorted({n for each in publications for _, n, _ in each.list_files}),
     )
     script = "\n".join([*fixed, views])
     db.execute(script)
     db.execute(_comments(db, script))
+
+
+def _has_its_files(db: DuckDBPyConnection, publication: Publication) -> bool:
+    """Whether the views can be created: DuckDB opens the first file of each list to do so."""
+    lists = [publication.hit_files, *(files for _, _, files in publication.list_files)]
+    try:
+        with db.cursor() as probe:
+            for first in {files[0] for files in lists}:
+                probe.execute(f"DESCRIBE FROM {_read_parquet([first])}")
+    except duckdb.Error:
+        log.warning(
+            "%s: artifacts are lost, so `candidates` and `user_recall` lack it until it is run.",
+            publication.dataset,
+        )
+        return False
+    return True
 
 
 def _comments(db: DuckDBPyConnection, script: str) -> str:
@@ -52,6 +70,6 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def read_parquet(paths: Sequence[str]) -> str:
+def _read_parquet(paths: Sequence[str]) -> str:
     listed = ", ".join(literal(glob.escape(path)) for path in paths)
     return f"read_parquet([{listed}], hive_partitioning = false)"

@@ -13,12 +13,13 @@ from assets.codecs import fingerprint, get_interactions, put_interactions, put_s
 from assets.dataset import Dataset
 from assets.demo import Demo
 from assets.reading import list_files, read_item_ids, read_log, read_titles
-from assets.step import Check, Run, Step, log, stamps
+from assets.step import Check, Run, Step, stamps
 from assets.store import Artifact, Draft
 from recs_core.errors import InputError
 from recs_core.evaluation.integrity import leaking_rows, overlapping_rows
 from recs_core.interactions import Interactions
 from recs_core.logs import Log, LogSettings, clean
+from recs_core.progress import log
 from recs_core.split import Split, Splitter
 from recs_core.splits import SPLITS
 
