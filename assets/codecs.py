@@ -1,10 +1,8 @@
 """How the core's objects are kept in artifacts: Parquet and plain arrays, never pickles."""
 
 import hashlib
-from collections.abc import Mapping
 from dataclasses import asdict
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +13,6 @@ from recs_core.arrays import offsets
 from recs_core.generators import GENERATORS, Model
 from recs_core.interactions import Interactions
 from recs_core.lists import Lists, Rules
-from recs_core.merges import MERGES, Plan
 from recs_core.split import Counts, Split
 
 
@@ -64,14 +61,6 @@ def put_model(draft: Draft, model: Model) -> None:
 
 def get_model(artifact: Artifact) -> Model:
     return Model(GENERATORS.parse(artifact.facts["generator"]), artifact.arrays("model"))
-
-
-def dump_plan(plan: Plan) -> dict[str, Any]:
-    return {str(n): MERGES.dump(merge) for n, merge in plan.items()}
-
-
-def parse_plan(tables: Mapping[str, Any]) -> Plan:
-    return {int(n): MERGES.parse(table) for n, table in tables.items()}
 
 
 def put_lists(draft: Draft, name: str, lists: Lists, users: Interactions, scores: bool) -> None:

@@ -1,6 +1,5 @@
 """A dataset's settings, and all that its graph is built from."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,9 +14,8 @@ from recs_core.errors import InputError, unknown
 from recs_core.evaluation.shortlist import Decision
 from recs_core.generators import Imported
 from recs_core.logs import LogSettings
-from recs_core.split import Splitter
-from recs_core.splits import SPLITS, SplitRule
-from recs_core.suite import Suite, SuiteSettings
+from recs_core.splits import SPLITS, SplitRule, default_kind
+from recs_core.suite import Suite, SuiteSettings, changed
 
 BUILT_IN = (*RELEASES, "demo")
 _TITLES_BESIDE = {"u.data": "u.item", "ratings.dat": "movies.dat", "ratings.csv": "movies.csv"}
@@ -80,10 +78,8 @@ class Dataset:
             # An unreadable file fails its own dataset when that runs, and no other before then.
             with suppress(InputError, OSError):
                 has_time = "time" in detect_roles(own.path, own)
-        usual = RELEASES[source].split if source in RELEASES and has_time else None
-        given = own.split or usual or Splitter.default_rule(has_time)
-        default_kind = usual or Splitter.default_rule(has_time).KIND
-        rule = SPLITS.parse(given, default_kind, f"datasets.{name}.split")
+        kind = RELEASES[source].split if source in RELEASES and has_time else default_kind(has_time)
+        rule = SPLITS.parse(own.split or {}, kind, f"datasets.{name}.split")
 
         suite = Suite.of(_overlaid(shared, own)).for_data(has_time, own.allow_repeats)
         dataset = cls(name, own, source, rule, suite, **options)
@@ -112,14 +108,15 @@ class Dataset:
 
 
 def _overlaid(shared: SuiteSettings, own: DatasetSettings) -> SuiteSettings:
-    changed: Mapping[str, dict[str, Any]] = {
-        name: shared.generators.get(name, {}) | table for name, table in own.generators.items()
+    generators = {
+        name: changed(shared.generators.get(name, {}), table)
+        for name, table in own.generators.items()
     }
     return SuiteSettings.parse(
         {
             "suite": own.suite or shared.suite,
             "budgets": shared.budgets if own.budgets is None else own.budgets,
-            "generators": {**shared.generators, **changed},
+            "generators": shared.generators | generators,
             "merges": shared.merges + own.merges,
         }
     )

@@ -1,6 +1,7 @@
 """Taking results home: a retriever, the split, TREC files, or a ranker's training table."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -11,19 +12,21 @@ import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
-from assets.codecs import get_interactions, get_model, get_split, lists_in, parse_plan
+from assets.codecs import get_interactions, get_model, get_split, lists_in
 from assets.steps.retrieval import identity
 from assets.store import Artifact
 from recs_core.errors import InputError, unknown
 from recs_core.generators import Imported, Model
 from recs_core.interactions import Interactions
 from recs_core.lists import Rules
-from recs_core.merges import Plan
+from recs_core.merges import Plan, parse_plan
 from recs_core.retriever import Retriever
 from recs_core.split import Split
 from recs_core.training_table import training_table
 from warehouse.folder import replacing
 from warehouse.publications import Publication
+
+_MARK = "recs-bench"
 
 
 @dataclass(frozen=True)
@@ -73,10 +76,8 @@ class Exporter:
                 f"{name} has imported lists, which cannot be refitted. Add --benchmarked."
             )
         rows, split = self._all_rows(), self._artifact("split")
-        blocked = np.zeros(rows.n_items, bool)
-        if split.has_table("eligible"):
-            blocked = ~rows.item_ids.is_in(split.table("eligible")["item"].implode()).to_numpy()
-        rules = Rules(np.flatnonzero(blocked).astype(np.int32), split.facts["allow_repeats"])
+        eligible = split.table("eligible")["item"] if split.has_table("eligible") else None
+        rules = Rules.of(rows, eligible, split.facts["allow_repeats"])
         refitted = {member: Model.fit(model.generator, rows) for member, model in models.items()}
         return Retriever(name, plan, refitted, rows, rules)
 
@@ -98,12 +99,17 @@ class Exporter:
             to / "train.parquet": self._split.train,
             to / "held_out.parquet": self._split.held_out,
         }
+        for path in parts:
+            if path.exists() and not _is_our_split(path):
+                raise InputError(
+                    f"{path} exists, and is not an earlier export. Use another folder."
+                )
         for path, part in parts.items():
             rows = part.to_rows().rename({"user": "user_id", "item": "item_id"})
             if part.times is not None:
                 rows = rows.with_columns(pl.col("time").cast(pl.Datetime("ns", "UTC")))
             with replacing(path) as scratch:
-                rows.write_parquet(scratch)
+                rows.write_parquet(scratch, metadata={_MARK: "split"})
         return list(parts)
 
     def trec(self, retriever: str, budget: int | None, to: Path) -> list[Path]:
@@ -141,6 +147,13 @@ class Exporter:
             for table in chain([first], tables):
                 writer.write_table(table)
         return [path]
+
+
+def _is_our_split(path: Path) -> bool:
+    """The user's own log may well be called train.parquet."""
+    with suppress(OSError, ValueError):
+        return _MARK.encode() in (pq.read_metadata(path).metadata or {})
+    return False
 
 
 def _trec_ids(ids: pl.Series) -> pl.Series:

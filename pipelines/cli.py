@@ -199,8 +199,8 @@ def compare(
 @app.command()
 def forget(dataset: str, config: Config = None, out: Out = RESULTS) -> None:
     """Take a dataset out of the warehouse, the UI and the schedule. Its history stays."""
+    from pipelines.forgetting import forget
     from pipelines.project import Project
-    from pipelines.running import forget
 
     forget(Project.open(config, out), dataset)
 

@@ -76,7 +76,7 @@ class Project:
         return named | remembered or {DEFAULT_DATASET: {}}
 
     def requested(self, names: list[str], flags: Flags) -> dict[str, Flags]:
-        """What `run --dataset ...` asks for. A remembered file keeps its columns and its split."""
+        """What `run --dataset ...` asks for. A remembered file keeps the flags it was given."""
         files = {name: kept for name, kept in self.remembered().items() if "path" in kept}
         known = [*self.settings.datasets, *files, *BUILT_IN]
         requests = {}
@@ -84,10 +84,7 @@ class Project:
             if name not in known:
                 raise unknown("dataset", name, known)
             kept = {} if name in self.settings.datasets else files.get(name, {})
-            requests[name] = _overlay(
-                {key: value for key, value in kept.items() if key not in ("suite", "budgets")},
-                flags,
-            )
+            requests[name] = _overlay(kept, flags)
         return requests
 
     def dataset(self, name: str, flags: Flags) -> Dataset:

@@ -7,14 +7,10 @@ from assets.graph import steps_of
 from assets.movielens import DownloadError
 from assets.step import Run, Step
 from assets.steps import timing
-from assets.store import prune
 from pipelines.project import Flags, Project
-from recs_core.errors import InputError, unknown
+from recs_core.errors import InputError
 from recs_core.progress import log
-from warehouse import publications
 from warehouse.folder import locked
-from warehouse.rebuild import rebuild
-from warehouse.report import write_report
 
 
 class Outcome(NamedTuple):
@@ -62,16 +58,3 @@ def _is_fresh(step: Step, known: Run) -> bool:
         return known.is_fresh(step)
     except (InputError, DownloadError, OSError):
         return False  # the step will fail for the same reason, in a run that shows it
-
-
-def forget(project: Project, dataset: str) -> None:
-    folder = project.folder
-    known = {*project.remembered(), *publications.published_names(folder)}
-    if dataset not in known:
-        raise unknown("dataset", dataset, sorted(known))
-    with locked(folder):
-        project.remember({dataset: None})
-        publications.path_of(folder, dataset).unlink(missing_ok=True)
-        rebuild(folder)
-        write_report(folder)
-        prune(f"{project.store}/{dataset}", keep=[])

@@ -20,14 +20,14 @@ from recs_core.merges import Plan
 from recs_core.pool import Pool
 from recs_core.retriever import Retriever
 from recs_core.split import Split, Splitter
-from recs_core.splits import SPLITS
+from recs_core.splits import SPLITS, default_kind
 from recs_core.suite import Suite, SuiteSettings
 from recs_core.tuning import tune
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """Polars frames, with the columns of the warehouse's tables of the same names."""
+    """Polars frames, like the warehouse's tables of the same names but without `dataset`."""
 
     recall: pl.DataFrame
     deltas: pl.DataFrame
@@ -84,17 +84,20 @@ def benchmark(
     `settings` are keys of benchmark.toml: `suite`, `budgets`, `generators` and `merges`, and a
     dataset's column and cleaning keys, such as `user`, `item`, `value` and `time`.
     """
+    for key in settings.keys() - {*SuiteSettings.model_fields, *LogSettings.model_fields}:
+        raise unknown("key", key, [*SuiteSettings.model_fields, *LogSettings.model_fields])
     of_suite = {key: settings.pop(key) for key in SuiteSettings.model_fields if key in settings}
     suite, log_settings = Suite.of(SuiteSettings.parse(of_suite)), LogSettings.parse(settings)
     log = clean(frame, log_settings)
     data = Interactions.from_rows(log.rows, log_settings.binarize)
     has_time = data.times is not None
     suite = suite.for_data(has_time, allow_repeats)
-    splitter = Splitter(SPLITS.parse(split or Splitter.default_rule(has_time)), allow_repeats)
+    splitter = Splitter(SPLITS.parse(split or {}, default_kind(has_time), "split"), allow_repeats)
+    made = splitter.split(data)
     roles = ", ".join(f"{role} = {column}" for role, column in log.roles.items())
     dropped = (f"Dropped {count:,} rows: {reason}." for reason, count in log.dropped.items())
-    notes = (f"Columns: {roles}.", *dropped, *log.notes, *suite.notes)
-    return Results._of(suite, splitter, splitter.split(data), notes)
+    notes = (f"Columns: {roles}.", *dropped, *log.notes, *made.notes(), *suite.notes)
+    return Results._of(suite, splitter, made, notes)
 
 
 def resplit_recall(

@@ -44,7 +44,10 @@ def learn(suite: Suite, validation: Split, rankings: Mapping[str, Lists]) -> Lea
         members = suite.members(merge)
         pool = users.pool.concealing(merge.conceal_top, members)
         lesson = merge.having(members=members).learn(users._replace(pool=pool), suite.budgets)
-        return lesson._replace(plan={n: _with_fallback(each) for n, each in lesson.plan.items()})
+        # What was learned from users who have a history says nothing of those who have none.
+        fallback = merge.fallback or (POPULAR if POPULAR in members else None)
+        plan = {n: each.having(fallback=fallback) for n, each in lesson.plan.items()}
+        return lesson._replace(plan=plan)
 
     def plans(learned: Mapping[str, Lesson]) -> dict[str, Plan]:
         return contest.plans({name: lesson.plan for name, lesson in learned.items()})
@@ -78,12 +81,6 @@ def learn(suite: Suite, validation: Split, rankings: Mapping[str, Lists]) -> Lea
         maintain_order="left_right",
     )
     return Learning(learned, measures, _selection(final), choices)
-
-
-def _with_fallback(merge: Merge) -> Merge:
-    """What was learned from users who have a history says nothing of those who have none."""
-    holds_popular = POPULAR in merge.members and not merge.fallback
-    return merge.having(fallback=POPULAR) if holds_popular else merge
 
 
 def _selection(lessons: Mapping[str, Lesson]) -> pl.DataFrame:

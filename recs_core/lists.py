@@ -4,8 +4,10 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+import polars as pl
 
 from recs_core.arrays import NO_INDICES, Floats, Indices, Mask
+from recs_core.errors import InputError
 from recs_core.interactions import Interactions
 
 
@@ -54,6 +56,15 @@ class Rules:
 
     blocked: Indices = field(default_factory=NO_INDICES.copy)
     allow_repeats: bool = False
+
+    @classmethod
+    def of(cls, train: Interactions, eligible: pl.Series | None, allow_repeats: bool) -> Self:
+        if eligible is None:
+            return cls(allow_repeats=allow_repeats)
+        blocked = ~train.item_ids.is_in(eligible.implode()).to_numpy()
+        if blocked.all():
+            raise InputError("no item of the `eligible` list is in the train rows.")
+        return cls(np.flatnonzero(blocked).astype(np.int32), allow_repeats)
 
     def concealing(self, top: int, train: Interactions) -> Self:
         """These rules, with the `top` most popular items blocked too."""

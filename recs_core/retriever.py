@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import NamedTuple, TypeAlias
 
@@ -23,7 +24,8 @@ Id: TypeAlias = str | int
 History: TypeAlias = Sequence[Id] | Mapping[Id, float]
 
 
-class Candidates(NamedTuple):
+@dataclass(frozen=True, slots=True, eq=False)
+class Candidates:
     item_ids: list[str]
     """Best first."""
     scores: Floats
@@ -85,7 +87,7 @@ class Retriever:
         """
         if (type(n) is not int and not isinstance(n, Integral)) or n < 1:
             raise InputError(f"n must be a whole number of at least 1, not {n!r}.")
-        user_id = "" if user_id is None else str(user_id)  # no user has an empty id
+        user_id = user_id if type(user_id) is str else _as_id(user_id)
         budget = bisect_left(self._thresholds, n)
         row, users, (merge, blocked) = self._row_of.get(user_id), self._known, self._routes[budget]
         if row is None or history is not None:
@@ -150,7 +152,7 @@ class Retriever:
         values = list(history.values()) if isinstance(history, Mapping) else [1.0] * len(history)
         if not all(isinstance(value, Real) and 0 < float(value) < np.inf for value in values):
             raise InputError("the values of a history must be positive numbers.")
-        items = np.array([self._item_of.get(str(item), -1) for item in history], np.int32)
+        items = np.array([self._item_of.get(_as_id(item), -1) for item in history], np.int32)
         known, train = items >= 0, self._train
         return Interactions(
             pl.Series([user_id]),
@@ -168,7 +170,9 @@ class Retriever:
         if isinstance(item_ids, str):
             raise InputError(f"eligible must be a list of item ids, such as [{item_ids!r}].")
         others = np.ones(len(self._item_ids), bool)
-        others[[self._item_of[id_] for id_ in map(str, item_ids) if id_ in self._item_of]] = False
+        others[[self._item_of[id_] for id_ in map(_as_id, item_ids) if id_ in self._item_of]] = (
+            False
+        )
         return np.flatnonzero(others).astype(np.int32)
 
 
@@ -177,6 +181,13 @@ def fill_in(merge: Merge, scores: Floats, items: Indices) -> dict[str, Floats]:
     opinions = scores.take(items, axis=1)
     opinions[opinions == -np.inf] = np.nan
     return dict(zip(merge.members, opinions, strict=True))
+
+
+def _as_id(given: object) -> str:
+    """As in reading, the float 7.0 is the id 7. None is the empty id, which no one has."""
+    if isinstance(given, float | np.floating) and given.is_integer():
+        return str(int(given))
+    return "" if given is None else str(given)
 
 
 def _no_scores(first: int, out: Floats) -> None:

@@ -15,7 +15,7 @@ from recs_core.errors import InputError, check_format
 from recs_core.generators import GENERATORS, Custom, Imported, Model
 from recs_core.interactions import Interactions
 from recs_core.lists import Rules
-from recs_core.merges import MERGES
+from recs_core.merges import dump_plan, parse_plan
 from recs_core.retriever import Retriever
 
 FORMAT = 1
@@ -66,7 +66,7 @@ def _write(retriever: Retriever, folder: Path) -> None:
         "name": retriever.name,
         "allow_repeats": retriever._rules.allow_repeats,
         "generators": generators,
-        "plan": {n: MERGES.dump(merge) for n, merge in retriever._plan.items()},
+        "plan": dump_plan(retriever._plan),
         "files": {path.name: _digest(path) for path in sorted(folder.iterdir())},
     }
     (folder / _INDEX).write_text(json.dumps(index, indent=1), "utf-8")
@@ -104,7 +104,7 @@ def _read(index: dict[str, Any], folder: Path) -> Retriever:
     )
     return Retriever(
         index["name"],
-        {int(n): MERGES.parse(table) for n, table in index["plan"].items()},
+        parse_plan(index["plan"]),
         models,
         Interactions.from_arrays(user_ids, item_ids, arrays),
         Rules(arrays["blocked"], index["allow_repeats"]),

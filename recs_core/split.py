@@ -12,7 +12,7 @@ from recs_core.errors import InputError
 from recs_core.interactions import Interactions, index_of
 from recs_core.lists import Rules
 from recs_core.parallel import spans
-from recs_core.splits import SPLITS, Random, SplitRule, TimeCut
+from recs_core.splits import SPLITS, SplitRule
 
 BLOCK_USERS = 4096
 VALIDATION_USERS = 10_000
@@ -58,6 +58,23 @@ class Split:
     def blocks(self) -> list[slice]:
         return spans(self.held_out.n_users, BLOCK_USERS)
 
+    def notes(self) -> list[str]:
+        """What was left out or may mislead."""
+        counts, future = self.counts, self.counts.future_share or 0
+        notes = {
+            f"The cap on history (`max_history`) leaves out {counts.capped_rows:,} older rows.": (
+                counts.capped_rows
+            ),
+            f"{counts.repeat_rows:,} held-out rows repeat a train item and are not judged; "
+            "`allow_repeats` counts them.": counts.repeat_rows,
+            f"{counts.unjudged_users:,} users ({counts.cold_users:,} of them cold) and "
+            f"{counts.unjudged_rows:,} held-out rows are not judged.": counts.unjudged_users,
+            f"{len(self.rules.blocked):,} train items are not eligible.": len(self.rules.blocked),
+            f"Warning: {future:.0%} of train rows are later than the average "
+            "held-out row, which can flatter recall. The time-cut split has none.": future,
+        }
+        return [note for note, applies in notes.items() if applies]
+
     def block(self, users: slice | Mask) -> Block:
         user_ids = self.held_out.user_ids.gather(np.arange(self.held_out.n_users)[users])
         return Block(self.train.of_users(user_ids), self.held_out.of_users(user_ids))
@@ -71,10 +88,6 @@ class Splitter:
     allow_repeats: bool = False
     eligible: pl.Series | None = None
     sample_users: int | None = None
-
-    @staticmethod
-    def default_rule(has_time: bool) -> SplitRule:
-        return TimeCut() if has_time else Random()
 
     def split(self, data: Interactions) -> Split:
         if self.rule.BY_TIME and data.times is None:
@@ -143,12 +156,7 @@ class Splitter:
             future_share=_future_share(train, held),
         )
         user_ids = held.user_ids.gather(np.concatenate([judged, self._sample(cold)]))
-        blocked = np.zeros(train.n_items, bool)
-        if self.eligible is not None:
-            blocked = ~train.item_ids.is_in(self.eligible.implode()).to_numpy()
-            if blocked.all():
-                raise InputError("no item of the `eligible` list is in the train rows.")
-        rules = Rules(np.flatnonzero(blocked).astype(np.int32), self.allow_repeats)
+        rules = Rules.of(train, self.eligible, self.allow_repeats)
         return Split(train, _each_pair_once(held, ~repeats).of_users(user_ids), rules, counts)
 
     def _sample(self, users: np.ndarray) -> np.ndarray:

@@ -36,13 +36,22 @@ class SuiteSettings(Settings):
             return self
         text = files("recs_core").joinpath("suites", f"{self.suite}.toml").read_text("utf-8")
         base = SuiteSettings.parse({"suite": "none"} | tomllib.loads(text)).flattened()
-        own = {name: base.generators.get(name, {}) | g for name, g in self.generators.items()}
+        own = {
+            name: changed(base.generators.get(name, {}), g) for name, g in self.generators.items()
+        }
         return SuiteSettings(
             suite="none",
             budgets=self.budgets or base.budgets,
             generators=base.generators | own,
             merges=base.merges + self.merges,
         )
+
+
+def changed(generator: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """A generator's table with some changes. What they set is no longer tuned."""
+    if isinstance(space := generator.get("tune"), dict):
+        generator = generator | {"tune": {k: v for k, v in space.items() if k not in changes}}
+    return generator | changes
 
 
 @dataclass(frozen=True)
@@ -82,7 +91,8 @@ class Suite:
             raise InputError(f"{merge.label} learns on validation, and needs a generator to fit.")
         for member in merge.sources:
             if member not in self.generators:
-                raise unknown(f"member of {merge.label}:", member, self.generators)
+                role = "member" if member in merge.members else "`fallback` generator"
+                raise unknown(f"{role} of {merge.label}:", member, self.generators)
             if merge.learns and member not in self.validated:
                 raise InputError(
                     f"{merge.label} learns on validation, for which the imported {member} has no "

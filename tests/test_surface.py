@@ -14,6 +14,7 @@ from assets.graph import steps_of
 from pipelines.cli import app
 from pipelines.project import Project
 from pipelines.settings import Benchmark, Nightly
+from recs_core.evaluation.measures import LIFT
 from recs_core.evaluation.shortlist import Decision
 from recs_core.generators import GENERATORS
 from recs_core.merges import MERGES
@@ -29,7 +30,7 @@ def python():
     calls = [core.benchmark, core.load, core.save, core.Retriever.retrieve, core.Results.retriever]
     for call in calls:
         yield from (f"python {call.__qualname__}({p})" for p in inspect.signature(call).parameters)
-    yield from (f"python Candidates.{name}" for name in core.Candidates._fields)
+    yield from (f"python Candidates.{name}" for name in core.Candidates.__slots__)
     yield from (f"python Results.{f.name}" for f in fields(core.Results) if f.name[0] != "_")
     documented = (
         "matrix user_ids item_ids n_users n_items popularity indptr items values times to_rows"
@@ -48,8 +49,9 @@ def settings():
     tables |= {"datasets.*.": DatasetSettings, "datasets.*.demo.": Demo}
     for registry in (GENERATORS, MERGES, SPLITS):
         tables |= {f"{registry.what}[{kind}].": table for kind, table in registry.kinds.items()}
+    del tables["merge[single]."]  # this and `network` are only for stored plans
     for prefix, table in tables.items():
-        yield from (f"setting {prefix}{key}" for key in table.model_fields)
+        yield from (f"setting {prefix}{key}" for key in table.model_fields if key != "network")
 
 
 def assets():
@@ -68,6 +70,7 @@ def warehouse():
         query = "SELECT table_schema, table_name, column_name FROM information_schema.columns"
         yield from (f"column {'.'.join(row)}" for row in db.execute(query).fetchall())
     yield from (f"metric {metric.__name__}" for metric in [*PER_USER, *OVER_ALL_LISTS])
+    yield f"metric {LIFT}"
 
 
 def surface():

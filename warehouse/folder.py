@@ -50,6 +50,13 @@ class Folder:
     def lock(self) -> Path:
         return self.root / "run.lock"
 
+    def shorten(self, address: str) -> str:
+        """An artifact's address as it is stored: relative if inside, so the folder can move."""
+        return address.removeprefix(f"{self.root.as_posix()}/")
+
+    def expand(self, address: str) -> str:
+        return address if "://" in address else (self.root / address).as_posix()
+
 
 def require_room(directory: Path, size: int = 0) -> None:
     disk = shutil.disk_usage(directory)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -37,7 +37,8 @@ def append(folder: Folder, record: Record) -> None:
     kind = "results" if record.has_results else "timings"
     path = folder.history / record.dataset / f"{record.run_id}.{kind}.json"
     if read(path) is None:
-        write_whole(path, json.dumps({"format": FORMAT, **asdict(record)}).encode())
+        stored = replace(record, hit_files=list(map(folder.shorten, record.hit_files)))
+        write_whole(path, json.dumps({"format": FORMAT, **asdict(stored)}).encode())
 
 
 def record_files(folder: Folder, dataset: str = "*") -> list[Path]:
@@ -56,7 +57,8 @@ def read(path: Path) -> Record | None:
 
 def records(folder: Folder, dataset: str = "*") -> list[Record]:
     """The whole records, oldest first."""
-    found = filter(None, map(read, record_files(folder, dataset)))
+    stored = filter(None, map(read, record_files(folder, dataset)))
+    found = (replace(each, hit_files=list(map(folder.expand, each.hit_files))) for each in stored)
     return sorted(found, key=lambda record: record.recorded_at)
 
 

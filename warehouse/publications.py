@@ -1,9 +1,9 @@
 """A dataset's committed results: one zip of a manifest and its small tables, replaced whole."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,15 @@ class Publication:
     plans: dict[str, dict[str, Any]]
     """For each retriever and budget, the settings of its merge."""
 
+    def readdressed(self, change: Callable[[str], str]) -> "Publication":
+        return replace(
+            self,
+            artifacts={name: change(address) for name, address in self.artifacts.items()},
+            previous_artifacts=list(map(change, self.previous_artifacts)),
+            list_files=[(name, n, list(map(change, files))) for name, n, files in self.list_files],
+            hit_files=list(map(change, self.hit_files)),
+        )
+
 
 def path_of(folder: Folder, dataset: str) -> Path:
     return folder.published / f"{dataset}.zip"
@@ -46,7 +55,8 @@ def commit(folder: Folder, publication: Publication, tables: Mapping[str, pl.Dat
         replacing(path_of(folder, publication.dataset)) as scratch,
         ZipFile(scratch, "w") as bundle,
     ):
-        bundle.writestr("manifest.json", json.dumps({"format": FORMAT, **asdict(publication)}))
+        manifest = {"format": FORMAT, **asdict(publication.readdressed(folder.shorten))}
+        bundle.writestr("manifest.json", json.dumps(manifest))
         for name, table in tables.items():
             table.write_parquet(content := BytesIO())
             bundle.writestr(f"{name}.parquet", content.getvalue())
@@ -58,7 +68,7 @@ def find(folder: Folder, dataset: str) -> Publication | None:
     with suppress(*DAMAGE), ZipFile(path) as bundle:
         manifest = json.loads(bundle.read("manifest.json"))
         check_format(manifest.pop("format"), FORMAT, path)
-        return None if bundle.testzip() else Publication(**manifest)
+        return None if bundle.testzip() else Publication(**manifest).readdressed(folder.expand)
     return None
 
 

@@ -63,10 +63,17 @@ def _receipt(folder: Folder) -> dict[str, Any]:
 
     names = publications.published_names(folder)
     return {
+        "root": str(folder.root),  # the views name their files in full
+        "code": [digest(path) for path in _code_files()],
         "database": digest(folder.database),
         "published": {name: digest(publications.path_of(folder, name)) for name in names},
         "records": len(history.record_files(folder)),
     }
+
+
+def _code_files() -> list[Path]:
+    files = Path(__file__).parent.rglob("*.*")
+    return sorted(path for path in files if "__pycache__" not in path.parts)
 
 
 def _insert(db: DuckDBPyConnection, table: str, frame: pl.DataFrame) -> None:

@@ -32,10 +32,10 @@ def create_schema(db: DuckDBPyConnection, publications: Sequence[Publication]) -
 
 def _has_its_files(db: DuckDBPyConnection, publication: Publication) -> bool:
     """Whether the views can be created: DuckDB opens the first file of each list to do so."""
-    lists = [publication.hit_files, *(files for _, _, files in publication.list_files)]
+    lists = [publication.hit_files, *(paths for _, _, paths in publication.list_files)]
     try:
         with db.cursor() as probe:
-            for first in {files[0] for files in lists}:
+            for first in {paths[0] for paths in lists}:
                 probe.execute(f"DESCRIBE FROM {_read_parquet([first])}")
     except duckdb.Error:
         log.warning(

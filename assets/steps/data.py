@@ -20,7 +20,7 @@ from recs_core.evaluation.integrity import leaking_rows, overlapping_rows
 from recs_core.interactions import Interactions
 from recs_core.logs import Log, LogSettings, clean
 from recs_core.progress import log
-from recs_core.split import Split, Splitter
+from recs_core.split import Splitter
 from recs_core.splits import SPLITS
 
 
@@ -177,7 +177,7 @@ def split(dataset: Dataset, interactions: Step) -> Step:
         draft.put_table("no_time_leak", leaking_rows(made, None if own.test else dataset.rule))
         draft.facts["fingerprint"] = fingerprint(made.train, made.held_out)
         draft.facts["columns"] = stored.facts["columns"]
-        draft.note(*_split_notes(made))
+        draft.note(*made.notes())
         draft.show(kind=dataset.split_kind, **asdict(made.counts), items=made.train.n_items)
 
     return Step(
@@ -195,20 +195,3 @@ def split(dataset: Dataset, interactions: Step) -> Step:
         files=lambda _: files_at(own.eligible),
         stamp=stamp_of(own.eligible),
     )
-
-
-def _split_notes(split: Split) -> list[str]:
-    counts = split.counts
-    notes = {
-        f"The cap on history (`max_history`) leaves out {counts.capped_rows:,} older rows.": (
-            counts.capped_rows
-        ),
-        f"{counts.repeat_rows:,} held-out rows repeat a train item and are not judged; "
-        "`allow_repeats` counts them.": counts.repeat_rows,
-        f"{counts.unjudged_users:,} users ({counts.cold_users:,} of them cold) and "
-        f"{counts.unjudged_rows:,} held-out rows are not judged.": counts.unjudged_users,
-        f"{len(split.rules.blocked):,} train items are not eligible.": len(split.rules.blocked),
-        f"Warning: {counts.future_share or 0:.0%} of train rows are later than the average "
-        "held-out row, which can flatter recall. The time-cut split has none.": counts.future_share,
-    }
-    return [note for note, applies in notes.items() if applies]

@@ -60,7 +60,7 @@ def metrics(ranked: Ranked, candidates: Mapping[int, Step], raw: Step) -> Step:
         results = spread(judge, lambda: get_split(stored_split), blocks)
         tallies = map(joined, with_progress("metrics, blocks of users", results, len(blocks)))
         measures = measure(reduce(Tally.plus, tallies), plans, list(rankings), segments)
-        draft.put_table("metrics", measures.metrics)
+        draft.put_table("metrics", measures.metrics)  # first, so that the UI shows its columns
         for name, table in measures._asdict().items():
             draft.put_table(name, table)
         draft.facts["hits"] = [f"hits{block}.parquet" for block in blocks]
@@ -146,7 +146,7 @@ def repeats(dataset: Dataset, interactions: Step, split: Step) -> Step:
         draft.put_table("repeats", table.select("repeat", "retriever", "budget", "recall"))
         draft.show(repeats=dataset.repeats)
 
-    generators = [[name, identity(g), g.search_space(True)] for name, g in suite.generators.items()]
+    generators = [[name, identity(g)] for name, g in suite.generators.items()]
     return Step(
         dataset.name,
         "repeats",

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from assets.codecs import dump_plan, get_split
+from assets.codecs import get_split
 from assets.overview import overview_tables
 from assets.step import Run, Step
 from assets.steps.evaluation import get_measures
 from assets.steps.retrieval import Ranked, list_files
 from assets.store import Draft, prune
+from recs_core.merges import dump_plan
 from warehouse import history, publications
 from warehouse.publications import Publication
 from warehouse.rebuild import is_current, rebuild
@@ -91,6 +92,7 @@ def published(finished: Finished) -> Step:
         "The dataset's tables in the warehouse, swapped in whole once its checks have passed.",
         build,
         [finished.deltas, finished.titles, *filter(None, [finished.repeats])],
+        dataset.suite.notes,
         group="results",
         kinds=["duckdb"],
         in_place=in_place,
@@ -117,6 +119,7 @@ def _tables(run: Run, finished: Finished) -> dict[str, pl.DataFrame]:
     if learning := finished.ranked.learning:
         for name in ("selection", "choices", "shortlist"):
             tables[name] = run.get(learning).table(name)
+    tables["shortlist"] = tables["shortlist"].rename({"recall": "basis_recall"})
     generators = finished.ranked.dataset.suite.generators
     if tuned := [name for name in finished.tunings if generators[name].tune]:
         tables["trials"] = pl.concat(

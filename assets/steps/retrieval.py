@@ -11,7 +11,6 @@ from assets.codecs import (
     get_lists,
     get_model,
     get_split,
-    parse_plan,
     put_lists,
     put_model,
 )
@@ -25,7 +24,7 @@ from recs_core.evaluation.integrity import faulty_lists
 from recs_core.generators import GENERATORS, Custom, Generator, Imported, Model
 from recs_core.interactions import Interactions
 from recs_core.kernels import compile_seconds
-from recs_core.merges import MERGES, Plan
+from recs_core.merges import MERGES, Plan, parse_plan
 from recs_core.merges.base import home_budget, lists_at
 from recs_core.parallel import spread, thread_map
 from recs_core.pool import Pool
@@ -36,7 +35,8 @@ from recs_core.split import Split
 def identity(generator: Generator) -> list[object]:
     """All that tells one generator from another, the code of a user's own included."""
     code = generator.code() if isinstance(generator, Custom) else b""
-    return [GENERATORS.dump(generator), hashlib.sha256(code).hexdigest()]
+    searched = list(generator.search_space(has_time=True).items())  # in order, which matters
+    return [GENERATORS.dump(generator), hashlib.sha256(code).hexdigest(), searched]
 
 
 def model(dataset: Dataset, name: str, split: Step, tuning: Step | None) -> Step:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 
-from assets.codecs import dump_plan, get_lists, get_split, put_lists, put_split
+from assets.codecs import get_lists, get_split, put_lists, put_split
 from assets.dataset import Dataset
 from assets.step import Run, Step
 from assets.steps.data import splitter
@@ -12,7 +12,7 @@ from assets.store import Draft
 from recs_core.evaluation.shortlist import shortlist
 from recs_core.generators import GENERATORS
 from recs_core.learning import learn
-from recs_core.merges import MERGES
+from recs_core.merges import MERGES, dump_plan
 from recs_core.tuning import tune
 
 
@@ -48,7 +48,7 @@ def tuning(dataset: Dataset, name: str, validation: Step) -> Step:
         f"The best settings of {name} on validation, and its lists there.",
         build,
         [validation],
-        [identity(generator), generator.search_space(True), suite.budgets[-1], suite.depth(name)],
+        [identity(generator), suite.budgets[-1], suite.depth(name)],
         group="tuning",
     )
 

@@ -57,7 +57,8 @@ def _weak_partner(cells: list[Row]) -> Answer:
         return "No merge trails its best member.", {}
     worst = min(losses, key=lambda cell: cell["delta"])
     alone = {c["retriever"]: c["recall"] for c in cells if c["budget"] == worst["budget"]}
-    weakest = min(worst["members"], key=alone.__getitem__)
+    at_budget = json.loads(worst["params"]).get("by_budget", {}).get(str(worst["budget"]), worst)
+    weakest = min(at_budget["members"], key=alone.__getitem__)
     text = (
         f"The largest loss is {worst['delta']:+.3f}, for {worst['retriever']} at "
         f"N = {worst['budget']}: {weakest} alone reaches {alone[weakest]:.3f} there, and "

@@ -12,6 +12,8 @@ from recs_core.evaluation.tally import Tally
 from recs_core.merges import Plan
 from recs_core.metrics import OVER_ALL_LISTS, PER_USER
 
+LIFT = "popular_lift"
+
 
 class Measures(NamedTuple):
     recall: pl.DataFrame
@@ -80,7 +82,7 @@ def _metrics(tally: Tally, cell: Mapping[str, Sequence[Any]]) -> pl.DataFrame:
     of_lists = np.array([[[f(e) for f in OVER_ALL_LISTS] for e in row] for row in cells.exposure])
     parts = [
         (USER_SEGMENTS, names, means),
-        (USER_SEGMENTS, ["popular_lift"], lift),
+        (USER_SEGMENTS, [LIFT], lift),
         (ITEM_SEGMENTS, ["recall"], of_items),
         (["all"], [metric.__name__ for metric in OVER_ALL_LISTS], of_lists),
     ]

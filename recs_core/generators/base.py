@@ -51,7 +51,8 @@ class Generator(Component):
         else:
             given = self.model_fields_set if self.tune else self.SPACE
             space = {key: values for key, values in self.SPACE.items() if key not in given}
-        return {key: values for key, values in space.items() if has_time or key != "half_life"}
+        timeless = not has_time and "half_life" in type(self).model_fields
+        return {key: tried for key, tried in space.items() if not (timeless and key == "half_life")}
 
     def having(self, **changes: Any) -> Self:
         """This generator, with some settings changed and nothing left to tune."""

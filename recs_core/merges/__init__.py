@@ -1,5 +1,8 @@
 """The methods of merging."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from recs_core.merges.auto import Auto
 from recs_core.merges.base import Merge, Plan
 from recs_core.merges.fusion import RRF, ScoreSum, WeightedRRF
@@ -13,4 +16,13 @@ MERGES = Registry[Merge](
     "merge", "method", [Single, RoundRobin, RRF, WeightedRRF, ScoreSum, Quota, Learned, Auto]
 )
 
-__all__ = ["MERGES", "Auto", "Merge", "Plan", "Single"]
+
+def dump_plan(plan: Plan) -> dict[str, Any]:
+    return {str(n): MERGES.dump(merge) for n, merge in plan.items()}
+
+
+def parse_plan(tables: Mapping[str, Any]) -> Plan:
+    return {int(n): MERGES.parse(table) for n, table in tables.items()}
+
+
+__all__ = ["MERGES", "Auto", "Merge", "Plan", "Single", "dump_plan", "parse_plan"]

@@ -29,8 +29,8 @@ class Learned(Merge):
 
     depth: int = Field(400, ge=1)
     seed: int = Field(0, ge=0)
-    network: str | None = None
-    """The learned weights: little-endian float32, in hexadecimal."""
+    network: str | None = Field(default=None, pattern="^v1:([0-9a-f]{8})+$")
+    """Not a setting: the version of the features' layout, and the learned float32 weights."""
 
     def asks(self, n: int) -> int:
         return max(n, self.depth)
@@ -76,10 +76,14 @@ class Learned(Merge):
         if not queries:  # no member found anything, so there is nothing to learn
             alone = Single(members=(self.members[0],), conceal_top=self.conceal_top)
             return Lesson(dict.fromkeys(budgets, alone))
-        network = train(queries, self.seed).astype("<f4").tobytes().hex()
+        network = "v1:" + train(queries, self.seed).astype("<f4").tobytes().hex()
         return Lesson(dict.fromkeys(budgets, self.having(network=network)))
 
 
 @lru_cache(maxsize=16)
 def _weights(network: str, features: int) -> Singles:
-    return np.frombuffer(bytes.fromhex(network), "<f4").astype(np.float32).reshape(-1, features + 2)
+    return (
+        np.frombuffer(bytes.fromhex(network.removeprefix("v1:")), "<f4")
+        .astype(np.float32)
+        .reshape(-1, features + 2)
+    )

@@ -9,4 +9,9 @@ from recs_core.splits.time_cut import TimeCut
 
 SPLITS = Registry[SplitRule]("split", "kind", [ColdStart, LeaveOneOut, TimeCut, Random])
 
-__all__ = ["SPLITS", "Random", "SplitRule", "TimeCut"]
+
+def default_kind(has_time: bool) -> str:
+    return TimeCut.KIND if has_time else Random.KIND
+
+
+__all__ = ["SPLITS", "Random", "SplitRule", "TimeCut", "default_kind"]

@@ -129,7 +129,10 @@ def test_imported_lists_give_the_same_recall_and_merges_as_their_source(ran, she
 
 
 def test_the_exported_split_is_the_log_with_its_own_ids(ran):
-    ran("export", "--what", "split", "--to", "split")
+    for _ in range(2):
+        ran("export", "--what", "split", "--to", "split")
+    pl.DataFrame({"mine": [1]}).write_parquet(ran.folder / "train.parquet")
+    assert "exists" in ran("export", "--what", "split", "--to", ".", status=2).err
     parts = pl.read_parquet(ran.folder / "split/*.parquet")
     log = pl.read_csv(ran.folder / "log.csv")
     assert sorted(parts["user_id", "item_id", "value"].rows()) == sorted(

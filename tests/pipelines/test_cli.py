@@ -167,3 +167,12 @@ def test_help_and_sql_import_neither_dagster_nor_numba(tmp_path, arguments):
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"dagster", "numba", "polars"}
+
+
+def test_a_moved_folder_recomputes_nothing_and_keeps_its_views(small):
+    small("run", "--data", "events.csv", "--budgets", "4", "--no-timing")
+    (small.folder / "results").rename(small.folder / "moved")
+    ended = small("run", "--dataset", "events", "--no-timing", "--out", "moved")
+    assert "models/" not in ended.err
+    assert small.sql("SELECT DISTINCT budget FROM candidates", "--out", "moved") == [{"budget": 4}]
+    assert "Paired by user" in small("compare", "--out", "moved").out

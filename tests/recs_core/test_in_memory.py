@@ -116,3 +116,19 @@ def test_one_and_two_threads_give_the_same_bits(pytestconfig):
         return subprocess.check_output(command, env=env, cwd=pytestconfig.rootpath)
 
     assert fingerprint("1") == fingerprint("2")
+
+
+def test_a_learned_merge_that_drops_most_popular_still_serves_it_to_strangers(events):
+    merge = {"members": ["EASE", "MostPopular"], "method": "quota", "max_members": 1, "name": "Q"}
+    generators = {"EASE": {}, "MostPopular": {}}
+    results = benchmark(
+        events,
+        split={"share": 0.3},
+        suite="none",
+        budgets=[5],
+        generators=generators,
+        merges=[merge],
+    )
+    quota, popular = results.retriever("Q"), results.retriever("MostPopular")
+    assert quota.retrieve("stranger", 5).item_ids == popular.retrieve("stranger", 5).item_ids
+    assert quota.retrieve(17.0, 5).item_ids == quota.retrieve("17", 5).item_ids

@@ -170,11 +170,11 @@ CREATE TABLE shortlist (
     dataset VARCHAR,
     retriever VARCHAR,
     budget INTEGER,
-    recall DOUBLE,
+    basis_recall DOUBLE, -- Recall on the rows of advice_basis.
     coverage DOUBLE, -- The share of the catalogue that appears in any list.
     members INTEGER, -- How many generators it runs at this budget.
     best VARCHAR, -- The retriever with the highest recall among those that reach min_coverage.
-    gap DOUBLE, -- Recall minus the best's.
+    gap DOUBLE, -- basis_recall minus the best's.
     gap_low DOUBLE, -- The one-sided 95% lower bound of gap.
     shortlisted BOOLEAN -- Whether gap_low is within the margin, and coverage reaches min_coverage.
 );
@@ -250,17 +250,19 @@ QUALIFY row_number() OVER (PARTITION BY dataset, retriever ORDER BY maf1 DESC, k
 
 -- What to ship if cost is the number of generators. machine.advice uses measured latency.
 CREATE VIEW advice AS
-SELECT dataset, budget, retriever, recall, best, gap
-FROM shortlist
+SELECT dataset, budget, retriever, recall, advice_basis, best, gap
+FROM shortlist JOIN main.recall USING (dataset, retriever, budget) JOIN datasets USING (dataset)
 WHERE shortlisted
-QUALIFY row_number() OVER (PARTITION BY dataset, budget ORDER BY members, recall DESC, retriever) = 1;
+QUALIFY row_number() OVER (
+    PARTITION BY dataset, budget ORDER BY members, basis_recall DESC, retriever
+) = 1;
 
--- The smallest budget at which a retriever reaches target_recall; no row if none does.
+-- The smallest budget at which a basis_recall reaches target_recall; no row if none does.
 CREATE VIEW target_budget AS
-SELECT dataset, target_recall, budget, retriever, recall
-FROM shortlist JOIN datasets USING (dataset)
-WHERE recall >= target_recall AND coverage >= min_coverage
-QUALIFY row_number() OVER (PARTITION BY dataset ORDER BY budget, recall DESC, retriever) = 1;
+SELECT dataset, target_recall, budget, retriever, recall, advice_basis, basis_recall
+FROM shortlist JOIN main.recall USING (dataset, retriever, budget) JOIN datasets USING (dataset)
+WHERE basis_recall >= target_recall AND coverage >= min_coverage
+QUALIFY row_number() OVER (PARTITION BY dataset ORDER BY budget, basis_recall DESC, retriever) = 1;
 
 -- The version of this database's layout.
 CREATE TABLE schema_version (
