@@ -38,8 +38,8 @@ def _write(db: DuckDBPyConnection, query: str, form: str, out: TextIO) -> None:
     if form == "table":
         _write_table(names, result.fetchmany(_TABLE_ROWS + 1), out)
     elif form == "json":
-        if len(set(names)) < len(names):
-            raise InputError("JSON needs distinct column names. Rename the repeated ones with AS.")
+        repeats = [names[:at].count(name) for at, name in enumerate(names)]
+        names = [f"{name}_{n}" if n else name for name, n in zip(names, repeats, strict=True)]
         out.write("[")
         for at, row in enumerate(_stream(result)):
             fields = dict(zip(names, map(_for_json, row), strict=True))

@@ -1,5 +1,6 @@
 """What failed, or failed a check, is named and kept out of the warehouse."""
 
+from dataclasses import replace
 from functools import partial
 
 import dagster as dg
@@ -39,7 +40,7 @@ def leaky(published, monkeypatch):
     def leaking(splitter, rows):
         split = sound(splitter, rows)
         leaks = rows.n_users == TINY["users"]
-        return data.Split(split.train, split.train, split.rules, split.counts) if leaks else split
+        return replace(split, held_out=split.train) if leaks else split
 
     monkeypatch.setattr(data.Splitter, "split", leaking)
     other = {"demo": TINY | {"users": 50}}

@@ -27,8 +27,8 @@ digest = hashlib.sha256(repr((results.metrics.rows(), results.deltas.rows())).en
 for name in results.recall["retriever"]:
     retriever = results.retriever(name)
     for user in range(0, 300, 10):
-        items, scores, _ = retriever.retrieve(user, 20)
-        digest.update(repr(items).encode() + scores.tobytes())
+        found = retriever.retrieve(user, 20)
+        digest.update(repr(found.item_ids).encode() + found.scores.tobytes())
 print(digest.hexdigest())
 """
 

@@ -84,8 +84,8 @@ def test_an_unknown_user_gets_popular_items_where_a_retriever_holds_them(full):
 def test_round_robin_fills_in_every_members_score_and_rrf_none(full, users):
     merged = full.retriever("BM25+EASE").retrieve(users[0], 20)
     for member in ("BM25", "EASE"):
-        items, scores, _ = full.retriever(member).retrieve(users[0], 999)
-        expected = [scores[items.index(item)] for item in merged.item_ids]
+        own = full.retriever(member).retrieve(users[0], 999)
+        expected = [own.scores[own.item_ids.index(item)] for item in merged.item_ids]
         assert merged.member_scores[member].tolist() == expected
     assert full.retriever("BM25+EASE RRF").retrieve(users[0], 20).member_scores == {}
 

@@ -5,7 +5,7 @@ import pytest
 
 from recs_core import InputError, Interactions
 from recs_core.split import Counts, Splitter
-from recs_core.splits import SPLITS, Random, TimeCut
+from recs_core.splits import SPLITS, Random, TimeCut, default_kind
 
 CUT = TimeCut(date="1970-01-01T00:00:02")
 
@@ -84,7 +84,7 @@ def test_a_split_without_a_user_to_judge_says_what_it_needs(log, kind):
 
 
 def test_data_without_time_is_split_at_random_or_refused(log):
-    assert (Splitter.default_rule(True), Splitter.default_rule(False)) == (TimeCut(), Random())
+    assert (default_kind(has_time=True), default_kind(has_time=False)) == ("time-cut", "random")
     with pytest.raises(InputError, match="needs a time column"):
         Splitter(CUT).split(replace(log(u1="a b c"), times=None))
 

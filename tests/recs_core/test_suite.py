@@ -59,8 +59,10 @@ def test_what_the_data_cannot_support_is_left_out_with_the_reason():
     assert full.for_data(has_time=False, allow_repeats=False).notes == (
         "CoVisitation is left out: it needs a time column.",
         "NextItem is left out: it needs a time column.",
+        "LookAhead is left out: it needs a time column.",
         "Trending is left out: it needs a time column.",
         "BuyAgain is left out: it needs `allow_repeats`.",
+        "LastItem is left out: it needs a time column.",
         "EASE+Trending is left out: it needs Trending.",
     )
 

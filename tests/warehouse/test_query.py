@@ -71,3 +71,7 @@ def test_the_front_is_what_nothing_faster_matches(ran):
             if cell["on_front"]
             else max(as_fast) >= cell["recall"]
         )
+
+
+def test_json_keeps_both_columns_of_one_name(ran):
+    assert ran.sql("SELECT 1 AS recall, 2 AS recall") == [{"recall": 1, "recall_1": 2}]
