@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import tomllib
@@ -176,3 +177,15 @@ def test_a_moved_folder_recomputes_nothing_and_keeps_its_views(small):
     assert "models/" not in ended.err
     assert small.sql("SELECT DISTINCT budget FROM candidates", "--out", "moved") == [{"budget": 4}]
     assert "Paired by user" in small("compare", "--out", "moved").out
+
+
+def test_edited_data_is_noticed_by_its_content_alone(small):
+    log, run = small.folder / "events.csv", ("run", "--data", "events.csv", "--no-timing")
+    small(*run)
+    before, stamp = small.sql("SELECT fingerprint FROM datasets"), log.stat().st_mtime_ns
+    log.write_text(log.read_text().replace(",5.0,", ",1.0,"))
+    os.utime(log, ns=(stamp, stamp))
+    small(*run)
+    assert small.sql("SELECT fingerprint FROM datasets") != before
+    log.touch()
+    assert "Nothing has changed" in small(*run).err
