@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from threadpoolctl import threadpool_info
 
 from assets.host import describe_host
 from assets.movielens import fetch
@@ -34,7 +35,10 @@ def main(
     }
     writers = {"peers": _peers, "commands": _commands, "scale": _scale}
     host = describe_host()
-    machine = f"{host['cpu']}, {host['threads']} threads, Python {host['python']}"
+    blas = next(pool["architecture"] for pool in threadpool_info() if pool["user_api"] == "blas")
+    machine = (
+        f"{host['cpu']}, {host['threads']} threads, {blas} BLAS kernels, Python {host['python']}"
+    )
     for name in sections or writers:
         text = f"Measured on {machine}, Numba {version('numba')}.\n\n{writers[name](logs)}"
         section = re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -71,7 +75,7 @@ def _row(result: Result) -> list[str]:
 
 
 def _commands(logs: Logs) -> str:
-    measured = [scale.whole_commands(*log) for log in logs.values()]
+    measured = [scale.whole_commands(name, *log) for name, log in logs.items()]
     rows = ([command, *(_cost(each[command]) for each in measured)] for command in measured[0])
     return _table(["`recs-bench`", *logs], rows)
 

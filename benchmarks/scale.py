@@ -49,8 +49,8 @@ def at_scale(users: int, rows: int) -> Measured:
         return measure(Path(folder), "run")
 
 
-def whole_commands(log: Path, split: str) -> dict[str, Measured]:
-    run = ["run", "--data", str(log), "--split", split]
+def whole_commands(dataset: str, log: Path, split: str) -> dict[str, Measured]:
+    run = ["run", "--data", str(log), "--name", dataset, "--split", split]
     with TemporaryDirectory() as name:
         folder = Path(name)
         measure(folder, *run, "--out", "compiled")

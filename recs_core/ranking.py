@@ -1,6 +1,7 @@
 """From scores to lists, a cache-sized tile of rows at a time."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeAlias
 
 import numpy as np
@@ -17,6 +18,8 @@ Seen: TypeAlias = tuple[Longs, Indices]
 NOTHING_SEEN: Seen = (np.zeros(1, np.int64), NO_INDICES)
 
 _TILE_SCORES = 1 << 16
+_idle: list[Floats] = []
+"""Tiles to use again. Touching a new one's pages takes as long as ranking fifty users."""
 
 
 def top_n(
@@ -31,12 +34,21 @@ def top_n(
     lists = Lists.blank(rows, min(n, items))
 
     def rank(span: slice) -> None:
-        tile = np.empty((max(1, _TILE_SCORES // items), items))
+        space = _borrow(items)
+        tile = space[: len(space) - len(space) % items].reshape(-1, items)
         for first in range(span.start, span.stop, len(tile)):
             scores = tile[: span.stop - first]
             scorer(first, scores)
             top = lists.rows(slice(first, span.stop))
             select_rows(scores, first, *seen, blocked, top.items, top.scores, top.lengths)
+        _idle.append(space)
 
     over_rows(rank, rows)
     return lists
+
+
+def _borrow(size: int) -> Floats:
+    with suppress(IndexError):
+        if len(space := _idle.pop()) >= size:
+            return space
+    return np.empty(max(size, _TILE_SCORES))

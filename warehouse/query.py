@@ -15,8 +15,7 @@ from recs_core.errors import InputError
 from warehouse.database import connect
 from warehouse.folder import Folder
 
-# PIVOT expands to a CREATE and a SELECT, and the read-only database refuses any real CREATE.
-_ALLOWED = (StatementType.SELECT, StatementType.EXPLAIN, StatementType.CREATE)
+_ALLOWED = (StatementType.SELECT, StatementType.EXPLAIN, StatementType.MULTI)  # PIVOT is MULTI
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+$)")
 _TABLE_ROWS = 1000
 

@@ -16,7 +16,7 @@ from recs_core.arrays import Floats, Singles
 from recs_core.parallel import spans, thread_map
 from recs_core.progress import with_progress
 
-_TILE = 256
+_TILE = 192
 
 _lock, _limit, _holders = Lock(), ExitStack(), 0
 

@@ -12,8 +12,6 @@ from recs_core.ranking import Scorer
 Sparse = tuple[Indices, Indices, Floats]
 """The `indptr`, `indices` and `data` of a CSR matrix."""
 
-_ONE, _TWO, _THREE, _FOUR = map(np.uint64, (1, 2, 3, 4))
-
 
 def parts(matrix: csr_array) -> Sparse:
     indptr, indices = np.asarray(matrix.indptr, np.int32), np.asarray(matrix.indices, np.int32)
@@ -47,14 +45,6 @@ def _times_sparse(
             source, value = indices[entry], data[entry]
             # Unsigned indices spare the check for negative ones, which would double the work.
             start, stop = np.uint64(weight_indptr[source]), np.uint64(weight_indptr[source + 1])
-            while start + _FOUR <= stop:  # a row's items differ, so these four do not wait in turn
-                a, b, c, d = start, start + _ONE, start + _TWO, start + _THREE
-                ia, ib = np.uint32(weight_indices[a]), np.uint32(weight_indices[b])
-                ic, id_ = np.uint32(weight_indices[c]), np.uint32(weight_indices[d])
-                sa, sb = scores[ia] + value * weights[a], scores[ib] + value * weights[b]
-                sc, sd = scores[ic] + value * weights[c], scores[id_] + value * weights[d]
-                scores[ia], scores[ib], scores[ic], scores[id_] = sa, sb, sc, sd
-                start += _FOUR
             for at in range(start, stop):
                 scores[np.uint32(weight_indices[at])] += value * weights[at]
 

@@ -73,5 +73,9 @@ def test_the_front_is_what_nothing_faster_matches(ran):
         )
 
 
+def test_a_pivot_is_a_query(ran):
+    assert ran.sql("PIVOT (SELECT 'a' AS k, 2 AS v) ON k USING max(v)") == [{"a": 2}]
+
+
 def test_json_keeps_both_columns_of_one_name(ran):
     assert ran.sql("SELECT 1 AS recall, 2 AS recall") == [{"recall": 1, "recall_1": 2}]
