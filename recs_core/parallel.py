@@ -50,7 +50,10 @@ def spans(count: int, size: int) -> list[slice]:
 
 def over_rows(work: Callable[[slice], object], rows: int) -> None:
     """Run `work` on spans of independent rows: a few spans a thread, to even out their loads."""
-    thread_map(work, spans(rows, max(64, -(-rows // (4 * thread_count())))))
+    if rows == 1:  # a request, which would notice the cutting
+        work(slice(0, 1))
+    else:
+        thread_map(work, spans(rows, max(64, -(-rows // (4 * thread_count())))))
 
 
 class Spread(Protocol):

@@ -24,7 +24,7 @@ Id: TypeAlias = str | int
 History: TypeAlias = Sequence[Id] | Mapping[Id, float]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Candidates:
     item_ids: list[str]
     """Best first."""

@@ -1,6 +1,7 @@
 """The top N of a row of scores. Equal scores go to the lower index; minus infinity is left out."""
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from recs_core.arrays import Floats, Indices, Longs
 from recs_core.kernels import kernel
@@ -51,9 +52,7 @@ def select_row(
 
     items, values, counts = sorting_space(len(line))
     floor = _floor(line, n, values[1, : max(2 * n, 64)])
-    found = _above(line, floor, items[0])
-    for at in range(found):
-        values[0, at] = line[np.uint32(items[0, at])]
+    found = _above(line, floor, items[0], values[0])
     length = keep_best(items, values, found, counts, top_items, top_scores)
 
     item = 0
@@ -98,13 +97,25 @@ def _floor(scores: Floats, n: int, peaks: Floats) -> float:
 
 
 @kernel
-def _above(scores: Floats, floor: float, items: Indices) -> int:
-    """Collect the items that score above `floor`, without a branch to mispredict."""
-    found = np.uint64(0)
-    for item in range(len(scores)):
-        items[found] = item
-        found += np.uint64(scores[item] > floor)
-    return np.int64(found)  # type: ignore[return-value]
+def _above(scores: Floats, floor: float, items: Indices, values: Floats) -> int:
+    """Collect the items that score above `floor`.
+
+    Few do, so 64 comparisons at a time go into the bits of a word, in a loop that vectorises.
+    """
+    found = 0
+    for start in range(0, len(scores), 64):
+        word = 0
+        if start + 64 <= len(scores):  # a constant length is twice as fast
+            for bit in range(64):
+                word |= (scores[np.uint64(start + bit)] > floor) << bit
+        else:
+            for bit in range(len(scores) - start):
+                word |= (scores[np.uint64(start + bit)] > floor) << bit
+        while word:
+            item, to = np.uint64(start + trailing_zeros(word)), np.uint64(found)
+            items[to], values[to] = item, scores[item]
+            found, word = found + 1, word & (word - 1)
+    return found
 
 
 @kernel
