@@ -5,9 +5,8 @@ import warnings
 from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 from threadpoolctl import threadpool_info
 
 from assets.host import describe_host
@@ -24,10 +23,10 @@ PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 Logs = dict[str, tuple[Path, str]]
 
 
-def main(
-    sections: Annotated[list[str] | None, typer.Argument(help="peers, commands or scale.")] = None,
-    ml_1m: Annotated[Path | None, typer.Option(help="A ratings.dat to use for ml-1m.")] = None,
-) -> None:
+@click.command()
+@click.argument("sections", nargs=-1, type=click.Choice(["peers", "commands", "scale"]))
+@click.option("--ml-1m", type=click.Path(True, path_type=Path), help="A ratings.dat to use.")
+def main(sections: tuple[str, ...], ml_1m: Path | None) -> None:
     large = ml_1m.resolve() if ml_1m else fetch("ml-1m", print).ratings
     logs = {
         "ml-100k": (fetch("ml-100k", print).ratings, "cold-start"),
@@ -108,4 +107,4 @@ def _table(header: list[str], rows: Iterable[list[str]]) -> str:
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    main()

@@ -1,58 +1,74 @@
 """The `recs-bench` command. Each command imports what it needs, so `--help` and `sql` are quick."""
 
+import atexit
+import gc
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
-import typer
-from typer import Argument, Option
+import click
+from click import Choice, argument, option
 
 from recs_core.errors import InputError
 from warehouse.folder import Folder
 
-app = typer.Typer(
-    help="Which candidate generator, or merge of generators, should you ship at your budget?",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+Command = Callable[..., None]
+PATH = click.Path(path_type=Path)
 
-Config = Annotated[
-    Path | None, Option(metavar="FILE", help="The settings. Default: ./benchmark.toml, if present.")
-]
-Out = Annotated[Path, Option(metavar="DIR", help="The folder for results.")]
-Name = Annotated[str | None, Option(help="A name for the data. Default: the file's.")]
-User = Annotated[str | None, Option(help="The user column: a header name or a position from 1.")]
-Item = Annotated[str | None, Option(help="The item column.")]
-Value = Annotated[str | None, Option(help="The rating or count column, or 'none'.")]
-Time = Annotated[str | None, Option(help="The time column, or 'none'.")]
-OneDataset = Annotated[str | None, Option(help="The dataset. Default: the only one published.")]
-RESULTS = Path("results")
+
+def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def add(command: Command) -> Command:
+        for each in reversed(options):
+            command = each(command)
+        return command
+
+    return add
+
+
+_places = _together(
+    option("--config", type=PATH, help="The settings. Default: ./benchmark.toml, if present."),
+    option("--out", type=PATH, default="results", help="The folder for results. Default: results."),
+)
+_name_and_roles = _together(
+    option("--name", help="A name for the data. Default: the file's."),
+    option("--user", help="The user column: a header name or a position from 1."),
+    option("--item", help="The item column."),
+    option("--value", help="The rating or count column, or 'none'."),
+    option("--time", help="The time column, or 'none'."),
+)
+_one_dataset = option("--dataset", help="The dataset. Default: the only one published.")
+
+
+@click.group(context_settings={"max_content_width": 100})
+def app() -> None:
+    """Which candidate generator, or merge of generators, should you ship at your budget?"""
 
 
 @app.command()
+@option("--dataset", multiple=True, help="ml-100k, ml-1m, demo, ... or one of yours. Repeatable.")
+@option("--data", metavar="PATH", help="Your file, folder or glob.")
+@_name_and_roles
+@option("--split", metavar="KIND", help="cold-start, leave-one-out, time-cut or random.")
+@option("--test", metavar="PATH", help="Your own held-out file.")
+@option("--suite", help="reference or full.")
+@option("--budgets", help="Such as 10,20,50.")
+@option("--force", is_flag=True, help="Recompute everything.")
+@option("--no-timing", is_flag=True, help="Leave out the timings.")
+@option("--scheduler", metavar="ADDRESS", help="A Dask scheduler.")
+@_places
 def run(
-    dataset: Annotated[
-        list[str] | None, Option(help="ml-100k, ml-1m, demo, ... or one of yours. Repeatable.")
-    ] = None,
-    data: Annotated[str | None, Option(metavar="PATH", help="Your file, folder or glob.")] = None,
-    name: Name = None,
-    user: User = None,
-    item: Item = None,
-    value: Value = None,
-    time: Time = None,
-    split: Annotated[
-        str | None, Option(metavar="KIND", help="cold-start, leave-one-out, time-cut or random.")
-    ] = None,
-    test: Annotated[str | None, Option(metavar="PATH", help="Your own held-out file.")] = None,
-    suite: Annotated[str | None, Option(help="reference or full.")] = None,
-    budgets: Annotated[str | None, Option(help="Such as 10,20,50.")] = None,
-    force: Annotated[bool, Option("--force", help="Recompute everything.")] = False,
-    no_timing: Annotated[bool, Option("--no-timing", help="Leave out the timings.")] = False,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler.")] = None,
-    config: Config = None,
-    out: Out = RESULTS,
+    dataset: tuple[str, ...],
+    data: str | None,
+    name: str | None,
+    test: str | None,
+    budgets: str | None,
+    force: bool,
+    no_timing: bool,
+    scheduler: str | None,
+    config: Path | None,
+    out: Path,
+    **settings: str | None,
 ) -> None:
     """Compute what is stale, and print the recall table."""
     from pipelines import running, terminal
@@ -64,10 +80,9 @@ def run(
     project = Project.open(config, out).using(scheduler)
     if name and not data:
         raise InputError("--name goes with --data. To run a dataset by name, use --dataset.")
-    flags = _given(user=user, item=item, value=value, time=time, split=split, suite=suite)
-    flags |= _given(test=anchor(test, Path.cwd()), budgets=_whole_numbers(budgets))
+    flags = _given(**settings, test=anchor(test, Path.cwd()), budgets=_whole_numbers(budgets))
     usual = [] if data else list(project.settings.datasets) or [DEFAULT_DATASET]
-    requests = project.requested(dataset or usual, flags)
+    requests = project.requested(list(dataset) or usual, flags)
     if data:
         requests[name or name_for(data)] = flags | {"path": anchor(data, Path.cwd())}
 
@@ -81,19 +96,20 @@ def run(
     for problem in outcome.problems:
         print(f"error: {problem}", file=sys.stderr)
     if outcome.problems:
-        raise typer.Exit(2 if outcome.bad_input else 1)
+        sys.exit(2 if outcome.bad_input else 1)
 
 
 @app.command()
-def sql(
-    query: str,
-    form: Annotated[
-        Literal["table", "csv", "raw-csv", "json"],
-        Option("--format", help="csv keeps a spreadsheet from reading text as a formula."),
-    ] = "table",
-    config: Config = None,
-    out: Out = RESULTS,
-) -> None:
+@argument("query")
+@option(
+    "--format",
+    "form",
+    type=Choice(["table", "csv", "raw-csv", "json"]),
+    default="table",
+    help="csv keeps a spreadsheet from reading text as a formula.",
+)
+@_places
+def sql(query: str, form: str, config: Path | None, out: Path) -> None:
     """Run a read-only query on the warehouse."""
     from warehouse.query import write_query
 
@@ -101,21 +117,19 @@ def sql(
 
 
 @app.command()
-def ui(
-    port: Annotated[int, Option(min=1, max=65535)] = 3000, config: Config = None, out: Out = RESULTS
-) -> None:
+@option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
+@_places
+def ui(port: int, config: Path | None, out: Path) -> None:
     """Start the Dagster UI and the nightly schedule, on 127.0.0.1."""
     from pipelines.ui import serve
 
-    raise typer.Exit(serve(config, out, port))
+    sys.exit(serve(config, out, port))
 
 
 @app.command()
-def report(
-    form: Annotated[Literal["html", "markdown"], Option("--format")] = "html",
-    config: Config = None,
-    out: Out = RESULTS,
-) -> None:
+@option("--format", "form", type=Choice(["html", "markdown"]), default="html", show_default=True)
+@_places
+def report(form: str, config: Path | None, out: Path) -> None:
     """Write the report, and print its path."""
     from warehouse.report import write_report
 
@@ -123,41 +137,42 @@ def report(
 
 
 @app.command()
+@argument("path", required=False)
+@_name_and_roles
+@_places
 def init(
-    path: Annotated[str | None, Argument(help="A log to inspect.")] = None,
-    name: Name = None,
-    user: User = None,
-    item: Item = None,
-    value: Value = None,
-    time: Time = None,
-    config: Config = None,
-    out: Out = RESULTS,
+    path: str | None, name: str | None, config: Path | None, out: Path, **roles: str | None
 ) -> None:
-    """Write a commented benchmark.toml."""
+    """Write a commented benchmark.toml, for the log at PATH if one is given."""
     from pipelines.starter import write_starter
 
     config = config or Path("benchmark.toml")
-    write_starter(config, path, name, _given(user=user, item=item, value=value, time=time))
+    write_starter(config, path, name, _given(**roles))
     print(config)
 
 
 @app.command()
+@option("--to", type=PATH, required=True, help="The folder to write to.")
+@_one_dataset
+@option("--retriever", help="A name from the recall table.")
+@option(
+    "--what",
+    type=Choice(["retriever", "split", "trec", "training"]),
+    default="retriever",
+    help="A retriever to serve, the split, a TREC run with qrels, or a ranker's table.",
+)
+@option("--benchmarked", is_flag=True, help="Keep the fit on train rows; do not refit on all rows.")
+@option("--budget", type=int, help="For trec and training. Default: the largest.")
+@_places
 def export(
-    to: Annotated[Path, Option(metavar="DIR", help="The folder to write to.")],
-    dataset: OneDataset = None,
-    retriever: Annotated[str | None, Option(help="A name from the recall table.")] = None,
-    what: Annotated[
-        Literal["retriever", "split", "trec", "training"],
-        Option(help="A retriever to serve, the split, a TREC run with qrels, or a ranker's table."),
-    ] = "retriever",
-    benchmarked: Annotated[
-        bool, Option("--benchmarked", help="Keep the fit on train rows; do not refit on all rows.")
-    ] = False,
-    budget: Annotated[
-        int | None, Option(help="For trec and training. Default: the largest.")
-    ] = None,
-    config: Config = None,
-    out: Out = RESULTS,
+    to: Path,
+    dataset: str | None,
+    retriever: str | None,
+    what: str,
+    benchmarked: bool,
+    budget: int | None,
+    config: Path | None,
+    out: Path,
 ) -> None:
     """Export a fitted retriever, or data from the published results."""
     from assets.exports import Exporter
@@ -179,25 +194,26 @@ def export(
 
 
 @app.command()
-def compare(
-    runs: Annotated[
-        list[str] | None, Argument(help="The starts of two run ids. Default: the last two runs.")
-    ] = None,
-    dataset: OneDataset = None,
-    config: Config = None,
-    out: Out = RESULTS,
-) -> None:
-    """Set two runs side by side, paired by user if they share a split."""
+@argument("runs", nargs=-1)
+@_one_dataset
+@_places
+def compare(runs: tuple[str, ...], dataset: str | None, config: Path | None, out: Path) -> None:
+    """Set two runs side by side, paired by user if they share a split.
+
+    RUNS are the starts of two run ids. Default: the last two runs.
+    """
     from pipelines.terminal import print_comparison
     from warehouse.compare import compare, pick
     from warehouse.publications import require
 
-    before, after = pick(Folder(out), require(Folder(out), dataset).dataset, runs or [])
+    before, after = pick(Folder(out), require(Folder(out), dataset).dataset, runs)
     print_comparison(before, after, *compare(before, after))
 
 
 @app.command()
-def forget(dataset: str, config: Config = None, out: Out = RESULTS) -> None:
+@argument("dataset")
+@_places
+def forget(dataset: str, config: Path | None, out: Path) -> None:
     """Take a dataset out of the warehouse, the UI and the schedule. Its history stays."""
     from pipelines.forgetting import forget
     from pipelines.project import Project
@@ -221,8 +237,17 @@ def _whole_numbers(text: str | None) -> list[int] | None:
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Dagster, Numba and SciPy make a great many objects that last. Searching them for cycles, while
+    # they are imported and again on the way out, would take a tenth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
-        app()
+        sys.exit(app(standalone_mode=False) or 0)
+    except click.Abort:
+        sys.exit(130)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -5,7 +5,6 @@ from dataclasses import fields
 from pathlib import Path
 
 import duckdb
-import typer
 
 import recs_core
 from assets.dataset import DatasetSettings
@@ -40,7 +39,7 @@ def python():
 
 
 def commands():
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in app.commands.items():
         yield from (f"command {name} {parameter.opts[0]}" for parameter in command.params)
 
 

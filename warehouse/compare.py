@@ -1,5 +1,6 @@
 """Two runs side by side."""
 
+from collections.abc import Sequence
 from io import BytesIO
 
 import fsspec
@@ -14,7 +15,7 @@ from warehouse.history import Record
 _CELL = ["retriever", "budget"]
 
 
-def pick(folder: Folder, dataset: str, run_ids: list[str]) -> tuple[Record, Record]:
+def pick(folder: Folder, dataset: str, run_ids: Sequence[str]) -> tuple[Record, Record]:
     """The runs whose ids start so. The latest stands in for the second, the one before for both."""
     records = list(history.results(folder, dataset))
     known = "".join(f"\n  {each.run_id[:8]}  {each.recorded_at[:16]}" for each in records[:10])

@@ -166,7 +166,7 @@ def test_help_and_sql_import_neither_dagster_nor_numba(tmp_path, arguments):
     command = [sys.executable, "-X", "importtime", "-m", "pipelines", *arguments]
     imports = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
-    assert "typer" in loaded
+    assert "click" in loaded
     assert not loaded & {"dagster", "numba", "polars"}
 
 
