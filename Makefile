@@ -12,8 +12,9 @@ ui: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
+# One more worker than cores, since some of these tests mostly wait.
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile -m slow $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal -m slow $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
