@@ -12,7 +12,8 @@ from recs_core.parallel import spans, thread_map
 
 _HIDDEN = 16
 _NETWORKS = 4
-_STEPS = 600
+_MAX_STEPS = 600
+_MAX_PASSES = 50
 _BATCH_USERS = 32
 _LEARNING_RATE = 0.01
 _DECAY = 1e-3
@@ -51,7 +52,8 @@ def _train_one(queries: Sequence[Query], seed: tuple[int, int]) -> Singles:
     weights[0, :-1], weights[0, -1] = 0, 1
     mean, square = np.zeros_like(weights), np.zeros_like(weights)
     batches: list[list[Query]] = []
-    for step in range(1, _STEPS + 1):
+    steps = min(_MAX_STEPS, _MAX_PASSES * -(-len(queries) // _BATCH_USERS))
+    for step in range(1, steps + 1):
         if not batches:
             order = random.permutation(len(queries))
             batches = [
@@ -60,7 +62,7 @@ def _train_one(queries: Sequence[Query], seed: tuple[int, int]) -> Singles:
         slope = gradient(weights, batches.pop(0)) + _DECAY * weights
         mean += 0.1 * (slope - mean)
         square += 0.01 * (slope**2 - square)
-        rate = _LEARNING_RATE * (1 - step / _STEPS) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+        rate = _LEARNING_RATE * (1 - step / steps) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
         weights -= rate * mean / (np.sqrt(square) + 1e-8)
     return weights
 
