@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The test tools are compiled when first imported, and the tests start many interpreters.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run ui test test-slow lint bench
 
@@ -10,7 +12,7 @@ ui: .venv/installed
 	@$(BIN)/recs-bench ui $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 # One more worker than cores, since some of these tests mostly wait.
 test-slow: .venv/installed-dev
@@ -37,5 +39,5 @@ $(BIN)/python:
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing recs-bench and its test tools into .venv; this takes a few minutes."
-	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	@touch $@ .venv/installed

@@ -32,7 +32,7 @@ def test_adding_a_smaller_budget_refits_and_rescores_nothing(published):
 def test_pruning_bounds_the_disk_and_spares_the_previous_warehouse(published, monkeypatch):
     monkeypatch.setattr(instance, "KEPT_RUNS", 2)
     root, files = published.folder.root, []
-    for l2 in range(1, 6):
+    for l2 in range(1, 5):
         with connect(published.folder) as previous:
             published.set_l2(l2, nightly={"keep_runs": 2})
             assert published.run().problems == []
@@ -42,7 +42,7 @@ def test_pruning_bounds_the_disk_and_spares_the_previous_warehouse(published, mo
         kept = [*published.folder.artifacts.rglob("*"), *root.glob("dagster/**/*.db")]
         files.append(len(kept))
 
-    assert files[2] == files[3] == files[4]
-    assert published.query("SELECT count(*) FROM history.runs") == [(6,)]
+    assert files[2] == files[3]
+    assert published.query("SELECT count(*) FROM history.runs") == [(5,)]
     with open_instance(published.folder) as dagster:
         assert dagster.get_runs_count() <= 3

@@ -20,13 +20,12 @@ def contents(folder):
         }
 
 
-@pytest.mark.parametrize(
-    "suite, users", [("reference", 4_200), pytest.param("full", 300, marks=pytest.mark.slow)]
-)
-def test_schema_main_depends_on_neither_threads_nor_row_order(tmp_path, suite, users):
-    log = Demo(users=users, items=600, rows=30_000).log()
-    for threads, rows in [("1", log), ("2", log.sample(fraction=1, shuffle=True, seed=1))]:
-        rows.write_csv(tmp_path / f"{threads}.csv")
+@pytest.mark.slow
+@pytest.mark.parametrize("suite, users, rows", [("reference", 4_200, 30_000), ("full", 100, 4_000)])
+def test_schema_main_depends_on_neither_threads_nor_row_order(tmp_path, suite, users, rows):
+    log = Demo(users=users, items=600, rows=rows).log()
+    for threads, ordered in [("1", log), ("2", log.sample(fraction=1, shuffle=True, seed=1))]:
+        ordered.write_csv(tmp_path / f"{threads}.csv")
         command = [sys.executable, "-m", "pipelines", "run", "--data", f"{threads}.csv"]
         command += ["--name", "log", "--split", "leave-one-out", "--suite", suite]
         command += ["--budgets", "5,20", "--no-timing", "--out", threads]

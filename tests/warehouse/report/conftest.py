@@ -1,8 +1,6 @@
 import csv
 import shutil
-import subprocess
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import duckdb
@@ -27,24 +25,9 @@ split = "cold-start"
 """
 
 
-def run(root: Path, *arguments: str) -> Folder:
-    command = [sys.executable, "-m", "pipelines", "run", *arguments]
-    done = subprocess.run(command, cwd=root, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return Folder(root / "results")
-
-
 def write_csv(path: Path, rows: list[tuple[object, ...]]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows(rows)
-
-
-@pytest.fixture(scope="session", autouse=True)
-def own_cache(request: pytest.FixtureRequest) -> Iterator[None]:
-    """Keep the chart script between test runs, but out of the user's cache."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RECS_BENCH_CACHE", str(request.config.cache.mkdir("recs-bench")))
-        yield
 
 
 @pytest.fixture(scope="session")
@@ -53,9 +36,9 @@ def hostile() -> str:
 
 
 @pytest.fixture(scope="session")
-def shop(tmp_path_factory: pytest.TempPathFactory, hostile: str) -> Folder:
+def shop(new_shell, hostile: str) -> Folder:
     """A timed run with Auto, repeats and titles, in which users walk along a ring of 80 items."""
-    root = tmp_path_factory.mktemp("shop")
+    root = (shell := new_shell()).folder
     random = np.random.default_rng(0)
     log = [
         (user, (user + step) % 80, 1_700_000_000 + 60 * int(step))
@@ -65,18 +48,20 @@ def shop(tmp_path_factory: pytest.TempPathFactory, hostile: str) -> Folder:
     write_csv(root / "log.csv", [("user", "item", "time"), *log])
     write_csv(root / "titles.csv", [("item", "title"), *((i, f"{hostile} {i}") for i in range(80))])
     (root / "benchmark.toml").write_text(SHOP)
-    return run(root)
+    shell("run")
+    return Folder(root / "results")
 
 
 @pytest.fixture(scope="session")
-def tiny(tmp_path_factory: pytest.TempPathFactory) -> Folder:
+def tiny(new_shell) -> Folder:
     """One judged user and one budget, with no timings and no titles."""
-    root = tmp_path_factory.mktemp("tiny")
+    root = (shell := new_shell()).folder
     baskets = {"ann": ["tea"], "bob": ["tea", "jam"], "cy": ["tea", "jam", "oil"]}
     train = [(user, item) for user, items in baskets.items() for item in items]
     write_csv(root / "tiny.csv", [("user", "item"), *train])
     write_csv(root / "test.csv", [("user", "item"), ("ann", "jam"), ("ann", "oil")])
-    return run(root, "--data", "tiny.csv", "--test", "test.csv", "--budgets", "1", "--no-timing")
+    shell("run", "--data", "tiny.csv", "--test", "test.csv", "--budgets", "1", "--no-timing")
+    return Folder(root / "results")
 
 
 @pytest.fixture
