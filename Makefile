@@ -12,7 +12,7 @@ ui: .venv/installed
 	@$(BIN)/recs-bench ui $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 # One more worker than cores, since some of these tests mostly wait.
 test-slow: .venv/installed-dev
