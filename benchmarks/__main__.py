@@ -75,7 +75,11 @@ def _row(result: Result) -> list[str]:
 
 def _commands(logs: Logs) -> str:
     measured = [scale.whole_commands(name, *log) for name, log in logs.items()]
-    rows = ([command, *(_cost(each[command]) for each in measured)] for command in measured[0])
+    # A child's peak memory is never below its parent's, which hides that of the light commands.
+    rows = (
+        [name, *(_cost(m[name]) if "`run" in name else _time(m[name].seconds) for m in measured)]
+        for name in measured[0]
+    )
     return _table(["`recs-bench`", *logs], rows)
 
 
