@@ -1,18 +1,24 @@
-"""Spreading blocks over a dask.distributed cluster. Dask does all the scheduling."""
+"""Distributing blocks over a dask.distributed cluster. Dask does all the scheduling."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from assets.step import code_version
+from assets.artifacts.code import code_digest
 from recs_core.errors import InputError
-from recs_core.parallel import Part, Result, Shared, stay_on_this_thread, using
+from recs_core.numerics.parallel import Part, Result, Shared, stay_on_this_thread, using
+
+_WORKERS_RUN = (
+    "recs_core.experiment.in_memory",
+    "assets.artifacts.data",
+    "assets.artifacts.retrieval",
+)
 
 
 @contextmanager
 def on_cluster(scheduler: str) -> Iterator[None]:
-    """Within this block, `recs_core.parallel.spread` uses the cluster."""
+    """Within this block, `recs_core.numerics.parallel.distribute` uses the cluster."""
     try:
         from distributed import Client
     except ImportError:
@@ -23,25 +29,28 @@ def on_cluster(scheduler: str) -> Iterator[None]:
     except (OSError, ValueError, TimeoutError) as error:
         raise InputError(f"no Dask workers answer at {scheduler}: {error}") from None
 
-    def spread(
+    def distribute(
         work: Callable[[Shared, Part], Result], load: Callable[[], Shared], parts: Sequence[Part]
     ) -> Iterator[Result]:
         # As a task's result, the shared input moves to each worker once, and is loaded again if
         # the workers that hold it die. Scattered data would be lost with them.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            shared = client.submit(_load, load, code_version(), pure=False)
+            shared = client.submit(_load, load, code_digest(*_WORKERS_RUN), pure=False)
         futures = [client.submit(_work, work, shared, part, pure=False) for part in parts]
         while futures:
             yield futures.pop(0).result()
 
-    with client, using(spread):
+    with client, using(distribute):
         yield
 
 
 def _load(load: Callable[[], Any], version: str) -> Any:
-    if code_version() != version:
-        raise InputError("a Dask worker runs other code. Install the same recs-bench on each.")
+    if code_digest(*_WORKERS_RUN) != version:
+        raise InputError(
+            "a Dask worker runs other code. Install the same recs-bench, NumPy, SciPy, Numba and "
+            "Polars on each."
+        )
     try:
         return load()
     except FileNotFoundError as error:

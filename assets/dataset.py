@@ -5,17 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import polars as pl
 from pydantic import Field
 
-from assets.demo import Demo
-from assets.movielens import RELEASES
-from assets.reading import detect_roles
+from assets.sources.addresses import movielens_address
+from assets.sources.demo import Demo
+from assets.sources.files import detect_roles
+from assets.sources.movielens import RELEASES
+from recs_core.data.settings import LogSettings
 from recs_core.errors import InputError, unknown
 from recs_core.evaluation.shortlist import Decision
-from recs_core.generators import Imported
-from recs_core.logs import LogSettings
+from recs_core.experiment.suite import Suite, SuiteSettings, changed
+from recs_core.retrieval.generators import Imported
 from recs_core.splits import SPLITS, SplitRule, default_kind
-from recs_core.suite import Suite, SuiteSettings, changed
+from recs_core.splits.splitter import Splitter
 
 BUILT_IN = (*RELEASES, "demo")
 _TITLES_BESIDE = {"u.data": "u.item", "ratings.dat": "movies.dat", "ratings.csv": "movies.csv"}
@@ -92,13 +95,29 @@ class Dataset:
         return "given" if self.settings.test else self.rule.KIND
 
     @property
-    def titles(self) -> str | None:
+    def demo(self) -> Demo | None:
+        return (self.settings.demo or Demo()) if self.source == "demo" else None
+
+    @property
+    def log_address(self) -> str | None:
+        if self.source in RELEASES:
+            return movielens_address(self.source, "ratings")
+        return self.settings.path
+
+    @property
+    def titles_address(self) -> str | None:
         """The item file: the one that was named, or MovieLens's own beside its ratings."""
-        if self.settings.titles or not self.settings.path:
+        if self.settings.titles or self.demo:
             return self.settings.titles
-        log = Path(self.settings.path)
+        if self.source:
+            return movielens_address(self.source, "titles")
+        log = Path(str(self.settings.path))
         beside = log.parent / _TITLES_BESIDE.get(log.name, "")
         return str(beside) if beside.is_file() else None
+
+    def splitter(self, eligible: pl.Series | None) -> Splitter:
+        own = self.settings
+        return Splitter(self.rule, own.allow_repeats, eligible, own.sample_users)
 
     @property
     def refittable(self) -> Suite:

@@ -1,4 +1,4 @@
-"""Taking results home: a retriever, the split, TREC files, or a ranker's training table."""
+"""Exports: a retriever, the split, TREC files, or a ranker's training table."""
 
 import re
 from contextlib import suppress
@@ -6,25 +6,29 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import quote
 
 import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
-from assets.codecs import get_interactions, get_model, get_split, lists_in
-from assets.steps.retrieval import identity
-from assets.store import Artifact
+from assets.artifacts.base import Artifact
+from assets.artifacts.data import InteractionsArtifact, SplitArtifact
+from assets.artifacts.retrieval import ModelArtifact, read_lists
+from recs_core.data.interactions import Interactions
+from recs_core.data.item_filter import ItemFilter
 from recs_core.errors import InputError, unknown
-from recs_core.generators import Imported, Model
-from recs_core.interactions import Interactions
-from recs_core.lists import Rules
-from recs_core.merges import Plan, parse_plan
-from recs_core.retriever import Retriever
-from recs_core.split import Split
-from recs_core.training_table import training_table
+from recs_core.experiment.in_memory import refit
+from recs_core.retrieval.generators import Imported
+from recs_core.retrieval.merges import Plan, parse_plan
+from recs_core.serving.retriever import Retriever
+from recs_core.serving.training_table import training_table
+from recs_core.splits.splitter import Split
 from warehouse.folder import replacing
 from warehouse.publications import Publication
+
+Kind = TypeVar("Kind", bound=Artifact)
 
 _MARK = "recs-bench"
 
@@ -33,8 +37,8 @@ _MARK = "recs-bench"
 class Exporter:
     publication: Publication
 
-    def _artifact(self, name: str) -> Artifact:
-        if artifact := Artifact.find(self.publication.artifacts[name]):
+    def _artifact(self, name: str, kind: type[Kind]) -> Kind:
+        if artifact := kind.find(self.publication.artifacts[name]):
             return artifact
         dataset = self.publication.dataset
         raise InputError(
@@ -43,19 +47,18 @@ class Exporter:
 
     @cached_property
     def _split(self) -> Split:
-        return get_split(self._artifact("split"))
+        return self._artifact("split", SplitArtifact).load()
 
     def _plan(self, retriever: str) -> Plan:
         if retriever not in self.publication.plans:
             raise unknown("retriever", retriever, self.publication.plans)
         return parse_plan(self.publication.plans[retriever])
 
-    def _models(self, plan: Plan) -> dict[str, Model]:
-        models = {}
-        for name in dict.fromkeys(member for merge in plan.values() for member in merge.sources):
-            artifact = self._artifact(f"models/{name}")
-            models[name] = get_model(artifact)
-            if identity(models[name].generator)[1] != artifact.facts["identity"][1]:
+    def _models(self, plan: Plan) -> dict[str, ModelArtifact]:
+        names = dict.fromkeys(member for merge in plan.values() for member in merge.sources)
+        models = {name: self._artifact(f"models/{name}", ModelArtifact) for name in names}
+        for name, model in models.items():
+            if model.generator.own_code() not in ("", model.own_code):
                 raise InputError(f"the code of {name} changed after it was benchmarked. Run again.")
         return models
 
@@ -70,25 +73,23 @@ class Exporter:
         plan = self._plan(name)
         models = self._models(plan)
         if benchmarked:
-            return Retriever(name, plan, models, self._split.train, self._split.rules)
-        if any(isinstance(model.generator, Imported) for model in models.values()):
+            loaded = {member: model.load() for member, model in models.items()}
+            return Retriever(name, plan, loaded, self._split.train, self._split.item_filter)
+        generators = {member: model.generator for member, model in models.items()}
+        if any(isinstance(generator, Imported) for generator in generators.values()):
             raise InputError(
                 f"{name} has imported lists, which cannot be refitted. Add --benchmarked."
             )
-        rows, split = self._all_rows(), self._artifact("split")
-        eligible = split.table("eligible")["item"] if split.has_table("eligible") else None
-        rules = Rules.of(rows, eligible, split.facts["allow_repeats"])
-        refitted = {member: Model.fit(model.generator, rows) for member, model in models.items()}
-        return Retriever(name, plan, refitted, rows, rules)
+        rows, split = self._all_rows(), self._artifact("split", SplitArtifact)
+        item_filter = ItemFilter.of(rows, split.eligible(), split.allow_repeats)
+        return refit(name, plan, generators, rows, item_filter)
 
     def _all_rows(self) -> Interactions:
-        stored = self._artifact("interactions")
-        rows = get_interactions(stored, "rows")
-        if not stored.has_table("test-users"):
+        stored = self._artifact("interactions", InteractionsArtifact)
+        rows, test = stored.rows(), stored.test_rows()
+        if test is None:
             return rows
-        both = pl.concat(
-            [rows.to_rows(), get_interactions(stored, "test").to_rows()], how="diagonal"
-        )
+        both = pl.concat([rows.to_rows(), test.to_rows()], how="diagonal")
         if "time" in both.columns:  # held-out rows without a time come last
             last = pl.col("time").fill_null(pl.max("time") + 1)
             both = both.drop("time") if rows.times is None else both.with_columns(last)
@@ -119,7 +120,7 @@ class Exporter:
         plain = {"separator": " ", "include_header": False, "quote_style": "never"}
         with replacing(to / "run.trec") as scratch, scratch.open("wb") as out:
             for block, file in zip(split.blocks, files, strict=True):
-                lists = lists_in(file).cut(n)
+                lists = read_lists(file).cut(n)
                 user, slot = np.nonzero(
                     lists.filled()[: max(0, split.counts.judged_users - block.start)]
                 )
@@ -137,9 +138,12 @@ class Exporter:
 
     def training(self, retriever: str, budget: int | None, to: Path) -> list[Path]:
         (n, files), split, plan = self._files(retriever, budget), self._split, self._plan(retriever)
-        models, path = self._models({n: plan[n]}), to / "training.parquet"
+        models = {name: each.load() for name, each in self._models({n: plan[n]}).items()}
+        path = to / "training.parquet"
         tables = (
-            training_table(split, block, lists_in(file).cut(n), models, plan[n].asks(n)).to_arrow()
+            training_table(
+                split, block, read_lists(file).cut(n), models, plan[n].member_depth(n)
+            ).to_arrow()
             for block, file in zip(split.blocks, files, strict=True)
         )
         first = next(tables)

@@ -9,8 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from assets.step import digest
-from recs_core.parallel import thread_count
+from assets.artifacts.code import digest
+from recs_core.numerics.parallel import thread_count
 
 
 def describe_host() -> dict[str, Any]:

@@ -10,14 +10,14 @@ import click
 from threadpoolctl import threadpool_info
 
 from assets.host import describe_host
-from assets.movielens import fetch
-from assets.reading import read_log
+from assets.sources.files import read_log
+from assets.sources.movielens import fetch
 from benchmarks import scale
 from benchmarks.race import US, Result
-from recs_core.interactions import Interactions
-from recs_core.logs import LogSettings
-from recs_core.split import Splitter
+from recs_core.data.interactions import Interactions
+from recs_core.data.settings import LogSettings
 from recs_core.splits import SPLITS
+from recs_core.splits.splitter import Splitter
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 Logs = dict[str, tuple[Path, str]]

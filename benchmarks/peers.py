@@ -20,15 +20,15 @@ from skrecsys.compose._candidates import retrieve, retrieve_union
 from threadpoolctl import threadpool_limits
 
 from benchmarks.race import US, Entrant, Result, each_request, race
-from recs_core.examples import mean_recall
-from recs_core.generators import GENERATORS, Model
-from recs_core.interactions import index_of
-from recs_core.lists import Lists
-from recs_core.merges.base import home_budget, lists_at
-from recs_core.pool import Pool
-from recs_core.retriever import Retriever
-from recs_core.split import Split
-from recs_core.suite import Suite, SuiteSettings
+from recs_core.data.interactions import index_of
+from recs_core.experiment.suite import Suite, SuiteSettings
+from recs_core.retrieval.candidates import CandidateLists
+from recs_core.retrieval.generators import GENERATORS, Model
+from recs_core.retrieval.merges.base import stored_budget
+from recs_core.retrieval.merges.validation import mean_recall
+from recs_core.retrieval.rankings import Rankings
+from recs_core.serving.retriever import Retriever
+from recs_core.splits.splitter import Split
 
 SUITE = Suite.of(SuiteSettings())
 PLANS = SUITE.plans({})
@@ -141,10 +141,10 @@ class Races:
     def all_cells(self) -> Result:
         def ours() -> list[float]:
             lists = {name: self._rank(model) for name, model in self.ours.items()}
-            pool, cells = Pool.of(lists, self.train, self.histories), []
+            rankings, cells = Rankings.of(lists, self.train, self.histories), []
             for plan in PLANS.values():
-                homes = {n: home_budget(plan, n) for n in plan}
-                made = {home: lists_at(plan, pool, home) for home in set(homes.values())}
+                homes = {n: stored_budget(plan, n) for n in plan}
+                made = {home: plan[home].candidates(rankings, home) for home in set(homes.values())}
                 cells += [mean_recall(made[home], self.held_out, n) for n, home in homes.items()]
             return cells
 
@@ -166,7 +166,9 @@ class Races:
             else:
                 members = [self.skrecsys[member] for member in SUITE.merges[name].members]
                 pairs, _, lengths, _ = retrieve_union(members, **ask)
-            lists = Lists.from_flat(pairs[:, 1].astype(np.int32), 0.0, lengths.astype(np.int32))
+            lists = CandidateLists.from_flat(
+                pairs[:, 1].astype(np.int32), 0.0, lengths.astype(np.int32)
+            )
             return mean_recall(lists, self.held_out, n)
 
         def theirs() -> list[float]:
@@ -178,7 +180,10 @@ class Races:
     def fuse_and_judge(self) -> Result:
         """ranx starts from lists, so here both sides do."""
         lists = {name: self._rank(self.ours[name]) for name in ("BM25", "EASE")}
-        pool, users = Pool.of(lists, self.train, self.histories), self.held_out.user_ids
+        rankings, users = (
+            Rankings.of(lists, self.train, self.histories),
+            self.held_out.user_ids,
+        )
         runs = [
             ranx.Run(
                 {
@@ -198,7 +203,7 @@ class Races:
         entrants = {
             US: Entrant(
                 lambda: mean_recall(
-                    lists_at(PLANS["BM25+EASE RRF"], pool, 200), self.held_out, 200
+                    PLANS["BM25+EASE RRF"][200].candidates(rankings, 200), self.held_out, 200
                 ),
                 float,
             ),
@@ -222,8 +227,8 @@ class Races:
             model.scorer = NearestNeighboursScorer(model.similarity)
         return model
 
-    def _rank(self, model: Model) -> Lists:
-        return model.rank(self.train, self.histories, self.split.rules, 200)
+    def _rank(self, model: Model) -> CandidateLists:
+        return model.rank(self.train, self.histories, self.split.item_filter, 200)
 
     def _rank_skrecsys(self, model: Any) -> Any:
         return model.recommend(self.users, n_recommendations=200)[0]
@@ -235,7 +240,7 @@ class Races:
         return list(self.users[self.sample, None])
 
     def _our_requests(self, name: str) -> Entrant:
-        retriever = Retriever(name, PLANS[name], self.ours, self.train, self.split.rules)
+        retriever = Retriever(name, PLANS[name], self.ours, self.train, self.split.item_filter)
         return self._requests(
             lambda user_id: retriever.retrieve(user_id, 100),
             self.held_out.user_ids.gather(self.sample).to_list(),
@@ -251,7 +256,7 @@ class Races:
             own_clock=True,
         )
 
-    def _our_recall(self, lists: Lists) -> float:
+    def _our_recall(self, lists: CandidateLists) -> float:
         return self._recall(row[:n] for row, n in zip(lists.items, lists.lengths, strict=True))
 
     def _recall(self, lists: Iterable[Any], users: Iterable[int] | None = None) -> float:

@@ -65,7 +65,7 @@ class Project:
             content = json.dumps({"format": FORMAT, "datasets": after}, indent=1)
             write_whole(self.folder.remembered, content.encode())
 
-    def standing(self) -> dict[str, Flags]:
+    def scheduled(self) -> dict[str, Flags]:
         """What the UI and the schedule have: the settings' datasets, and the remembered ones."""
         remembered = {
             name: flags
@@ -74,6 +74,9 @@ class Project:
         }
         named: dict[str, Flags] = {name: {} for name in self.settings.datasets}
         return named | remembered or {DEFAULT_DATASET: {}}
+
+    def scheduled_datasets(self) -> list[Dataset]:
+        return [self.dataset(name, flags) for name, flags in self.scheduled().items()]
 
     def requested(self, names: list[str], flags: Flags) -> dict[str, Flags]:
         """What `run --dataset ...` asks for. A remembered file keeps the flags it was given."""

@@ -1,6 +1,5 @@
 """benchmark.toml."""
 
-import codecs
 import os
 import tomllib
 from collections.abc import Mapping
@@ -11,10 +10,11 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, field_validator
 
 from assets.dataset import DatasetSettings
+from assets.sources.text import decode
 from recs_core.errors import InputError, check_format
 from recs_core.evaluation.shortlist import Decision
+from recs_core.experiment.suite import SuiteSettings
 from recs_core.settings import Name, Settings
-from recs_core.suite import SuiteSettings
 
 FORMAT = 1
 _PATH_KEYS = ("path", "test", "titles", "eligible")
@@ -56,10 +56,10 @@ class Benchmark(SuiteSettings):
         if path is None:
             return cls()
         try:
-            table = tomllib.loads(_decode(path.read_bytes()))
+            table = tomllib.loads(decode(path.read_bytes())[0])
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}.") from None
-        except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        except (tomllib.TOMLDecodeError, InputError) as error:
             hint = (
                 " Write Windows paths in 'single quotes'."
                 if "hex" in str(error) or "\\" in str(error)
@@ -105,13 +105,3 @@ def _anchor_generators(tables: Mapping[str, dict[str, Any]], base: Path) -> dict
         return table | {key: anchor(table[key], base) for key in files}
 
     return {name: anchored(table) for name, table in tables.items()}
-
-
-def _decode(content: bytes) -> str:
-    """As editors save it, Notepad included."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252")

@@ -8,11 +8,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from recs_core.data.interactions import Interactions
     from recs_core.errors import InputError
-    from recs_core.in_memory import Results, benchmark
-    from recs_core.interactions import Interactions
-    from recs_core.retriever import Candidates, Retriever
-    from recs_core.saved import load, save
+    from recs_core.experiment.in_memory import Results, benchmark
+    from recs_core.serving.export import load, save
+    from recs_core.serving.retriever import Candidates, Retriever
 
 __all__ = [
     "Candidates",
@@ -25,7 +25,13 @@ __all__ = [
     "save",
 ]
 
-_MODULES = ("errors", "interactions", "retriever", "saved", "in_memory")
+_MODULES = (
+    "errors",
+    "data.interactions",
+    "serving.retriever",
+    "serving.export",
+    "experiment.in_memory",
+)
 
 
 def __getattr__(name: str) -> Any:

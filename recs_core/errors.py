@@ -1,4 +1,4 @@
-"""The one error that a user can cause."""
+"""The one error that a user can cause, and the one that a failed check raises."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Bad data or settings. The message says what is wrong, where, and what to do."""
+
+
+class IntegrityError(Exception):
+    """A result failed a check that every result must pass."""
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:

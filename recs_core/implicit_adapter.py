@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix
 
-from recs_core.arrays import Arrays, Floats
+from recs_core.data.interactions import Interactions
 from recs_core.errors import InputError, unknown
-from recs_core.interactions import Interactions
+from recs_core.numerics.arrays import Arrays, Float64Array
 
 _MODELS = {
     "als": ("cpu.als", "AlternatingLeastSquares"),
@@ -45,7 +45,7 @@ class Implicit:
         users = model.user_factors[order]
         return {"user_ids": user_ids[order], "users": users, "items": model.item_factors}
 
-    def score(self, model: Arrays, users: Interactions) -> Floats:
+    def score(self, model: Arrays, users: Interactions) -> Float64Array:
         if "data" in model:
             shape = (users.n_items, users.n_items)
             weights = csr_array((model["data"], model["indices"], model["indptr"]), shape)

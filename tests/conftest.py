@@ -10,8 +10,8 @@ from unittest.mock import patch
 
 import pytest
 
-from assets import movielens
-from assets.demo import Demo
+from assets.sources import movielens
+from assets.sources.demo import Demo
 from pipelines.cli import main
 
 _fetch = movielens.fetch

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 from pipelines.settings import Benchmark
-from recs_core.suite import Suite
+from recs_core.experiment.suite import Suite
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -9,7 +9,7 @@ import duckdb
 import pytest
 
 import recs_core
-from assets.store import Artifact
+from assets.artifacts.base import Artifact
 from pipelines.project import Project
 from warehouse.folder import Folder
 from warehouse.rebuild import rebuild
@@ -41,14 +41,33 @@ def test_the_publication_and_the_history_rebuild_the_warehouse(old):
 
 def test_the_settings_and_the_remembered_datasets_open(old):
     project = Project.open(old.folder / "benchmark.toml", old.folder / "results")
-    ((name, flags),) = project.standing().items()
+    ((name, flags),) = project.scheduled().items()
     suite = project.dataset(name, flags).suite
     assert [*suite.generators, *suite.merges] == [row["retriever"] for row in EXPECTED["recall"]]
     assert suite.budgets == (3, 8)
 
 
-def test_an_artifact_opens():
-    assert Artifact.find(str(STORED / "artifact")).table("titles").shape == (40, 2)
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_an_artifact_opens(version):
+    artifact = Artifact.find(str(STORED.with_name(version) / "artifact"))
+    assert artifact.files.table("titles").shape == (40, 2)
+
+
+def test_a_whole_results_folder_exports_and_then_runs_on_with_its_history(shell):
+    with ZipFile(STORED / "whole_project.zip") as packed:
+        packed.extractall(shell.folder)
+    lists = json.loads((shell.folder / "lists.json").read_text())
+    for name, flags in [("benchmarked", ["--benchmarked"]), ("refitted", [])]:
+        shell("export", "--retriever", "Auto", "--to", name, *flags)
+        retriever = recs_core.load(shell.folder / name)
+        assert {user: retriever.retrieve(user, 8).item_ids for user in lists[name]} == lists[name]
+    rebuild(Folder(shell.folder / "results"))  # the database itself would hold absolute paths
+    recall, history = shell.sql("FROM recall"), shell.sql("FROM history.recall")
+    shell("run", "--no-timing")
+    assert shell.sql("FROM recall") == recall
+    assert shell.sql("FROM history.recall ORDER BY recorded_at")[: len(history)] == history
+    assert shell.sql("FROM machine.latency")
+    assert "Paired by user" in shell("compare").out
 
 
 @pytest.mark.parametrize("name", EXPECTED["lists"])

@@ -8,16 +8,18 @@ import duckdb
 
 import recs_core
 from assets.dataset import DatasetSettings
-from assets.demo import Demo
-from assets.graph import steps_of
-from pipelines.cli import app
+from assets.defs import dataset_assets
+from assets.defs.checks import dataset_checks
+from assets.sources.demo import Demo
+from pipelines.cli.commands import app
 from pipelines.project import Project
 from pipelines.settings import Benchmark, Nightly
-from recs_core.evaluation.measures import LIFT
+from recs_core import implicit_adapter
+from recs_core.evaluation.metrics import OVER_ALL_LISTS, PER_USER
 from recs_core.evaluation.shortlist import Decision
-from recs_core.generators import GENERATORS
-from recs_core.merges import MERGES
-from recs_core.metrics import OVER_ALL_LISTS, PER_USER
+from recs_core.evaluation.tables import LIFT
+from recs_core.retrieval.generators import GENERATORS
+from recs_core.retrieval.merges import MERGES
 from recs_core.splits import SPLITS
 from warehouse.folder import Folder
 from warehouse.schema import create_schema
@@ -31,6 +33,8 @@ def python():
         yield from (f"python {call.__qualname__}({p})" for p in inspect.signature(call).parameters)
     yield from (f"python Candidates.{name}" for name in core.Candidates.__slots__)
     yield from (f"python Results.{f.name}" for f in fields(core.Results) if f.name[0] != "_")
+    adapter = implicit_adapter.Implicit
+    yield f"python {adapter.__module__}:{adapter.__name__}"
     documented = (
         "matrix user_ids item_ids n_users n_items popularity indptr items values times to_rows"
     )
@@ -57,9 +61,9 @@ def assets():
     dataset = Project(Benchmark(suite="full", repeats=1), Folder(Path()), None).dataset(
         "demo", {"allow_repeats": True}
     )
-    for step in steps_of(dataset):
-        yield f"asset {step.name}"
-        yield from (f"check {check.name}" for check in step.checks)
+    for asset in [*dataset_assets(dataset), *dataset_checks(dataset)]:
+        yield from (f"asset {'/'.join(key.path[1:])}" for key in asset.keys)
+        yield from (f"check {check.name}" for check in asset.check_keys)
     yield from (f"retriever {name}" for name in [*dataset.suite.generators, *dataset.suite.merges])
 
 

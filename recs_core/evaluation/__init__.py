@@ -1,1 +1,1 @@
-"""From lists to tables: tallies by block of users, then means, tests, advice and findings."""
+"""From lists to tables: sums by block of users, then means, tests, advice and findings."""

@@ -2,24 +2,24 @@
 
 import numpy as np
 
-from recs_core.arrays import Floats, Indices, Longs, Mask
-from recs_core.kernels import kernel
+from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, Mask
+from recs_core.numerics.kernels import kernel
 
 
 @kernel
-def trace_supply(
+def attribute_slots(
     items: Indices,
-    scores: Floats,
+    scores: Float64Array,
     lengths: Indices,
     members: Indices,
     depth: int,
     merged: Indices,
     merged_lengths: Indices,
-    indptr: Longs,
+    indptr: Int64Array,
     held: Indices,
     n_items: int,
     judged: int,
-) -> tuple[float, Longs, Indices]:
+) -> tuple[float, Int64Array, Indices]:
     """Follow each slot of the merged lists back to the members' top `depth`.
 
     Returns the judged users' summed recall of the members' union; the slots and the hits (rows 0
@@ -54,7 +54,9 @@ def trace_supply(
 
 
 @kernel
-def count_overlap(items: Indices, lengths: Indices, n: int, n_items: int, judged: int) -> Longs:
+def count_overlap(
+    items: Indices, lengths: Indices, n: int, n_items: int, judged: int
+) -> Int64Array:
     """Generators × generators, upper triangle: the items that both have in a user's top `n`."""
     shared = np.zeros((len(items), len(items)), np.int64)
     marks, mark = np.zeros(n_items, np.int32), 0
@@ -73,7 +75,7 @@ def count_overlap(items: Indices, lengths: Indices, n: int, n_items: int, judged
 
 
 @kernel
-def compare_hits(found: Mask, indptr: Longs, judged: int) -> tuple[Floats, Floats]:
+def compare_hits(found: Mask, indptr: Int64Array, judged: int) -> tuple[Float64Array, Float64Array]:
     """From held-out rows × retrievers, two sums over users for each pair of retrievers a and b.
 
     The squared difference of their recalls, and the recall that a has from items that b lacks.
@@ -99,7 +101,7 @@ def compare_hits(found: Mask, indptr: Longs, judged: int) -> tuple[Floats, Float
 
 
 @kernel
-def sum_curves(users: Indices, ranks: Indices, t: Longs, n: int, judged: int) -> Floats:
+def sum_curves(users: Indices, ranks: Indices, t: Int64Array, n: int, judged: int) -> Float64Array:
     """The sums over users of precision, recall and F1 (rows 0 to 2) at each k up to `n`."""
     curves = np.zeros((3, n))
     for hit in range(len(users)):

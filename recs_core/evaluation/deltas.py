@@ -4,36 +4,36 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from recs_core.evaluation.measures import Measures
 from recs_core.evaluation.statistics import half_width, holm, p_values, verdicts
+from recs_core.evaluation.tables import MetricTables
 
 _CELL = ["retriever", "budget"]
 
 
-def deltas(measures: Measures, generators: Sequence[str]) -> pl.DataFrame:
-    merges = measures.attribution.select(*_CELL, "union_recall").unique(_CELL, maintain_order=True)
-    members = measures.attribution.select(*_CELL, other="member")
+def deltas(tables: MetricTables, generators: Sequence[str]) -> pl.DataFrame:
+    merges = tables.attribution.select(*_CELL, "union_recall").unique(_CELL, maintain_order=True)
+    members = tables.attribution.select(*_CELL, other="member")
     singles = merges.select(_CELL).join(
         pl.DataFrame({"other": generators}), how="cross", maintain_order="left_right"
     )
-    vs_member = _against_best(members, measures).rename({"other": "best_member"})
-    vs_single = _against_best(singles, measures).select(
+    vs_member = _against_best(members, tables).rename({"other": "best_member"})
+    vs_single = _against_best(singles, tables).select(
         *_CELL,
         pl.col("other").alias("best_single"),
         pl.col("delta", "ci_low", "ci_high", "p_value", "p_holm", "verdict").name.suffix(
             "_vs_best_single"
         ),
     )
-    for columns in (measures.recall.select(*_CELL, "recall"), vs_member, vs_single):
+    for columns in (tables.recall.select(*_CELL, "recall"), vs_member, vs_single):
         merges = merges.join(columns, on=_CELL, maintain_order="left")
     return merges
 
 
-def _against_best(rivals: pl.DataFrame, measures: Measures) -> pl.DataFrame:
+def _against_best(rivals: pl.DataFrame, tables: MetricTables) -> pl.DataFrame:
     """Test each cell against the `other` that it beats least. All cells are one Holm family."""
-    users = measures.segments["users"][0]
+    users = tables.segments["users"][0]
     best = (
-        rivals.join(measures.pairs, on=[*_CELL, "other"], maintain_order="left")
+        rivals.join(tables.pairs, on=[*_CELL, "other"], maintain_order="left")
         .with_columns(rivals=pl.len().over(_CELL))
         .sort("delta", maintain_order=True)
         .unique(_CELL, keep="first", maintain_order=True)

@@ -3,20 +3,20 @@
 import numpy as np
 import polars as pl
 
-from recs_core.arrays import Indices, Longs
-from recs_core.generators.base import seen
-from recs_core.interactions import Interactions, index_of
-from recs_core.kernels import kernel
-from recs_core.lists import Lists, Rules
-from recs_core.split import Split, rows_in_train
+from recs_core.data.interactions import Interactions, index_of
+from recs_core.data.item_filter import ItemFilter
+from recs_core.numerics.arrays import Indices, Int64Array
+from recs_core.numerics.kernels import kernel
+from recs_core.retrieval.candidates import CandidateLists
 from recs_core.splits import SplitRule, TimeCut
+from recs_core.splits.splitter import Split, rows_in_train
 
 _FAULTS = ("over budget", "not in the catalogue", "listed twice", "already seen", "not eligible")
 
 
 def overlapping_rows(split: Split) -> pl.DataFrame:
     """Held-out pairs that are also in train."""
-    repeats = rows_in_train(split.held_out, split.train) & (not split.rules.allow_repeats)
+    repeats = rows_in_train(split.held_out, split.train) & (not split.item_filter.allow_repeats)
     return split.held_out.to_rows().select("user", "item").filter(repeats)
 
 
@@ -34,9 +34,11 @@ def leaking_rows(split: Split, rule: SplitRule | None) -> pl.DataFrame:
     return held.to_rows().select("user", "item").filter(early)
 
 
-def faulty_lists(lists: Lists, histories: Interactions, rules: Rules, n: int) -> pl.DataFrame:
+def faulty_lists(
+    lists: CandidateLists, histories: Interactions, item_filter: ItemFilter, n: int
+) -> pl.DataFrame:
     """Users whose list is too long, or holds an item that it may not."""
-    given = (lists.items, lists.lengths, *seen(histories, rules), rules.blocked)
+    given = (lists.items, lists.lengths, *item_filter.seen(histories), item_filter.blocked)
     faults = _first_faults(*given, histories.n_items, n)
     users = np.flatnonzero(faults >= 0)
     return pl.DataFrame(
@@ -51,12 +53,12 @@ def faulty_lists(lists: Lists, histories: Interactions, rules: Rules, n: int) ->
 def _first_faults(
     items: Indices,
     lengths: Indices,
-    seen_indptr: Longs,
+    seen_indptr: Int64Array,
     seen_items: Indices,
     blocked: Indices,
     n_items: int,
     n: int,
-) -> Longs:
+) -> Int64Array:
     faults = np.full(len(lengths), -1)
     met_by, reason = np.full(n_items, -1, np.int32), np.zeros(n_items, np.int8)
     is_blocked = np.zeros(n_items, np.bool_)

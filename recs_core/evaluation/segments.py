@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from recs_core.arrays import Longs, Mask
-from recs_core.interactions import index_of
-from recs_core.split import Split
+from recs_core.data.interactions import index_of
+from recs_core.numerics.arrays import Int64Array, Mask
+from recs_core.splits.splitter import Split
 
 USER_SEGMENTS = ("all", "short_history", "medium_history", "long_history", "cold")
 ITEM_SEGMENTS = ("head", "tail", "new")
@@ -19,7 +19,7 @@ class Segments:
     short: int
     medium: int
     """The longest histories of the lowest and the middle third of judged users."""
-    of_items: Longs
+    of_items: Int64Array
     """Each item's position in `ITEM_SEGMENTS`."""
 
     @classmethod
@@ -32,7 +32,7 @@ class Segments:
         of_items[train.most_popular(max(1, int(_HEAD_SHARE * train.n_items)))] = 0
         return cls(int(short), int(medium), of_items)
 
-    def of_users(self, lengths: Longs) -> Mask:
+    def of_users(self, lengths: Int64Array) -> Mask:
         """`USER_SEGMENTS` × users, from the lengths of their histories."""
         warm, short, long = lengths > 0, lengths <= self.short, lengths > self.medium
         return np.array([warm, warm & short, ~short & ~long, long, ~warm])

@@ -3,8 +3,8 @@
 import polars as pl
 from pydantic import Field
 
-from recs_core.evaluation.measures import Measures
 from recs_core.evaluation.statistics import ALPHA, t_quantile
+from recs_core.evaluation.tables import MetricTables
 from recs_core.settings import Settings
 
 _CELL = ["retriever", "budget"]
@@ -19,13 +19,13 @@ class Decision(Settings):
     target_recall: float = Field(default=0.5, gt=0, le=1)
 
 
-def shortlist(measures: Measures, decision: Decision) -> pl.DataFrame:
+def shortlist(tables: MetricTables, decision: Decision) -> pl.DataFrame:
     """A one-sided 95% test that a retriever trails the best by less than the margin."""
-    users = measures.segments["users"][0]
-    coverage = measures.metrics.filter(metric="coverage").select(*_CELL, coverage="value")
-    members = measures.attribution.group_by(_CELL).len("members")
+    users = tables.segments["users"][0]
+    coverage = tables.metrics.filter(metric="coverage").select(*_CELL, coverage="value")
+    members = tables.attribution.group_by(_CELL).len("members")
     cells = (
-        measures.recall.select(*_CELL, "recall")
+        tables.recall.select(*_CELL, "recall")
         .join(coverage, on=_CELL, maintain_order="left")
         .join(members, on=_CELL, how="left", maintain_order="left")
         .with_columns(
@@ -46,7 +46,7 @@ def shortlist(measures: Measures, decision: Decision) -> pl.DataFrame:
     within = pl.col("gap_low") >= -decision.margin * pl.col("best_recall")
     return (
         cells.join(best, on="budget", maintain_order="left")
-        .join(measures.pairs, on=[*_CELL, "other"], maintain_order="left")
+        .join(tables.pairs, on=[*_CELL, "other"], maintain_order="left")
         .with_columns(gap_low=pl.when(is_best).then(0.0).otherwise(pl.col("delta") - doubt))
         .select(
             *(*_CELL, "recall", "coverage", "members", "gap_low"),

@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
-from recs_core.arrays import Floats
+from recs_core.numerics.arrays import Float64Array
 
 ALPHA = 0.05
 
 
-def standard_error(mean: Floats, sum_of_squares: Floats, users: int) -> Floats:
+def standard_error(mean: Float64Array, sum_of_squares: Float64Array, users: int) -> Float64Array:
     """Of a mean over users. It is NaN for one user, and so is all that follows from it."""
     if users < 2:
         return np.full(np.shape(mean), np.nan)
@@ -22,12 +22,12 @@ def t_quantile(probability: float, users: int) -> float:
     return float(stdtrit(users - 1, probability))
 
 
-def half_width(error: Floats, users: int) -> Floats:
+def half_width(error: Float64Array, users: int) -> Float64Array:
     """Of the two-sided 95% interval."""
     return t_quantile(1 - ALPHA / 2, users) * error
 
 
-def p_values(mean: Floats, error: Floats, users: int) -> Floats:
+def p_values(mean: Float64Array, error: Float64Array, users: int) -> Float64Array:
     """Two-sided."""
     with np.errstate(divide="ignore", invalid="ignore"):
         p = 2 * stdtr(users - 1, -np.abs(mean) / error)
@@ -36,7 +36,7 @@ def p_values(mean: Floats, error: Floats, users: int) -> Floats:
     return np.where(mean == 0, 1.0, p)
 
 
-def holm(p: Floats) -> Floats:
+def holm(p: Float64Array) -> Float64Array:
     """Holm's step-down correction (1979)."""
     order = np.argsort(p, kind="stable")
     corrected = np.empty(len(p))
@@ -44,7 +44,7 @@ def holm(p: Floats) -> Floats:
     return corrected
 
 
-def verdicts(delta: Floats, p_holm: Floats, rivals: ArrayLike) -> list[str]:
+def verdicts(delta: Float64Array, p_holm: Float64Array, rivals: ArrayLike) -> list[str]:
     """`pays`, `loses` or `unclear`, against the best of so many `rivals`.
 
     The best of several equal rivals is best by luck, which gives a merge that many chances to

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from recs_core.arrays import Mask
-from recs_core.interactions import Interactions
+from recs_core.data.interactions import Interactions
+from recs_core.numerics.arrays import Mask
 from recs_core.settings import Component
 
 

@@ -7,8 +7,8 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import Field
 
-from recs_core.arrays import Mask
-from recs_core.interactions import Interactions
+from recs_core.data.interactions import Interactions
+from recs_core.numerics.arrays import Mask
 from recs_core.splits.base import SplitRule
 
 

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from pydantic import Field
 
-from recs_core.arrays import Mask
-from recs_core.interactions import Interactions
+from recs_core.data.interactions import Interactions
+from recs_core.numerics.arrays import Mask
 from recs_core.splits.base import SplitRule
 
 

@@ -5,7 +5,7 @@ import sys
 import duckdb
 import pytest
 
-from assets.demo import Demo
+from assets.sources.demo import Demo
 
 
 def contents(folder):

@@ -5,7 +5,7 @@ from importlib.resources import files
 import polars as pl
 import pytest
 
-from pipelines.instance import open_instance
+from pipelines.orchestration.instance import open_instance
 from warehouse.folder import Folder
 
 PUBLISHED = pl.read_csv(str(files("assets") / "published_recall.csv")).filter(dataset="ml-100k")

@@ -4,16 +4,16 @@ import pytest
 from hypothesis import settings
 
 import recs_core
-from assets.demo import Demo
-from recs_core.evaluation.measures import measure
+from assets.sources.demo import Demo
+from recs_core.data.interactions import Interactions
+from recs_core.evaluation.evaluator import Evaluator
 from recs_core.evaluation.segments import Segments
-from recs_core.evaluation.tally import Judge
-from recs_core.interactions import Interactions
-from recs_core.lists import Lists
-from recs_core.merges import Single
-from recs_core.pool import Pool
-from recs_core.split import Splitter
+from recs_core.evaluation.tables import metric_tables
+from recs_core.retrieval.candidates import CandidateLists
+from recs_core.retrieval.merges import Single
+from recs_core.retrieval.rankings import Rankings
 from recs_core.splits import Random
+from recs_core.splits.splitter import Splitter
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("quick")
@@ -54,7 +54,7 @@ def random_log():
 
 @pytest.fixture(scope="session")
 def unpack():
-    """`Lists` as Python lists: of indices, or of the ids that some interactions give them."""
+    """`CandidateLists` as Python lists: of indices, or of the ids that `among` gives them."""
 
     def convert(lists, among=None):
         rows = [row[:length] for row, length in zip(lists.items, lists.lengths, strict=True)]
@@ -65,11 +65,11 @@ def unpack():
 
 @pytest.fixture(scope="session")
 def pack():
-    """Python lists of indices as `Lists`. By default an item scores one over its rank."""
+    """Python lists as `CandidateLists`. By default an item scores one over its rank."""
 
     def convert(rows, scores=None):
         scores = scores or [[1 / rank for rank in range(1, len(row) + 1)] for row in rows]
-        return Lists.from_flat(
+        return CandidateLists.from_flat(
             np.array([item for row in rows for item in row], np.int32),
             np.array([score for row in scores for score in row]),
             np.array([len(row) for row in rows], np.int32),
@@ -89,9 +89,10 @@ def judge(pack):
         retrievers = [*(Single(members=(name,)) for name in lists), *merges]
         plans = {merge.label: dict.fromkeys(budgets, merge) for merge in retrievers}
         histories, held_out = split.block(slice(None))
-        pool, segments = Pool.of(packed, train, histories), Segments.of(split)
-        tally, _ = Judge(pool, held_out, split.rules, segments).tally(plans)
-        return measure(tally, plans, list(lists), segments)
+        rankings, segments = Rankings.of(packed, train, histories), Segments.of(split)
+        evaluator = Evaluator(rankings, held_out, split.item_filter, segments)
+        sums, _ = evaluator.evaluate(plans, lambda name, n: plans[name][n].candidates(rankings, n))
+        return metric_tables(sums, plans, list(lists), segments)
 
     return run
 

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from recs_core.evaluation.deltas import deltas
-from recs_core.merges import MERGES
-from recs_core.suite import Suite, SuiteSettings
+from recs_core.experiment.suite import Suite, SuiteSettings
+from recs_core.retrieval.merges import MERGES
 
 SUITE = Suite.of(SuiteSettings())
 GENERATORS, USERS, DATASETS = list(SUITE.generators), 200, 200
@@ -63,8 +63,8 @@ def test_a_merge_can_beat_its_members_and_lose_to_another_generator(log, judge):
     train = log(**dict.fromkeys(users, "seen"), other="a b c x y")
     lists = {"A": [["a", "x", "y"]] * 20, "B": [["b", "x", "y"]] * 20, "C": [["a", "b", "c"]] * 20}
     merge = MERGES.parse({"method": "rrf", "members": ["A", "B"], "k": 0})
-    measures = judge(train, log(**dict.fromkeys(users, "a b c")), lists, [3], [merge])
-    [row] = deltas(measures, list(lists)).to_dicts()
+    tables = judge(train, log(**dict.fromkeys(users, "a b c")), lists, [3], [merge])
+    [row] = deltas(tables, list(lists)).to_dicts()
     assert (row["best_member"], row["verdict"]) == ("A", "pays")
     assert (row["best_single"], row["verdict_vs_best_single"]) == ("C", "loses")
     assert (row["delta"], row["delta_vs_best_single"]) == pytest.approx((1 / 3, -1 / 3))

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from recs_core.data.item_filter import ItemFilter
 from recs_core.evaluation.integrity import faulty_lists, leaking_rows, overlapping_rows
-from recs_core.lists import Rules
-from recs_core.split import Splitter
 from recs_core.splits import SPLITS, Random
+from recs_core.splits.splitter import Splitter
 
 
 @pytest.mark.parametrize(
@@ -22,19 +22,19 @@ from recs_core.splits import SPLITS, Random
     ],
 )
 def test_each_fault_of_a_list_is_named_with_its_user(log, pack, items, fault):
-    histories, rules = log(u1="a", u2="b", u3="c d e"), Rules(np.array([4], np.int32))
-    found = faulty_lists(pack([[1, 2], items, []]), histories, rules, 2)
+    histories, item_filter = log(u1="a", u2="b", u3="c d e"), ItemFilter(np.array([4], np.int32))
+    found = faulty_lists(pack([[1, 2], items, []]), histories, item_filter, 2)
     assert found.rows() == ([("u2", fault)] if fault else [])
 
 
 def test_a_seen_item_is_no_fault_when_repeats_are_allowed(log, pack):
-    assert faulty_lists(pack([[0]]), log(u1="a"), Rules(allow_repeats=True), 1).is_empty()
+    assert faulty_lists(pack([[0]]), log(u1="a"), ItemFilter(allow_repeats=True), 1).is_empty()
 
 
 def test_a_pair_on_both_sides_is_caught_unless_repeats_are_allowed(log):
     split = Splitter(Random(), allow_repeats=True).given(log(u1="a", u2="b"), log(u1="b a", u3="a"))
     assert overlapping_rows(split).is_empty()
-    assert overlapping_rows(replace(split, rules=Rules())).rows() == [("u1", "a")]
+    assert overlapping_rows(replace(split, item_filter=ItemFilter())).rows() == [("u1", "a")]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from recs_core.interactions import Interactions
+from recs_core.data.interactions import Interactions
 from recs_core.splits import SPLITS
 
 

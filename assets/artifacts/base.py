@@ -1,0 +1,76 @@
+"""What every artifact has. An artifact exists once its manifest is written, which comes last."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, Self
+
+import polars as pl
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from assets.artifacts.storage import ArtifactFiles, read_bytes, write_bytes
+from recs_core.errors import check_format
+
+FORMAT = 2
+_SHOWN_OFFENDERS = 50
+_DAMAGE = (FileNotFoundError, json.JSONDecodeError, UnicodeError, KeyError, TypeError)
+
+
+class Offenders(BaseModel):
+    """How many rows fail a check, and the first of them as text under their column names."""
+
+    count: int
+    grid: list[list[str]]
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame) -> Self:
+        first = [
+            [f"{value:.4f}" if isinstance(value, float) else str(value) for value in row]
+            for row in rows.head(_SHOWN_OFFENDERS).iter_rows()
+        ]
+        return cls(count=len(rows), grid=[rows.columns, *first])
+
+    def describe(self, asset: str, check: str) -> str:
+        example = ", ".join(map(" ".join, zip(*self.grid[:2], strict=True)))
+        return f"{asset} fails {check} in {self.count:,} rows, such as {example}."
+
+
+class Artifact(BaseModel):
+    """An asset's value. Its fields are kept in the manifest, and its files are read on demand."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
+
+    files: ArtifactFiles = Field(exclude=True)
+    notes: list[str] = []
+    """What a reader of the results should know. It must not depend on the machine."""
+    checks: dict[str, Offenders] = {}
+    """The blocking checks. No asset may read an artifact that has failed one."""
+    metadata: dict[str, Any] = {}
+    """For the asset's page in the Dagster UI."""
+
+    def __hash__(self) -> int:
+        return hash(self.files)
+
+    @classmethod
+    def open(cls, address: str) -> Self | None:
+        """The artifact at an address, if its manifest can be read. Its files are not verified."""
+        with suppress(*_DAMAGE, ValidationError):
+            manifest = json.loads(read_bytes(f"{address}/manifest.json"))
+            check_format(manifest["format"], FORMAT, address)
+            return cls(files=ArtifactFiles(address, manifest["checksums"]), **manifest["facts"])
+        return None
+
+    @classmethod
+    def find(cls, address: str) -> Self | None:
+        """The artifact at an address, if it and each of its files is whole."""
+        artifact = cls.open(address)
+        return artifact if artifact and artifact.files.are_whole() else None
+
+    def commit(self) -> None:
+        facts = self.model_dump(mode="json")
+        manifest = {"format": FORMAT, "checksums": self.files.checksums, "facts": facts}
+        write_bytes(f"{self.files.address}/manifest.json", json.dumps(manifest).encode())
+
+
+def offenders_of(found: Mapping[str, pl.DataFrame]) -> dict[str, Offenders]:
+    return {check: Offenders.of(rows) for check, rows in found.items()}

@@ -1,0 +1,87 @@
+"""The artifacts that hold rows: the log, and its splits."""
+
+import hashlib
+from functools import lru_cache
+
+import polars as pl
+from pydantic import BaseModel
+
+from assets.artifacts.base import Artifact
+from assets.artifacts.storage import ArtifactFiles
+from recs_core.data.interactions import Interactions
+from recs_core.data.item_filter import ItemFilter
+from recs_core.splits.splitter import Split, SplitCounts
+
+
+class RawArtifact(Artifact):
+    official: bool
+    """Whether the file was verified against the checksum of a MovieLens release."""
+
+
+class LogFigures(BaseModel):
+    fingerprint: str
+    rows_read: int
+    rows_dropped: int
+
+
+class InteractionsArtifact(Artifact):
+    figures: LogFigures
+    dropped: dict[str, int]
+    reading: list[str]
+    """How the files were laid out. That is no part of the results, so it is not published."""
+
+    def rows(self) -> Interactions:
+        return _get_rows(self.files, "rows")
+
+    def test_rows(self) -> Interactions | None:
+        """The user's own held-out file."""
+        return _get_rows(self.files, "test") if self.files.has_table("test-users") else None
+
+
+class SplitArtifact(Artifact):
+    counts: SplitCounts
+    allow_repeats: bool
+    fingerprint: str
+
+    def load(self) -> Split:
+        return load_split(self)
+
+    def eligible(self) -> pl.Series | None:
+        return self.files.table("eligible")["item"] if self.files.has_table("eligible") else None
+
+
+@lru_cache(maxsize=2)
+def load_split(artifact: SplitArtifact) -> Split:
+    """Nearly every asset reads the split or the validation split, so those two stay in memory."""
+    files = artifact.files
+    item_filter = ItemFilter(files.arrays("rules")["blocked"], artifact.allow_repeats)
+    return Split(_get_rows(files, "train"), _get_rows(files, "held"), item_filter, artifact.counts)
+
+
+def put_split(files: ArtifactFiles, split: Split, eligible: pl.Series | None) -> None:
+    put_rows(files, "train", split.train)
+    put_rows(files, "held", split.held_out)
+    files.put_arrays("rules", {"blocked": split.item_filter.blocked})
+    if eligible is not None:
+        files.put_table("eligible", eligible.to_frame("item"))
+
+
+def put_rows(files: ArtifactFiles, name: str, rows: Interactions) -> None:
+    files.put_table(f"{name}-users", rows.user_ids.to_frame("id"))
+    files.put_table(f"{name}-items", rows.item_ids.to_frame("id"))
+    files.put_arrays(name, rows.arrays())
+
+
+def _get_rows(files: ArtifactFiles, name: str) -> Interactions:
+    user_ids, item_ids = (files.table(f"{name}-{ids}")["id"] for ids in ("users", "items"))
+    return Interactions.from_arrays(user_ids, item_ids, files.arrays(name))
+
+
+def fingerprint(*parts: Interactions) -> str:
+    digest = hashlib.sha256()
+    for rows in parts:
+        for ids in (rows.user_ids, rows.item_ids):
+            digest.update(repr(ids.to_list()).encode())
+        for array in rows.arrays().values():
+            digest.update(array.tobytes())
+    return digest.hexdigest()[:20]

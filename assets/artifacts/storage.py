@@ -1,0 +1,136 @@
+"""An artifact's files, in any fsspec store. They are Parquet and plain arrays, never pickles."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from io import BytesIO
+from pathlib import Path, PurePosixPath
+from typing import Any
+from uuid import uuid4
+
+import fsspec
+import numpy as np
+import polars as pl
+
+from recs_core.errors import InputError
+from recs_core.numerics.arrays import Arrays
+from recs_core.numerics.parallel import thread_map
+from warehouse.folder import require_room
+
+_KEY = re.compile("[0-9a-f]{20}")
+
+
+def filesystem(address: str) -> tuple[Any, str]:
+    """The store at an address, and the path within it."""
+    if "://" not in address:
+        return fsspec.filesystem("file"), Path(address).absolute().as_posix()
+    try:
+        store, path = fsspec.url_to_fs(address)
+    except (ImportError, ValueError) as error:
+        raise InputError(f"cannot use {address} for artifacts: {error}") from None
+    return store, path
+
+
+@contextmanager
+def _reaching(address: str) -> Iterator[tuple[Any, str]]:
+    """Each store has errors of its own for a dead endpoint or no credentials. Make them one."""
+    store, path = filesystem(address)
+    try:
+        yield store, path
+    except (OSError, MemoryError):
+        raise
+    except Exception as error:
+        raise OSError(f"cannot reach the artifact store: {error}") from error
+
+
+def read_bytes(address: str) -> bytes:
+    with _reaching(address) as (store, path):
+        content: bytes = store.cat_file(path)
+    return content
+
+
+def write_bytes(address: str, content: bytes | memoryview) -> None:
+    if "://" in address:  # an object appears whole or not at all
+        with _reaching(address) as (store, place):
+            store.makedirs(place.rpartition("/")[0], exist_ok=True)
+            store.pipe_file(place, bytes(content))
+        return
+    # No fsync: after a power cut the checksums tell, and the artifact is built again.
+    path = Path(address)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    require_room(path.parent, len(content))
+    scratch = path.with_name(f".{uuid4().hex}.partial")
+    try:
+        scratch.write_bytes(content)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class ArtifactFiles:
+    """The files at one address. Several processes may each write some, and `join` them."""
+
+    address: str
+    checksums: dict[str, str] = field(default_factory=dict, hash=False)
+
+    def put(self, name: str, content: bytes | memoryview) -> None:
+        self.checksums[name] = hashlib.sha256(content).hexdigest()
+        write_bytes(self.path(name), content)
+
+    def put_table(self, name: str, table: pl.DataFrame) -> None:
+        table.rechunk().write_parquet(content := BytesIO())
+        self.put(f"{name}.parquet", content.getbuffer())
+
+    def put_arrays(self, group: str, arrays: Arrays) -> None:
+        for name, array in arrays.items():
+            np.save(content := BytesIO(), array, allow_pickle=False)
+            self.put(f"{group}-{name}.npy", content.getbuffer())
+
+    def join(self, other: "ArtifactFiles") -> None:
+        self.checksums.update(other.checksums)
+
+    def path(self, name: str) -> str:
+        """A file's name holds its checksum, so a rebuild never changes a file that is in use."""
+        file = PurePosixPath(name)
+        return f"{self.address}/{file.stem}.{self.checksums[name][:12]}{file.suffix}"
+
+    def has_table(self, name: str) -> bool:
+        return f"{name}.parquet" in self.checksums
+
+    def table(self, name: str) -> pl.DataFrame:
+        return pl.read_parquet(read_bytes(self.path(f"{name}.parquet")))
+
+    def arrays(self, group: str) -> Arrays:
+        return {
+            name[len(group) + 1 : -len(".npy")]: np.load(BytesIO(read_bytes(self.path(name))))
+            for name in self.checksums
+            if name.startswith(f"{group}-") and name.endswith(".npy")
+        }
+
+    def are_whole(self) -> bool:
+        def is_whole(name: str) -> bool:
+            store, path = filesystem(self.path(name))
+            with suppress(FileNotFoundError), store.open(path) as file:
+                return hashlib.file_digest(file, "sha256").hexdigest() == self.checksums[name]
+            return False
+
+        return all(thread_map(is_whole, self.checksums))
+
+
+def prune(root: str, keep: Iterable[str]) -> int:
+    """Delete each artifact under `root` but those at these addresses. Returns how many went."""
+    store, path = filesystem(root)
+    store.invalidate_cache()
+    kept = {filesystem(address)[1] for address in keep}
+    files = [file for file in store.find(path) if _KEY.fullmatch(PurePosixPath(file).parent.name)]
+    unused = {str(PurePosixPath(file).parent) for file in files} - kept
+    for file in files:
+        if file.rpartition("/")[0] in unused or file.endswith(".partial"):
+            store.rm_file(file)
+    for folder in unused:
+        with suppress(OSError):  # object stores have no folders
+            store.rmdir(folder)
+    return len(unused)

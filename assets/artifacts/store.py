@@ -1,0 +1,133 @@
+"""The content-addressed store. Dagster tracks versions, but never reuses a result by itself."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self, TypeVar
+
+import dagster as dg
+
+from assets.artifacts.base import Artifact
+from assets.artifacts.code import code_digest, digest
+from assets.sources.addresses import local_files, own_stamps, stamps
+from assets.sources.movielens import DownloadError
+from recs_core.errors import InputError, IntegrityError
+
+Kind = TypeVar("Kind", bound=Artifact)
+
+SOURCES = "sources"
+"""The metadata of an asset's definition that lists the outside files which it reads."""
+
+
+def code_version(*code: object, settings: object = None, sources: Sequence[str] = ()) -> str:
+    """An asset's version, from its modules (or their names, or their classes) and its settings.
+
+    What follows a `+` changes when a source file may have, so that the UI marks the asset as
+    stale. It is no part of an artifact's address, which has the file's content instead.
+    """
+    modules = (
+        each
+        if isinstance(each, str)
+        else getattr(each, "__module__", None) or vars(each)["__name__"]
+        for each in code
+    )
+    version = digest(code_digest(*modules), settings)
+    with suppress(InputError, OSError):
+        return f"{version}+{digest(own_stamps(sources))[:8]}" if sources else version
+    return version
+
+
+@dataclass(frozen=True)
+class ArtifactStore:
+    """An artifact's address follows from the asset graph and the source files alone.
+
+    So an asset can never read inputs that belong to different data or settings. Files are hashed,
+    and artifacts verified, once until `forget`.
+    """
+
+    root: str
+    specs: Mapping[dg.AssetKey, dg.AssetSpec]
+    _versions: dict[dg.AssetKey, str] = field(default_factory=dict)
+    _stamps: dict[dg.AssetKey, list[tuple[Path, int, int]]] = field(default_factory=dict)
+    _found: dict[str, Artifact | None] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, root: str, assets: Iterable[dg.AssetsDefinition]) -> Self:
+        return cls(root, {spec.key: spec for asset in assets for spec in asset.specs})
+
+    def parents(self, key: dg.AssetKey) -> list[dg.AssetKey]:
+        return sorted(dep.asset_key for dep in self.specs[key].deps)
+
+    def ancestors(self, *keys: dg.AssetKey) -> list[dg.AssetKey]:
+        """In the order of the definitions, in which each asset comes after its inputs."""
+        found = set[dg.AssetKey]()
+        for key in reversed(list(self.specs)):
+            if key in found or key in keys:
+                found.update(self.parents(key))
+        return [key for key in self.specs if key in found]
+
+    def data_version(self, key: dg.AssetKey) -> str:
+        """A hash of the asset's code and settings, its source files and its inputs' versions."""
+        if key not in self._versions:
+            spec = self.specs[key]
+            inputs = [self.data_version(parent) for parent in self.parents(key)]
+            sources = [local_files(address) for address in spec.metadata.get(SOURCES, ())]
+            self._stamps[key] = stamps(file for files in sources for file in files)
+            contents = [list(map(_checksum, files)) for files in sources]
+            own = str(spec.code_version).partition("+")[0]
+            self._versions[key] = digest(key.path[1:], own, contents, inputs)
+        return self._versions[key]
+
+    def address(self, key: dg.AssetKey) -> str:
+        return "/".join([self.root, *key.path, self.data_version(key)])
+
+    def find(self, key: dg.AssetKey) -> Artifact | None:
+        """The asset's current artifact, if it is there and whole."""
+        if (address := self.address(key)) not in self._found:
+            self._found[address] = Artifact.find(address)
+        return self._found[address]
+
+    def is_fresh(self, key: dg.AssetKey) -> bool:
+        """Whether the asset's current artifact is there, whole, and has passed its checks."""
+        with suppress(InputError, DownloadError, OSError):  # materializing it will say why
+            artifact = self.find(key)
+            return bool(artifact and not any(each.count for each in artifact.checks.values()))
+        return False
+
+    def load(self, key: dg.AssetKey, kind: type[Kind]) -> Kind:
+        self.require(key)
+        return kind.model_validate(dict(self.find(key) or ()))
+
+    def require(self, *keys: dg.AssetKey) -> None:
+        """Refuse to go on unless these assets are fresh, and name the asset to start from."""
+        if not (stale := [key for key in keys if not self.is_fresh(key)]):
+            return
+        first = next(key for key in [*self.ancestors(*stale), *stale] if not self.is_fresh(key))
+        name, artifact = first.to_user_string(), None
+        with suppress(DownloadError):
+            artifact = self.find(first)
+        for check, offenders in artifact.checks.items() if artifact else ():
+            if offenders.count:
+                raise IntegrityError(offenders.describe(name, check))
+        raise InputError(
+            f"the asset {name} is out of date, missing or damaged. Materialize it and what follows "
+            "it, or use `recs-bench run`."
+        )
+
+    def commit(self, key: dg.AssetKey, artifact: Artifact) -> None:
+        for before in (self._stamps[each] for each in [key, *self.parents(key)]):
+            if stamps(file for file, *_ in before) != before:
+                raise InputError("its files changed while they were read. Run again.")
+        artifact.commit()
+        self._found[artifact.files.address] = artifact
+
+    def forget(self) -> None:
+        self._versions.clear()
+        self._found.clear()
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,31 @@
+"""The Dagster assets and checks of one dataset, with one factory for each kind."""
+
+import dagster as dg
+
+from assets.dataset import Dataset
+from assets.defs import candidates, data, metrics, models, publishing, timing, tuning
+
+
+def dataset_assets(dataset: Dataset) -> list[dg.AssetsDefinition]:
+    """In the order of the method, so that each asset comes after its inputs."""
+    suite = dataset.suite
+    assets = [data.raw(dataset), data.interactions(dataset), data.split(dataset)]
+    if suite.needs_validation:
+        assets.append(data.validation(dataset))
+        assets += [tuning.tuning(dataset, name) for name in suite.validated]
+        assets.append(tuning.learned_merges(dataset))
+    for name in suite.generators:
+        assets += [models.model(dataset, name), models.rankings(dataset, name)]
+    assets += [candidates.candidates(dataset, n) for n in suite.budgets]
+    assets += [metrics.metrics(dataset), metrics.deltas(dataset), data.titles(dataset)]
+    assets += [metrics.repeats(dataset)] if dataset.repeats else []
+    return [
+        *assets,
+        publishing.published(dataset),
+        publishing.report(dataset, "report", after="published", group="results"),
+        timing.latency(dataset),
+        timing.throughput(dataset),
+        timing.fit_time(dataset),
+        timing.published(dataset),
+        publishing.report(dataset, "timing/report", after="timing/published", group=timing.GROUP),
+    ]

@@ -1,0 +1,91 @@
+"""The checks that only warn. Those that block are declared by the assets that they guard."""
+
+from importlib.resources import files
+
+import dagster as dg
+import polars as pl
+
+from assets.artifacts.base import Artifact, Offenders
+from assets.artifacts.data import RawArtifact
+from assets.dataset import Dataset, DatasetSettings
+from assets.defs.failures import plain_failures
+from assets.defs.io import check_result, key
+from assets.defs.resource import Bench
+from assets.sources.movielens import RELEASES
+from recs_core.experiment.suite import Suite, SuiteSettings
+from recs_core.splits import SPLITS
+from warehouse import history
+
+_CELL = ["retriever", "budget"]
+
+
+def dataset_checks(dataset: Dataset) -> list[dg.AssetChecksDefinition]:
+    cells = _published_cells(dataset)
+    return [no_drift(dataset), *([reproduces_published(dataset, cells)] if len(cells) else [])]
+
+
+def no_drift(dataset: Dataset) -> dg.AssetChecksDefinition:
+    @dg.asset_check(
+        asset=key(dataset, "metrics"),
+        name="no_drift",
+        description=f"No recall moved by more than {dataset.max_drift} since the previous run.",
+    )
+    def check(context: dg.AssetCheckExecutionContext, bench: Bench) -> dg.AssetCheckResult:
+        with plain_failures(dataset.name):
+            records = history.results(bench.folder, dataset.name)
+            last = next((each for each in records if each.run_id != context.run.run_id), None)
+        rows = last.tables["history.recall"] if last else []
+        before = pl.DataFrame(rows, {"retriever": str, "budget": int, "recall": float})
+        return _compare(dataset, bench, "no_drift", before, "before", dataset.max_drift)
+
+    return check
+
+
+def reproduces_published(dataset: Dataset, cells: pl.DataFrame) -> dg.AssetChecksDefinition:
+    name = "reproduces_published_table"
+
+    @dg.asset_check(
+        asset=key(dataset, "metrics"),
+        name=name,
+        additional_deps=[key(dataset, "raw")],
+        description="On the official data, recall equals the published table to three decimals.",
+    )
+    def check(bench: Bench) -> dg.AssetCheckResult:
+        with plain_failures(dataset.name):
+            official = bench.store.load(key(dataset, "raw"), RawArtifact).official
+        return _compare(dataset, bench, name, cells.filter(official), "published", 0.0005)
+
+    return check
+
+
+def _compare(
+    dataset: Dataset, bench: Bench, check: str, other: pl.DataFrame, label: str, limit: float
+) -> dg.AssetCheckResult:
+    metrics = key(dataset, "metrics")
+    with plain_failures(dataset.name):
+        recall = bench.store.load(metrics, Artifact).files.table("recall").select(*_CELL, "recall")
+    cells = recall.join(other.rename({"recall": label}), _CELL, maintain_order="left")
+    moved = cells.filter((pl.col("recall") - pl.col(label)).abs() > limit)
+    return check_result(metrics, check, Offenders.of(moved), blocking=False)
+
+
+def _published_cells(dataset: Dataset) -> pl.DataFrame:
+    """The figures published with skrecsys 0.5.0, as far as the dataset follows their protocol."""
+    table = pl.read_csv(files("assets").joinpath("published_recall.csv").read_bytes())
+    published = table.filter(dataset=dataset.source or "").select(*_CELL, "recall")
+    harmless = {"source", "split", "titles", "suite", "budgets", "generators", "merges"}
+    if (
+        published.is_empty()
+        or dataset.rule != SPLITS.parse(RELEASES[str(dataset.source)].split)
+        or dataset.settings.model_dump(exclude=harmless)
+        != DatasetSettings().model_dump(exclude=harmless)
+    ):
+        return published.clear()
+    ours, theirs = dataset.suite, Suite.of(SuiteSettings())
+    same = [name for name, g in theirs.generators.items() if ours.generators.get(name) == g]
+    same += [
+        name
+        for name, merge in theirs.merges.items()
+        if ours.merges.get(name) == merge and set(merge.members) <= set(same)
+    ]
+    return published.filter(pl.col("retriever").is_in(same))

@@ -1,0 +1,194 @@
+"""raw → interactions → split → validation, and the item titles."""
+
+from collections import Counter
+from dataclasses import asdict
+
+import dagster as dg
+import polars as pl
+
+from assets.artifacts.base import Artifact, offenders_of
+from assets.artifacts.data import (
+    InteractionsArtifact,
+    LogFigures,
+    RawArtifact,
+    SplitArtifact,
+    fingerprint,
+    put_rows,
+    put_split,
+)
+from assets.artifacts.store import SOURCES, code_version
+from assets.dataset import Dataset
+from assets.defs.io import AssetIO, blocking_checks, key, keys, schema_of, stored, stored_afresh
+from assets.sources import demo, files, movielens
+from assets.sources.addresses import local_files
+from recs_core.data.cleaning import Log, clean, dropped_notes
+from recs_core.data.interactions import Interactions
+from recs_core.data.settings import LogSettings
+from recs_core.experiment.stages import splitting
+from recs_core.experiment.stages.checked import Checked
+from recs_core.progress import log
+from recs_core.splits import SPLITS
+from recs_core.splits.splitter import Split
+
+
+def raw(dataset: Dataset) -> dg.AssetsDefinition:
+    sources = list(filter(None, [dataset.log_address, dataset.settings.test]))
+
+    @dg.asset(
+        key=key(dataset, "raw"),
+        description="The log as it is on disk, identified by its content.",
+        group_name="data",
+        kinds={"file"},
+        metadata={SOURCES: sources},
+        code_version=code_version(settings=[dataset.source, dataset.demo], sources=sources),
+    )
+    @stored_afresh
+    def asset(io: AssetIO) -> RawArtifact:
+        origin, official = dataset.settings.path or "generated from a seed: synthetic", False
+        if dataset.source in movielens.RELEASES:
+            release = movielens.fetch(dataset.source, log.info)
+            origin, official = release.origin, release.official
+            log.info("%s: using %s", dataset.name, origin)
+        sizes = [file.stat().st_size for file in local_files(*sources)]
+        metadata = {"origin": origin, "files": len(sizes), "bytes": sum(sizes)}
+        return RawArtifact(files=io.output, official=official, metadata=metadata)
+
+    return asset
+
+
+def interactions(dataset: Dataset) -> dg.AssetsDefinition:
+    own = dataset.settings
+    settings = LogSettings(**own.model_dump(include=set(LogSettings.model_fields)))
+
+    def read() -> Log:
+        if dataset.demo:
+            rows = dataset.demo.log().with_columns(pl.col("time").cast(pl.Datetime("ns")))
+            return clean(rows, settings)
+        return files.read_log(own.path or str(*local_files(str(dataset.log_address))), settings)
+
+    @dg.asset(
+        key=key(dataset, "interactions"),
+        deps=keys(dataset, "raw"),
+        description="The cleaned rows, with ids indexed, in order of user and time.",
+        group_name="data",
+        kinds={"polars", "numpy"},
+        code_version=code_version(
+            *(__name__, InteractionsArtifact, demo, files, Interactions),
+            settings=settings.model_dump(),
+        ),
+    )
+    @stored
+    def asset(io: AssetIO) -> InteractionsArtifact:
+        logs = {"rows": (main := read())}
+        if own.test:  # a minimum count is about what there is to learn from
+            no_minimum = settings.model_copy(update={"min_user_rows": 1, "min_item_rows": 1})
+            logs["test"] = files.read_log(own.test, no_minimum)
+        parts = {name: Interactions.from_rows(logs[name].rows, own.binarize) for name in logs}
+        for name, rows in parts.items():
+            put_rows(io.output, name, rows)
+        dropped = sum((Counter(each.dropped) for each in logs.values()), Counter[str]())
+        figures = LogFigures(
+            fingerprint=fingerprint(*parts.values()),
+            rows_read=sum(each.rows_read for each in logs.values()),
+            rows_dropped=dropped.total(),
+        )
+        sizes = {"users": parts["rows"].n_users, "items": parts["rows"].n_items}
+        return InteractionsArtifact(
+            files=io.output,
+            figures=figures,
+            dropped=dropped,
+            reading=[] if dataset.source else [f"Columns: {main.describe_roles()}.", *main.notes],
+            notes=dropped_notes(dropped),
+            metadata=dict(figures, columns=main.describe_roles(), **sizes) | schema_of(main.rows),
+        )
+
+    return asset
+
+
+def split(dataset: Dataset) -> dg.AssetsDefinition:
+    own = dataset.settings
+    sources = [own.eligible] if own.eligible else []
+
+    @dg.asset(
+        key=key(dataset, "split"),
+        deps=keys(dataset, "interactions"),
+        description="The rows to fit on, and the held-out rows that retrievers are judged on.",
+        group_name="data",
+        kinds={"numpy"},
+        check_specs=blocking_checks(key(dataset, "split"), splitting.CHECKS),
+        metadata={SOURCES: sources},
+        code_version=code_version(
+            splitting,
+            settings=[SPLITS.dump(dataset.rule), own.allow_repeats, own.sample_users],
+            sources=sources,
+        ),
+    )
+    @stored
+    def asset(io: AssetIO) -> SplitArtifact:
+        rows = io.input("interactions", InteractionsArtifact)
+        eligible = files.read_item_ids(own.eligible) if own.eligible else None
+        made = splitting.split(dataset.splitter(eligible), rows.rows(), rows.test_rows())
+        for generator in dataset.suite.generators.values():  # before any of them is fitted
+            generator.check_memory(made.value.train)
+        return _store_split(io, made, eligible, made.value.notes())
+
+    return asset
+
+
+def validation(dataset: Dataset) -> dg.AssetsDefinition:
+    @dg.asset(
+        key=key(dataset, "validation"),
+        deps=keys(dataset, "split"),
+        description="The train rows, split again by the same rule.",
+        group_name="tuning",
+        kinds={"numpy"},
+        check_specs=blocking_checks(key(dataset, "validation"), splitting.CHECKS),
+        code_version=code_version(splitting),
+    )
+    @stored
+    def asset(io: AssetIO) -> SplitArtifact:
+        outer = io.input("split", SplitArtifact)
+        made = splitting.validation_split(dataset.splitter(outer.eligible()), outer.load())
+        return _store_split(io, made, None, [])
+
+    return asset
+
+
+def _store_split(
+    io: AssetIO, made: Checked[Split], eligible: pl.Series | None, notes: list[str]
+) -> SplitArtifact:
+    split = made.value
+    put_split(io.output, split, eligible)
+    return SplitArtifact(
+        files=io.output,
+        counts=split.counts,
+        allow_repeats=split.item_filter.allow_repeats,
+        fingerprint=fingerprint(split.train, split.held_out),
+        notes=notes,
+        checks=offenders_of(made.offenders),
+        metadata=asdict(split.counts) | {"items": split.train.n_items},
+    )
+
+
+def titles(dataset: Dataset) -> dg.AssetsDefinition:
+    sources = list(filter(None, [dataset.titles_address]))
+
+    @dg.asset(
+        key=key(dataset, "titles"),
+        deps=keys(dataset, "raw"),
+        description="Item titles, for the report. No model sees them.",
+        group_name="results",
+        kinds={"polars", "parquet"},
+        metadata={SOURCES: sources},
+        code_version=code_version(__name__, demo, files, sources=sources),
+    )
+    @stored
+    def asset(io: AssetIO) -> Artifact:
+        own = [files.read_titles(str(file)) for file in local_files(*sources)]
+        none = pl.DataFrame(schema={"item": str, "title": str})
+        tables = own or [dataset.demo.titles() if dataset.demo else none]
+        table = pl.concat(tables).unique("item", keep="first", maintain_order=True)
+        io.output.put_table("titles", table)
+        return Artifact(files=io.output, metadata={"titles": len(table)} | schema_of(table))
+
+    return asset

@@ -1,0 +1,131 @@
+"""How an asset's body reads its inputs from the store, and how its result gets there."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import dagster as dg
+import polars as pl
+
+from assets.artifacts.base import Artifact, Offenders
+from assets.artifacts.storage import ArtifactFiles
+from assets.artifacts.store import Kind
+from assets.dataset import Dataset
+from assets.defs.failures import plain_failures
+from assets.defs.resource import TRIGGER_TAG, Bench
+from recs_core.progress import log
+from warehouse.grids import markdown
+
+
+def key(dataset: Dataset, name: str) -> dg.AssetKey:
+    return dg.AssetKey([dataset.name, *name.split("/")])
+
+
+def keys(dataset: Dataset, *names: str) -> list[dg.AssetKey]:
+    return [key(dataset, name) for name in names]
+
+
+@dataclass(frozen=True)
+class AssetIO:
+    """One asset's view of a run."""
+
+    key: dg.AssetKey
+    bench: Bench
+    run: dg.DagsterRun
+
+    @cached_property
+    def output(self) -> ArtifactFiles:
+        return ArtifactFiles(self.bench.store.address(self.key))
+
+    def input(self, name: str, kind: type[Kind]) -> Kind:
+        parent, store = dg.AssetKey([self.key.path[0], *name.split("/")]), self.bench.store
+        assert parent in store.parents(self.key), f"{name} is not among the asset's `deps`"
+        return store.load(parent, kind)
+
+    def table(self, name: str, table: str) -> pl.DataFrame:
+        return self.input(name, Artifact).files.table(table)
+
+    @property
+    def trigger(self) -> str:
+        tags = self.run.tags
+        return "schedule" if "dagster/schedule_name" in tags else tags.get(TRIGGER_TAG, "ui")
+
+
+Body: TypeAlias = Callable[[AssetIO], Artifact]
+Results: TypeAlias = Iterator[dg.MaterializeResult[None]]
+
+
+def stored(body: Body) -> Callable[..., Results]:
+    """For use under `@dg.asset`. The body runs only if its artifact is not in the store."""
+    return _compute_function(body, reuse=True)
+
+
+def stored_afresh(body: Body) -> Callable[..., Results]:
+    """For an asset that downloads, measures or publishes: its body runs whenever it is selected."""
+    return _compute_function(body, reuse=False)
+
+
+def _compute_function(body: Body, reuse: bool) -> Callable[..., Results]:
+    def compute(context: dg.AssetExecutionContext, bench: Bench) -> Results:
+        key, store = context.asset_key, bench.store
+        with plain_failures(key.path[0]):
+            store.require(*store.parents(key))
+            artifact = found = store.find(key) if reuse and not bench.force else None
+            if artifact is None:
+                started = time.perf_counter()
+                artifact = body(AssetIO(key, bench, context.run))
+                artifact.metadata["seconds"] = seconds = round(time.perf_counter() - started, 3)
+                store.commit(key, artifact)
+                log.info("%s (%.1f s)", key.to_user_string(), seconds, extra={"built": True})
+        address = dg.MetadataValue.path(artifact.files.address)
+        yield dg.MaterializeResult(
+            metadata=_shown(artifact.metadata) | {"artifact": address, "reused": found is not None},
+            data_version=dg.DataVersion(store.data_version(key)),
+            check_results=[check_result(key, *each, True) for each in artifact.checks.items()],
+        )
+
+    return compute
+
+
+def _shown(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """An artifact's metadata is JSON, so a name says what should be Markdown or a schema."""
+    shown = {}
+    for name, value in metadata.items():
+        if name == "dagster/column_schema":
+            shown[name] = dg.TableSchema.from_name_type_dict(value)
+        elif name.endswith(".md"):
+            shown[name.removesuffix(".md")] = dg.MetadataValue.md(value)
+        elif value is not None:
+            shown[name] = value
+    return shown
+
+
+def schema_of(table: pl.DataFrame) -> dict[str, Any]:
+    """Metadata that lists a table's columns."""
+    return {"dagster/column_schema": {name: str(kind) for name, kind in table.schema.items()}}
+
+
+def blocking_checks(asset: dg.AssetKey, checks: Mapping[str, str]) -> list[dg.AssetCheckSpec]:
+    return [
+        dg.AssetCheckSpec(name, asset=asset, description=description, blocking=True)
+        for name, description in checks.items()
+    ]
+
+
+def check_result(
+    asset: dg.AssetKey, check: str, offenders: Offenders, blocking: bool
+) -> dg.AssetCheckResult:
+    metadata: dict[str, Any] = {"offenders": offenders.count}
+    summary = None
+    if offenders.count:
+        metadata["first_offenders"] = dg.MetadataValue.md(markdown(offenders.grid))
+        log.warning("%s", summary := offenders.describe(asset.to_user_string(), check))
+    return dg.AssetCheckResult(
+        check_name=check,
+        passed=not offenders.count,
+        description=summary,
+        metadata=metadata,
+        severity=dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN,
+    )

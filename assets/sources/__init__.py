@@ -1,0 +1,1 @@
+"""Where rows come from: the user's files, MovieLens, and the generated `demo`."""

@@ -1,0 +1,212 @@
+"""Text with one row a line: CSV and its relatives, and adjacency lists."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.csv
+
+from assets.sources.files.headers import Header, Row, find_header, named_row, usual_width
+from assets.sources.files.table import Table, not_blank
+from recs_core.data.settings import IN_SETTINGS, LogSettings
+from recs_core.errors import InputError
+
+MAX_LINE = 4 << 20
+
+_SAMPLE_ROWS = 100
+_SEPARATORS = ("\t", "::", ";", "|", ",")
+_TREC_RUN = re.compile(rb"\s*\S+[ \t]+Q0[ \t]")  # Its ids may hold quotes and commas.
+_STAND_IN = "\x1f"  # For separators of several characters, which CSV parsers do not take.
+
+
+@dataclass(frozen=True)
+class _Text:
+    """UTF-8 text in a form that both PyArrow and `csv` parse, and parse alike."""
+
+    data: bytes
+    delimiter: str
+    quoted: bool = True
+
+    @classmethod
+    def prepare(cls, data: bytes, separator: str) -> "_Text":
+        if separator == " ":
+            if any(gap in data for gap in (b"\t", b"  ", b" \n", b"\n ")) or data[:1] == b" ":
+                data = re.sub(rb"(?m)^ | $", b"", re.sub(rb"[ \t]{2,}|\t", b" ", data))
+        elif len(separator.encode()) > 1:
+            data, separator = data.replace(separator.encode(), _STAND_IN.encode()), _STAND_IN
+        elif separator in ",;" and re.search(rb'%b +"[^,;\n]' % separator.encode(), data):
+            # Padding before an opening quote would make the quotes part of the field.
+            data = re.sub(rb'("[^"]*")|([,;]) +(?=")', rb"\1\2", data)
+        # Files with tabs or bars often quote nothing, and hold titles like "Heroes" (live).
+        quoted = separator in ",;" or _stray_quote(data, separator) is None
+        return cls(data, separator, quoted and not _TREC_RUN.match(data))
+
+    def rows(self) -> Iterator[tuple[int, Row]]:
+        """Each row that is not blank, with its last line. For the head and for errors only."""
+        csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE))
+        lines = io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8", newline="\n")
+        reader = csv.reader(lines, delimiter=self.delimiter, quotechar='"' if self.quoted else None)
+        return ((reader.line_num, row) for row in reader if "".join(row).strip())
+
+
+def open_delimited(head: bytes, read: Callable[[], bytes], settings: LogSettings) -> Table:
+    """The table in a text whose first lines are `head`. `read` gets all of it."""
+    head = b"".join(islice(io.BytesIO(head.lstrip(b"\n")), 10 * _SAMPLE_ROWS))
+    separator = (settings.separator or _guess_separator(head, settings)).replace("\\t", "\t")
+    rows = _sample(head, separator)
+    if not rows:
+        return Table([], lambda _: pl.DataFrame())
+    header = find_header(rows, settings)
+    if settings.layout != "rows" and separator == "\t" and _holds_lists(rows[header.skip :]):
+        spaced = settings.model_copy(update={"separator": " ", "layout": "adjacency"})
+        return open_delimited(head.replace(b",", b" "), lambda: read().replace(b",", b" "), spaced)
+    layout = settings.layout or _guess_layout(rows, separator, header)
+
+    def text() -> _Text:
+        return _Text.prepare(_within_line_limit(read()), separator)
+
+    if layout == "adjacency":
+        skip = header.skip if header.found else 0
+        note = "read as adjacency lists: on each line a user, then that user's items"
+        return Table(["user", "item"], lambda c: _load_adjacency(text(), skip)[c], notes=(note,))
+    # Without a header, a separator at the end of every line must not pass for a column.
+    ends_empty = not header.found and not any(row[-1].strip() for row in rows)
+    return Table(
+        header.columns[:-1] if ends_empty else header.columns,
+        load=lambda columns: _load_rows(text(), header, columns),
+        locate=lambda row: f"line {next(islice(text().rows(), header.skip + row, None))[0]}",
+        has_header=header.found,
+        separator=separator,
+        notes=header.notes,
+    )
+
+
+def _sample(head: bytes, separator: str) -> list[Row]:
+    return [row for _, row in islice(_Text.prepare(head, separator).rows(), _SAMPLE_ROWS)]
+
+
+def _guess_separator(head: bytes, settings: LogSettings) -> str:
+    """The one that reveals a header or, failing that, cuts the rows most evenly."""
+
+    def merit(separator: str) -> tuple[bool, float, bool, int]:
+        rows = _sample(head, separator) if separator.encode() in head else []
+        width = usual_width(rows)
+        if width == 1:
+            return False, 0, False, 0
+        even = sum(len(row) == width for row in rows) / len(rows)
+        return named_row(rows, settings) is not None, even, separator in ("\t", "::"), width
+
+    if _TREC_RUN.match(head):
+        return " "
+    merits = {separator: merit(separator) for separator in _SEPARATORS}
+    best = max(merits, key=merits.__getitem__)
+    return best if merits[best] >= (False, 0.3) else " "
+
+
+def _guess_layout(rows: Sequence[Row], separator: str, header: Header) -> str:
+    """Adjacency lists have spaces, no header, one line a user, and lines of many lengths."""
+    if separator != " " or header.found or len({row[0] for row in rows}) < len(rows):
+        return "rows"
+    if sum(len(row) == len(header.columns) for row in rows) < 0.9 * len(rows):
+        return "adjacency"
+    if len(header.columns) > 4:
+        raise InputError(
+            "each line could be one event, or a user and then that user's items. "
+            f'Set layout = "rows" or layout = "adjacency" {IN_SETTINGS}.'
+        )
+    return "rows"
+
+
+def _holds_lists(rows: Sequence[Row]) -> bool:
+    """Whether each line is a user, a tab, and then numbered items between spaces or commas."""
+    lists = [row[1] for row in rows if len(row) == 2 and re.fullmatch(r"[\d ,]*", row[1])]
+    return len(lists) == len(rows) and any(len(re.findall(r"\d+", ids)) > 2 for ids in lists)
+
+
+def _load_rows(text: _Text, header: Header, columns: Sequence[str]) -> pl.DataFrame:
+    start = _offset(text, header.skip)
+    if text.quoted and (stray := _stray_quote(text.data, text.delimiter, start)) is not None:
+        line = text.data.count(b"\n", 0, stray) + 1
+        raise InputError(
+            f'line {line} has a field that opens with " but does not end with one. '
+            'Close it, and write any quote inside it as "".'
+        )
+    empty = pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
+    if start == len(text.data):
+        return empty
+    try:
+        batches = pyarrow.csv.open_csv(
+            pa.BufferReader(pa.py_buffer(text.data).slice(start)),
+            pyarrow.csv.ReadOptions(
+                column_names=header.columns, block_size=2 * MAX_LINE, use_threads=False
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=text.delimiter,
+                quote_char='"' if text.quoted else False,
+                newlines_in_values=True,
+                invalid_row_handler=lambda row: (
+                    "error" if row.text.replace(text.delimiter, "").strip() else "skip"
+                ),
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(header.columns, pa.string())),
+        )
+        parts = [pl.DataFrame(batch).filter(not_blank())[list(columns)] for batch in batches]
+    except pa.ArrowInvalid:
+        _refuse_ragged_row(text, header)
+        raise
+    return pl.concat([empty, *parts])
+
+
+def _load_adjacency(text: _Text, skip: int) -> pl.DataFrame:
+    lines = pl.read_lines(text.data[_offset(text, skip) :]).lazy()
+    ids = pl.col("line").str.strip_chars(text.delimiter + " ").str.split(text.delimiter)
+    lists = lines.filter(not_blank()).select(user=ids.list.first(), item=ids.list.slice(1))
+    return lists.explode("item", empty_as_null=True).collect()
+
+
+def _offset(text: _Text, rows: int) -> int:
+    """The byte after the first `rows` rows."""
+    lines = max((line for line, _ in islice(text.rows(), rows)), default=0)
+    return sum(map(len, islice(io.BytesIO(text.data), lines)))
+
+
+def _stray_quote(data: bytes, delimiter: str, start: int = 0) -> int | None:
+    """Where a field opens with a quote and does not end with one: it would swallow other rows."""
+    if b'"' not in data:
+        return None
+    ends = re.escape(delimiter.encode()) + rb"\n"
+    inside_field = rb'(?<=[^%b])"' % ends
+    whole_field = rb'"(?:[^"]++|"")*+" *(?![^%b])' % ends
+    sound = re.compile(rb'(?:[^"]++|%b|%b)*+' % (inside_field, whole_field)).match(data, start)
+    return sound.end() if sound and sound.end() < len(data) else None
+
+
+def _refuse_ragged_row(text: _Text, header: Header) -> None:
+    for line, row in islice(text.rows(), header.skip, None):
+        if len(row) != len(header.columns):
+            raise InputError(
+                f"line {line} has {len(row)} field(s) where the table has {len(header.columns)}. "
+                "Correct or remove the line, or put quotes around a field that holds the "
+                f'separator. For another form of file, set `separator`, or layout = "adjacency", '
+                f"{IN_SETTINGS}."
+            )
+
+
+def _within_line_limit(data: bytes) -> bytes:
+    start = 0
+    while len(data) - start > MAX_LINE:
+        end = data.rfind(b"\n", start, start + MAX_LINE + 1)
+        if end < 0:
+            raise line_too_long(data.count(b"\n", 0, start) + 1)
+        start = end + 1
+    return data
+
+
+def line_too_long(line: int) -> InputError:
+    """The error for a line over the limit."""
+    return InputError(f"line {line} is over the limit of {MAX_LINE >> 20} MiB. Put one row a line.")

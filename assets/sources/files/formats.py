@@ -1,0 +1,146 @@
+"""Open a file by what it holds, whatever its name says."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+import fastexcel
+import polars as pl
+
+from assets.sources.files.delimited import MAX_LINE, line_too_long, open_delimited
+from assets.sources.files.headers import Row, find_header, named_row
+from assets.sources.files.json_records import is_json, open_json
+from assets.sources.files.paths import choose, read_bytes
+from assets.sources.files.table import Table, is_needed, not_blank
+from assets.sources.text import decode
+from recs_core.data.cleaning import flatten
+from recs_core.data.settings import LogSettings
+from recs_core.errors import InputError
+
+
+def open_table(file: Path, settings: LogSettings) -> Table:
+    """Reads the head alone, except of a workbook. An empty file has no columns."""
+    head = read_bytes(file, settings.table, MAX_LINE + 1)
+
+    def source() -> Path | bytes:
+        with file.open("rb") as stream:
+            return file if stream.read(4) == head[:4] else read_bytes(file, settings.table)
+
+    if head.startswith(b"PAR1"):
+        return _open_lazy(pl.scan_parquet(source(), glob=False))
+    if head.startswith(b"ARROW1"):
+        return _open_lazy(pl.scan_ipc(source(), glob=False))
+    if head.startswith(b"\xff\xff\xff\xff"):
+        return _open_lazy(pl.read_ipc_stream(source()).lazy())
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return _open_workbook(read_bytes(file, settings.table), settings)
+    if head[8:12] == b"DUCK" and b"\0" in head[:64]:
+        return _open_duckdb(file, settings.table)
+    return _open_text(file, head, settings)
+
+
+def _open_text(file: Path, head: bytes, settings: LogSettings) -> Table:
+    notes: list[str] = []
+
+    def to_utf8(data: bytes) -> bytes:
+        if settings.encoding:
+            return _plain_lines(_decode_as(data, settings.encoding))
+        text, encoding = decode(data)
+        if encoding != "utf-8":
+            notes[:] = [f"not UTF-8: read as {encoding}; the `encoding` setting changes that"]
+        return _plain_lines(text)
+
+    whole, end = len(head) <= MAX_LINE, len(head)
+    while not whole and (end % 4 or not head[end - 4 : end].isascii()):
+        end -= 1  # no character of any encoding is cut in two here
+    text = to_utf8(head[:end])
+
+    def read() -> bytes:
+        return text if whole else to_utf8(read_bytes(file, settings.table))
+
+    if is_json(text):
+        return replace(open_json(text, read), text_notes=notes)
+    if re.match(rb"(?i)\s*<(!doctype|html|\?xml)", text):
+        raise InputError("it is a web page or XML, not a table. Save the data as CSV or Parquet.")
+    if not (whole or b"\n" in text):
+        raise line_too_long(1)
+    table = open_delimited(text if whole else text[: text.rindex(b"\n")], read, settings)
+    return replace(table, text_notes=notes)
+
+
+def _decode_as(data: bytes, encoding: str) -> str:
+    try:
+        return data.decode(encoding)
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"it cannot be read with the `encoding` {encoding!r}: {error}.") from None
+
+
+def _plain_lines(text: str) -> bytes:
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(
+            f"line {line} holds a NUL byte, so it is not text. Remove the byte, or save the data "
+            "as CSV, JSON lines, Parquet, Arrow, xlsx or a DuckDB database."
+        )
+    # Files joined end to end have a byte-order mark at every seam.
+    text = text.replace("\ufeff", "").removesuffix("\x1a")
+    return text.replace("\r\n", "\n").replace("\r", "\n").encode()
+
+
+def _open_lazy(frame: pl.LazyFrame) -> Table:
+    frame = flatten(frame)
+    return Table(frame.collect_schema().names(), lambda columns: frame.select(columns).collect())
+
+
+def _open_workbook(content: bytes, settings: LogSettings) -> Table:
+    book = fastexcel.read_excel(content)
+    names = [choose("sheet", settings.table, book.sheet_names)] if settings.table else None
+    sheets = {
+        name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+        for name in names or book.sheet_names
+    }
+    heads = {name: _first_rows(sheet) for name, sheet in sheets.items()}
+    filled = [name for name, rows in heads.items() if rows]
+    headed = [
+        n for n in filled if len(heads[n][0]) > 1 and named_row(heads[n], settings) is not None
+    ]
+    if not filled:
+        return _open_lazy(pl.LazyFrame())
+    name = choose("sheet", None, headed or filled)
+    header = find_header(heads[name], settings)
+    numbers = sheets[name].select(not_blank()).to_series().arg_true()[header.skip :]
+    cells = pl.DataFrame(dict(zip(header.columns, sheets[name][numbers], strict=False)))
+    return Table(
+        header.columns,
+        load=cells.select,
+        locate=lambda row: f"sheet {name!r}, row {numbers[row] + 1}",
+        has_header=header.found,
+        notes=(*header.notes, *([f"read the sheet {name!r}"] if len(filled) > 1 else [])),
+    )
+
+
+def _first_rows(sheet: pl.DataFrame) -> Sequence[Row]:
+    return sheet.filter(not_blank()).head(100).fill_null("").rows() if sheet.width else []
+
+
+def _open_duckdb(file: Path, wanted: str | None) -> Table:
+    with duckdb.connect(file, read_only=True) as database:
+        listed = database.sql("SELECT table_schema, table_name FROM information_schema.tables")
+        tables = {f"{s}.{t}".removeprefix("main."): (s, t) for s, t in listed.fetchall()}
+        parts = tables[choose("table", wanted, sorted(tables))]
+        query = "FROM " + ".".join(map(_quoted, parts))
+        empty = database.sql(query).limit(0).pl()
+
+    def load(columns: Sequence[str]) -> pl.DataFrame:
+        needed = [name for name in empty.columns if is_needed(name, columns)]
+        with duckdb.connect(file, read_only=True) as database:
+            frame = database.sql(query).select(", ".join(map(_quoted, needed))).pl()
+        return _open_lazy(frame.lazy()).load(columns)
+
+    return Table(_open_lazy(empty.lazy()).columns, load)
+
+
+def _quoted(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'

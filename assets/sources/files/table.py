@@ -1,0 +1,61 @@
+"""A table in a file, and how its faults are reported."""
+
+import csv
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import fastexcel
+import polars as pl
+import pyarrow as pa
+
+from recs_core.errors import InputError
+
+_DAMAGE = (
+    *(OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, csv.Error),
+    *(pl.exceptions.PolarsError, pl.exceptions.PanicException, pa.ArrowException),
+    *(fastexcel.FastExcelError, duckdb.Error),
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    """What the head of a file tells, and the way to the rest."""
+
+    columns: list[str]
+    load: Callable[[Sequence[str]], pl.DataFrame]
+    """Reads these columns of every row that is not blank."""
+    locate: Callable[[int], str] = lambda row: f"row {row + 1}"
+    """Where a loaded row, counted from 0, is in the file."""
+    has_header: bool = True
+    separator: str | None = None
+    notes: tuple[str, ...] = ()
+    text_notes: Sequence[str] = ()
+    """On the encoding, which is known for sure only after `load`."""
+
+
+def is_needed(field: str, columns: Sequence[str]) -> bool:
+    """Whether a top-level field is one of these flattened columns, or holds one."""
+    return any(f"{column}.".startswith(f"{field}.") for column in columns)
+
+
+def not_blank() -> pl.Expr:
+    """True for the rows of a frame of text that hold anything."""
+    return pl.any_horizontal(pl.all().str.contains(r"\S")).fill_null(False)
+
+
+@contextmanager
+def naming(file: Path | str) -> Iterator[None]:
+    """Put the file's name on every fault, and turn a parser's failure into an InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+    except _DAMAGE as error:
+        reason = str(error).partition("\n")[0][:200]
+        raise InputError(f"{file}: it cannot be read, and may be damaged: {reason}") from None

@@ -1,0 +1,5 @@
+"""The `recs-bench` command."""
+
+from pipelines.cli.commands import main
+
+__all__ = ["main"]

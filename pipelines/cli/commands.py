@@ -1,0 +1,254 @@
+"""The `recs-bench` command. Each command imports what it needs, so `--help` and `sql` are quick."""
+
+import atexit
+import gc
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+from click import Choice, argument, option
+
+from recs_core.errors import InputError
+from warehouse.folder import Folder
+
+Command = Callable[..., None]
+PATH = click.Path(path_type=Path)
+
+
+def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def add(command: Command) -> Command:
+        for each in reversed(options):
+            command = each(command)
+        return command
+
+    return add
+
+
+_places = _together(
+    option("--config", type=PATH, help="The settings. Default: ./benchmark.toml, if present."),
+    option("--out", type=PATH, default="results", help="The folder for results. Default: results."),
+)
+_name_and_roles = _together(
+    option("--name", help="A name for the data. Default: the file's."),
+    option("--user", help="The user column: a header name or a position from 1."),
+    option("--item", help="The item column."),
+    option("--value", help="The rating or count column, or 'none'."),
+    option("--time", help="The time column, or 'none'."),
+)
+_one_dataset = option("--dataset", help="The dataset. Default: the only one published.")
+
+
+@click.group(context_settings={"max_content_width": 100})
+def app() -> None:
+    """Which candidate generator, or merge of generators, should you ship at your budget?"""
+
+
+@app.command()
+@option("--dataset", multiple=True, help="ml-100k, ml-1m, demo, ... or one of yours. Repeatable.")
+@option("--data", metavar="PATH", help="Your file, folder or glob.")
+@_name_and_roles
+@option("--split", metavar="KIND", help="cold-start, leave-one-out, time-cut or random.")
+@option("--test", metavar="PATH", help="Your own held-out file.")
+@option("--suite", help="reference or full.")
+@option("--budgets", help="Such as 10,20,50.")
+@option("--force", is_flag=True, help="Recompute everything.")
+@option("--no-timing", is_flag=True, help="Leave out the timings.")
+@option("--scheduler", metavar="ADDRESS", help="A Dask scheduler.")
+@_places
+def run(
+    dataset: tuple[str, ...],
+    data: str | None,
+    name: str | None,
+    test: str | None,
+    budgets: str | None,
+    force: bool,
+    no_timing: bool,
+    scheduler: str | None,
+    config: Path | None,
+    out: Path,
+    **settings: str | None,
+) -> None:
+    """Compute what is stale, and print the recall table."""
+    from pipelines.cli import terminal
+    from pipelines.cli.starter import name_for
+    from pipelines.orchestration import running
+    from pipelines.project import DEFAULT_DATASET, Project
+    from pipelines.settings import anchor
+    from warehouse.database import connect
+
+    project = Project.open(config, out).using(scheduler)
+    if name and not data:
+        raise InputError("--name goes with --data. To run a dataset by name, use --dataset.")
+    flags = _given(**settings, test=anchor(test, Path.cwd()), budgets=_whole_numbers(budgets))
+    usual = [] if data else list(project.settings.datasets) or [DEFAULT_DATASET]
+    requests = project.requested(list(dataset) or usual, flags)
+    if data:
+        requests[name or name_for(data)] = flags | {"path": anchor(data, Path.cwd())}
+
+    with terminal.progress():
+        outcome = running.run(project, requests, force, timed=not no_timing)
+    if outcome.published:
+        with connect(project.folder) as db:
+            for each, reading in outcome.published.items():
+                terminal.print_results(db, each, reading, timed=not no_timing)
+        print(f"\nResults: {out / 'warehouse.duckdb'}\nReport:  {out / 'report.html'}")
+    for problem in outcome.problems:
+        print(f"error: {problem}", file=sys.stderr)
+    if outcome.problems:
+        sys.exit(2 if outcome.bad_input else 1)
+
+
+@app.command()
+@argument("query")
+@option(
+    "--format",
+    "form",
+    type=Choice(["table", "csv", "raw-csv", "json"]),
+    default="table",
+    help="csv keeps a spreadsheet from reading text as a formula.",
+)
+@_places
+def sql(query: str, form: str, config: Path | None, out: Path) -> None:
+    """Run a read-only query on the warehouse."""
+    from warehouse.query import write_query
+
+    write_query(Folder(out), query, form, sys.stdout)
+
+
+@app.command()
+@option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
+@_places
+def ui(port: int, config: Path | None, out: Path) -> None:
+    """Start the Dagster UI and the nightly schedule, on 127.0.0.1."""
+    from pipelines.cli.ui import serve
+
+    sys.exit(serve(config, out, port))
+
+
+@app.command()
+@option("--format", "form", type=Choice(["html", "markdown"]), default="html", show_default=True)
+@_places
+def report(form: str, config: Path | None, out: Path) -> None:
+    """Write the report, and print its path."""
+    from warehouse.report import write_report
+
+    print(write_report(Folder(out), form))
+
+
+@app.command()
+@argument("path", required=False)
+@_name_and_roles
+@_places
+def init(
+    path: str | None, name: str | None, config: Path | None, out: Path, **roles: str | None
+) -> None:
+    """Write a commented benchmark.toml, for the log at PATH if one is given."""
+    from pipelines.cli.starter import write_starter
+
+    config = config or Path("benchmark.toml")
+    write_starter(config, path, name, _given(**roles))
+    print(config)
+
+
+@app.command()
+@option("--to", type=PATH, required=True, help="The folder to write to.")
+@_one_dataset
+@option("--retriever", help="A name from the recall table.")
+@option(
+    "--what",
+    type=Choice(["retriever", "split", "trec", "training"]),
+    default="retriever",
+    help="A retriever to serve, the split, a TREC run with qrels, or a ranker's table.",
+)
+@option("--benchmarked", is_flag=True, help="Keep the fit on train rows; do not refit on all rows.")
+@option("--budget", type=int, help="For trec and training. Default: the largest.")
+@_places
+def export(
+    to: Path,
+    dataset: str | None,
+    retriever: str | None,
+    what: str,
+    benchmarked: bool,
+    budget: int | None,
+    config: Path | None,
+    out: Path,
+) -> None:
+    """Export a fitted retriever, or data from the published results."""
+    from assets.exports import Exporter
+    from recs_core.serving.export import check_destination, save
+    from warehouse.publications import require
+
+    exporter = Exporter(require(Folder(out), dataset))
+    if what == "split":
+        written = exporter.split(to)
+    elif retriever is None:
+        raise InputError(f"name one with --retriever: {', '.join(exporter.publication.plans)}.")
+    elif what == "retriever":
+        check_destination(to)
+        save(exporter.retriever(retriever, benchmarked), to)
+        written = [to]
+    else:
+        written = (exporter.trec if what == "trec" else exporter.training)(retriever, budget, to)
+    print(*written, sep="\n")
+
+
+@app.command()
+@argument("runs", nargs=-1)
+@_one_dataset
+@_places
+def compare(runs: tuple[str, ...], dataset: str | None, config: Path | None, out: Path) -> None:
+    """Set two runs side by side, paired by user if they share a split.
+
+    RUNS are the starts of two run ids. Default: the last two runs.
+    """
+    from pipelines.cli.terminal import print_comparison
+    from warehouse.compare import compare, pick
+    from warehouse.publications import require
+
+    before, after = pick(Folder(out), require(Folder(out), dataset).dataset, runs)
+    print_comparison(before, after, *compare(before, after))
+
+
+@app.command()
+@argument("dataset")
+@_places
+def forget(dataset: str, config: Path | None, out: Path) -> None:
+    """Take a dataset out of the warehouse, the UI and the schedule. Its history stays."""
+    from pipelines.cli.forgetting import forget
+    from pipelines.project import Project
+
+    forget(Project.open(config, out), dataset)
+
+
+def _given(**flags: Any) -> dict[str, Any]:
+    return {key: value for key, value in flags.items() if value is not None}
+
+
+def _whole_numbers(text: str | None) -> list[int] | None:
+    try:
+        return None if text is None else [int(number) for number in text.split(",")]
+    except ValueError:
+        raise InputError(
+            f"--budgets needs whole numbers, such as 10,20,50, not {text!r}."
+        ) from None
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Dagster, Numba and SciPy make a great many objects that last. Searching them for cycles, while
+    # they are imported and again on the way out, would take a tenth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    try:
+        sys.exit(app(standalone_mode=False) or 0)
+    except click.Abort:
+        sys.exit(130)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

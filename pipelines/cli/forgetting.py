@@ -1,0 +1,22 @@
+"""`recs-bench forget`."""
+
+from assets.artifacts.storage import prune
+from pipelines.project import Project
+from recs_core.errors import unknown
+from warehouse import publications
+from warehouse.folder import locked
+from warehouse.rebuild import rebuild
+from warehouse.report import write_report
+
+
+def forget(project: Project, dataset: str) -> None:
+    folder = project.folder
+    known = {*project.remembered(), *publications.published_names(folder)}
+    if dataset not in known:
+        raise unknown("dataset", dataset, sorted(known))
+    with locked(folder):
+        project.remember({dataset: None})
+        publications.path_of(folder, dataset).unlink(missing_ok=True)
+        rebuild(folder)
+        write_report(folder)
+        prune(f"{project.store}/{dataset}", keep=[])

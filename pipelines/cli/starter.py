@@ -1,0 +1,60 @@
+"""`recs-bench init`: commented settings, for a log if one is given."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from jinja2 import Environment
+
+from assets.sources.files import column_names, read_log
+from recs_core.data.cleaning import dropped_notes
+from recs_core.data.settings import LogSettings
+from recs_core.errors import InputError
+from recs_core.settings import safe_name
+from warehouse.folder import write_whole
+
+
+def name_for(path: str) -> str:
+    """A dataset name from the last part of a path that has no wildcard."""
+    parts = [part for part in Path(path).resolve().parts if not re.search(r"[*?]", part)]
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", parts[-1].split(".")[0]).strip("-_")[:64] or "data"
+
+
+def write_starter(config: Path, path: str | None, name: str | None, roles: dict[str, Any]) -> None:
+    if config.exists():
+        raise InputError(f"{config} exists. Remove it, or name another file with --config.")
+    facts: dict[str, Any] = {"name": safe_name(name or (name_for(path) if path else "ml-100k"))}
+    if path:
+        facts |= _inspect(path, LogSettings.parse(roles))
+        facts["path"] = path if Path(path).is_absolute() else os.path.relpath(path, config.parent)
+    templates = Environment(trim_blocks=True, keep_trailing_newline=True, finalize=_one_line)
+    templates.filters["toml"] = lambda value: tomlkit.item(value).as_string()
+    template = Path(__file__).with_name("benchmark.toml.jinja").read_text("utf-8")
+    write_whole(config, templates.from_string(template).render(facts).encode())
+
+
+def _inspect(path: str, settings: LogSettings) -> dict[str, Any]:
+    log, columns = read_log(path, settings), column_names(path, settings)
+    rows, roles = log.rows, settings.model_dump(exclude_defaults=True)
+    for role, column in log.roles.items():
+        if unnamed := re.fullmatch(r"column (\d+)", column):
+            roles[role] = int(unnamed[1])
+        elif column in columns:
+            roles[role] = column
+    users, items = rows["user"].n_unique(), rows["item"].n_unique()
+    return {
+        "log": True,
+        "has_time": "time" in rows.columns,
+        "summary": f"{len(rows):,} usable rows, {users:,} users and {items:,} items",
+        "columns": ", ".join(columns),
+        "notes": [*dropped_notes(log.dropped), *log.notes],
+        "roles": roles,
+        "repeat_share": f"{1 - rows.n_unique(['user', 'item']) / len(rows):.0%}",
+    }
+
+
+def _one_line(value: object) -> str:
+    """A line break in a column's name would end the comment that it stands in."""
+    return re.sub(r"[\x00-\x1f\x7f]", " ", str(value))

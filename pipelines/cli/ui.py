@@ -1,0 +1,82 @@
+"""`recs-bench ui`: Dagster's web server and daemon, on the output folder's instance."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import requests
+
+from pipelines.cli.terminal import console
+from pipelines.orchestration.automation import nightly_schedule
+from pipelines.orchestration.definitions import definitions, store_of
+from pipelines.orchestration.instance import open_instance, reap_killed_runs
+from pipelines.project import Project
+from recs_core.errors import InputError
+from warehouse.folder import locked, write_whole
+
+_HOST = "127.0.0.1"
+_POLL_SECONDS = 3
+_RELOAD = """mutation {
+    reloadRepositoryLocation(repositoryLocationName: "recs-bench") { __typename }
+}"""
+
+
+def serve(config: Path | None, out: Path, port: int) -> int:
+    project = Project.open(config, out)
+    shown, home = _versions(project), project.folder.dagster_home
+    with socket.socket() as probe:
+        if probe.connect_ex((_HOST, port)) == 0:
+            raise InputError(f"port {port} is in use. Choose another with --port.")
+    with locked(project.folder), open_instance(project.folder) as instance:
+        reap_killed_runs(instance)
+    # Dagster puts the working directory first on the path. In the user's own, a package named
+    # `assets` or `pipelines` would hide ours.
+    location = {"module_name": "pipelines.location", "location_name": "recs-bench"}
+    workspace = {"load_from": [{"python_module": location | {"working_directory": str(home)}}]}
+    write_whole(home / "workspace.yaml", json.dumps(workspace).encode())
+    environment = {
+        "DAGSTER_HOME": str(home),
+        "RECS_BENCH_OUT": str(project.folder.root),
+        "RECS_BENCH_CONFIG": str(project.config or ""),
+        "PYTHONWARNINGS": "ignore",
+    }
+    for name in {"RECS_BENCH_DATA", "RECS_BENCH_CACHE"} & os.environ.keys():
+        environment[name] = os.environ[name] and str(Path(os.environ[name]).expanduser().absolute())
+    command = [sys.executable, "-m", "dagster", "dev", "-w", "workspace.yaml"]
+    command += ["--host", _HOST, "--port", str(port), "--log-level", "warning"]
+
+    say, address = console(stderr=True).print, f"http://{_HOST}:{port}"
+    say(f"Starting the UI at {address}/asset-groups. Ctrl-C stops it, and the nightly schedule.")
+    # A script's background job starts with SIGINT ignored, and Dagster then ignores SIGTERM too.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    with subprocess.Popen(command, cwd=home, env=os.environ | environment) as server:
+        try:
+            while True:
+                with suppress(subprocess.TimeoutExpired):
+                    return 1 if server.wait(_POLL_SECONDS) else 0
+                # Reload after an edit, so that what it outdates shows as stale.
+                with suppress(InputError, requests.RequestException):
+                    if (now := _versions(Project.open(config, out))) != shown:
+                        _reload(address)
+                        shown = now
+        except KeyboardInterrupt:
+            server.terminate()
+    return 0
+
+
+def _versions(project: Project) -> object:
+    nightly_schedule(project.settings.nightly)
+    specs = store_of(definitions(project, project.scheduled_datasets())).specs
+    return project.settings, {key: spec.code_version for key, spec in specs.items()}
+
+
+def _reload(address: str) -> None:
+    with requests.Session() as session:
+        session.trust_env = False  # no proxy for our own server
+        session.post(f"{address}/graphql", json={"query": _RELOAD}, timeout=120).raise_for_status()

@@ -1,0 +1,89 @@
+"""`recs-bench run`: find what is stale, and have Dagster materialize it."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import dagster as dg
+
+from assets.artifacts.data import InteractionsArtifact
+from assets.defs import timing
+from assets.defs.failures import DISK_FULL, is_disk_full
+from assets.defs.io import key
+from assets.defs.resource import TRIGGER_TAG
+from pipelines.orchestration.definitions import EVERYTHING, definitions, store_of
+from pipelines.orchestration.failures import Problem, failures, was_interrupted
+from pipelines.orchestration.instance import forget_old_runs, open_instance, reap_killed_runs
+from pipelines.orchestration.staleness import stale_assets, unrecorded_inputs
+from pipelines.project import Flags, Project
+from recs_core.progress import log
+from warehouse import publications
+from warehouse.folder import Folder, locked, require_room
+
+
+class Outcome(NamedTuple):
+    published: dict[str, list[str]]
+    """The datasets that are now up to date, each with notes on how its files were read."""
+    problems: list[str]
+    bad_input: bool
+    """Whether bad input explains every problem."""
+
+
+def run(project: Project, requests: Mapping[str, Flags], force: bool, timed: bool) -> Outcome:
+    datasets = [project.dataset(name, flags) for name, flags in requests.items()]
+    defs, folder = definitions(project, datasets, force), project.folder
+    store = store_of(defs)
+    wanted = [k for k, spec in store.specs.items() if timed or spec.group_name != timing.GROUP]
+    with locked(folder):
+        stale = wanted if force else stale_assets(wanted, datasets, store, folder)
+        if not stale:
+            log.info("Nothing has changed, so nothing is recomputed.")
+        problems, failed = _materialize(defs, stale, folder) if stale else ([], set())
+        done = [each.name for each in datasets if key(each, "published") not in failed]
+        project.remember({name: requests[name] for name in done})
+        published = {name: _reading_notes(folder, name) for name in done}
+    return Outcome(published, [p.message for p in problems], all(p.bad_input for p in problems))
+
+
+def _materialize(
+    defs: dg.Definitions, stale: Sequence[dg.AssetKey], folder: Folder
+) -> tuple[list[Problem], set[dg.AssetKey]]:
+    """Returns what went wrong, and the assets that were not materialized because of it."""
+    with _tidy_instance(folder) as instance:
+        selected = [*stale, *unrecorded_inputs(stale, store_of(defs), instance)]
+        result = defs.resolve_job_def(EVERYTHING).execute_in_process(
+            run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+            instance=instance,
+            asset_selection=selected,
+            raise_on_error=False,
+            tags={TRIGGER_TAG: "command"},
+        )
+    if was_interrupted(result.all_events):
+        raise KeyboardInterrupt
+    done = {event.asset_key for event in result.get_asset_materialization_events()}
+    problems = failures(result.all_events)
+    if not result.success and not problems:
+        problems = [Problem("the run failed. `recs-bench ui` shows its log.")]
+    return problems, set(selected) - done
+
+
+@contextmanager
+def _tidy_instance(folder: Folder) -> Iterator[dg.DagsterInstance]:
+    # The pool prints a traceback if a Ctrl-C falls while it closes a connection.
+    logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)
+    try:
+        require_room(folder.root)
+        with open_instance(folder) as instance:
+            reap_killed_runs(instance)
+            forget_old_runs(instance)
+            yield instance
+    except Exception as error:
+        if is_disk_full(error):
+            raise OSError(DISK_FULL) from error
+        raise
+
+
+def _reading_notes(folder: Folder, dataset: str) -> list[str]:
+    address = publications.require(folder, dataset).artifacts["interactions"]
+    return artifact.reading if (artifact := InteractionsArtifact.open(address)) else []

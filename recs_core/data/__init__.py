@@ -1,0 +1,1 @@
+"""From a frame of events to `Interactions`: the roles of columns, cleaning, and indexing."""

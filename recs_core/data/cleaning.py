@@ -1,0 +1,188 @@
+"""Keep the rows that can be used, and count the others by reason."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from recs_core.data.cells import CellError, as_ids, as_numbers, as_text
+from recs_core.data.filtering import filter_columns, passes
+from recs_core.data.roles import find_roles
+from recs_core.data.settings import IN_SETTINGS, LogSettings
+from recs_core.data.times import as_times
+from recs_core.errors import InputError
+
+SPLIT_NEEDS = "A split needs at least one user with two rows, each with a user and an item."
+
+_LARGE_SHARE = 0.1
+_HINTS = {
+    "empty user": "if they are not anonymous events, choose another column with --user",
+    "empty item": "if they are not events without an item, choose another column with --item",
+    "empty value": "--value none keeps them",
+    "value <= 0": "if they are interactions too, --value none keeps them",
+    "empty time": "--time none keeps them",
+    "event type without a weight": f"add their types to event_weights {IN_SETTINGS}",
+}
+
+
+@dataclass(frozen=True)
+class Log:
+    """Clean rows, and the account of how they were got."""
+
+    rows: pl.DataFrame
+    """user, item (String), value (Float64, > 0) and, given the role, time (Int64 ns, UTC)."""
+    roles: dict[str, str]
+    rows_read: int
+    dropped: dict[str, int]
+    """Rows by reason. Each is counted once, under the first reason that applies."""
+    notes: tuple[str, ...]
+
+    def describe_roles(self) -> str:
+        return ", ".join(f"{role} = {column}" for role, column in self.roles.items())
+
+
+def dropped_notes(dropped: Mapping[str, int]) -> list[str]:
+    return [f"Dropped {count:,} rows: {reason}." for reason, count in dropped.items()]
+
+
+class _RowMask:
+    """Marks rows instead of removing them, so that an error can still name its row."""
+
+    def __init__(self, height: int) -> None:
+        self.kept = pl.repeat(True, height, eager=True)
+        self.dropped: Counter[str] = Counter()
+
+    def drop(self, reason: str, rows: pl.Series) -> bool:
+        """Drop those of `rows` that are still kept, and say whether there were any."""
+        rows = self.kept & rows.fill_null(False)
+        if count := int(rows.sum()):
+            self.dropped[reason] += count
+            self.kept &= ~rows
+        return count > 0
+
+    def only_kept(self, cells: pl.Series) -> pl.Series:
+        """The cells, null in dropped rows."""
+        return cells.zip_with(self.kept, cells.clear(1)) if self.dropped else cells
+
+    def parse(self, cells: pl.Series, parser: Callable[[pl.Series], pl.Series]) -> pl.Series:
+        """Dropped rows may help to settle a format, but are no reason to refuse a log."""
+        try:
+            return parser(cells)
+        except CellError:
+            if not self.dropped:
+                raise
+        return parser(self.only_kept(cells))
+
+
+def clean(frame: Any, settings: LogSettings | None = None) -> Log:
+    """The usable rows of a Polars or pandas frame. Repeated pairs stay separate rows."""
+    settings = settings or LogSettings()
+    table = flatten(frame.lazy() if hasattr(frame, "lazy") else _from_pandas(frame).lazy())
+    columns = table.collect_schema().names()
+    roles, notes = find_roles(columns, settings)
+    needed = needed_columns(columns, roles, settings)
+    return clean_columns(table.select(needed).collect(), roles, settings, notes)
+
+
+def flatten(frame: pl.LazyFrame) -> pl.LazyFrame:
+    """The frame with each nested key as a column of its own, named like `user.id`."""
+    while nested := [name for name, kind in frame.collect_schema().items() if kind == pl.Struct]:
+        frame = frame.unnest(nested, separator=".")
+    return frame
+
+
+def needed_columns(
+    columns: Sequence[str], roles: dict[str, str], settings: LogSettings
+) -> list[str]:
+    """The columns that `clean_columns` looks at."""
+    needed = {*roles.values(), *filter_columns(settings.filter, columns).values()}
+    return [column for column in columns if column in needed]
+
+
+def clean_columns(
+    frame: pl.DataFrame, roles: dict[str, str], settings: LogSettings, notes: Sequence[str]
+) -> Log:
+    """`clean`, once the roles are known."""
+    if frame.is_empty():
+        raise InputError(f"there are no rows. {SPLIT_NEEDS}")
+    mask = _RowMask(frame.height)
+    user, item = as_ids(frame[roles["user"]]), as_ids(frame[roles["item"]])
+    mask.drop("repeated header", (user == roles["user"]) & (item == roles["item"]))
+    if settings.filter:
+        cells = pl.DataFrame([mask.only_kept(column) for column in frame])
+        mask.drop("excluded by filter", ~passes(cells, settings, roles.get("time")))
+    mask.drop("empty user", user.is_null())
+    mask.drop("empty item", item.is_null())
+    rows = pl.DataFrame({"user": user, "item": item})
+    rows = rows.with_columns(value=_values(frame, roles, settings, mask))
+    if "time" in roles:
+        times = mask.parse(frame[roles["time"]], lambda cells: as_times(cells, settings))
+        rows = rows.with_columns(time=times)
+        mask.drop("empty time", rows["time"].is_null())
+    _drop_rare(rows, settings, mask)
+
+    dropped = dict(mask.dropped)
+    hints = [
+        f"dropped {count / frame.height:.0%} of the rows ({reason}): {_HINTS[reason]}"
+        for reason, count in dropped.items()
+        if reason in _HINTS and count >= _LARGE_SHARE * frame.height
+    ]
+    rows = rows.filter(mask.kept) if dropped else rows
+    if rows.is_empty():
+        counts = ", ".join(f"{reason}: {count:,}" for reason, count in dropped.items())
+        raise InputError("; ".join([f"no row is left ({counts})", *hints]) + f". {SPLIT_NEEDS}")
+    return Log(rows, roles, frame.height, dropped, (*notes, *hints, *_role_warnings(rows, roles)))
+
+
+def _values(
+    frame: pl.DataFrame, roles: dict[str, str], settings: LogSettings, mask: _RowMask
+) -> pl.Series:
+    values = ones = pl.repeat(1.0, frame.height, eager=True)
+    if "event" in roles:
+        events = as_text(frame[roles["event"]])
+        values = events.replace_strict(
+            settings.event_weights, default=None, return_dtype=pl.Float64
+        )
+        mask.drop("event type without a weight", values.is_null())
+    if "value" in roles:
+        advice = "Correct it, or pass another column or none to --value."
+        values = values * mask.parse(
+            frame[roles["value"]], lambda cells: as_numbers(cells, settings, advice)
+        )
+        mask.drop("empty value", values.is_null())
+    mask.drop("value <= 0", values <= 0)
+    return ones if settings.binarize else values
+
+
+def _drop_rare(rows: pl.DataFrame, settings: LogSettings, mask: _RowMask) -> None:
+    """Dropping an item can leave a user short, so repeat until both minimums hold."""
+    minimums = {"user": settings.min_user_rows, "item": settings.min_item_rows}
+
+    def drop(role: str) -> bool:
+        counts = rows.with_columns(kept=mask.kept).select(pl.col("kept").sum().over(role))
+        return mask.drop(f"{role} below min_{role}_rows", counts["kept"] < minimums[role])
+
+    while sum(drop(role) for role, minimum in minimums.items() if minimum > 1):
+        pass
+
+
+def _role_warnings(rows: pl.DataFrame, roles: dict[str, str]) -> list[str]:
+    """Notes on columns that can be read, but may have been given the wrong role."""
+    doubts = []
+    if "value" in roles and (rows["value"] > 1e8).all():
+        doubts.append(f"the values in {roles['value']!r} look like times; if so, pass it to --time")
+    if "time" in roles and (rows["time"].abs() < 10**17).all():
+        doubts.append(f"the times in {roles['time']!r} are before 1974: only their order is sure")
+    return doubts
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    if not hasattr(frame, "select_dtypes"):
+        raise InputError(f"expected a Polars or pandas frame, not {type(frame).__name__}.")
+    if not frame.columns.is_unique:
+        raise InputError("two columns of the frame have the same name. Rename one.")
+    # Arrow refuses a column of mixed Python objects, such as the ids 7 and "85123A".
+    mixed = {name: "string" for name, kind in frame.dtypes.items() if str(kind) == "object"}
+    return pl.from_pandas(frame.astype(mixed).rename(columns=str))

@@ -1,0 +1,149 @@
+"""Which column is the user, the item, the value, the time or the event type."""
+
+import re
+from collections.abc import Sequence
+
+from recs_core.data.settings import IN_SETTINGS, LogSettings
+from recs_core.errors import InputError, unknown
+
+_ID = "(id|idx|no|nr|number|code|key|uuid)?"
+_WHEN = "(date|time|timestamp|datetime|ts|at|on)(utc|s|ms|us|ns)?"
+_ACTION = (
+    "(event|order|ordered|invoice|purchase|purchased|transaction|sale|rating|rated|click|clicked"
+    "|interaction|visit|viewed|played|created|checkin|unix|unixreview)"
+)
+
+# For each role, its usual names, then names that count only in their absence.
+_NAMES = {
+    "user": (
+        f"(user|customer|cust|reviewer|visitor|member|client|shopper|buyer){_ID}|uid",
+        f"(session|account|person|player|profile|playlist){_ID}|(user|customer)name",
+    ),
+    "item": (
+        f"(item|product|movie|article){_ID}|stock(code|id)|sku(id)?|asin|isbn|iid",
+        f"(artist|track|song|book|game|app|video|anime|business|venue|location|poi|recipe|news"
+        f"|content|doc|document|film){_ID}|parentasin|(item|product)name",
+    ),
+    "value": (
+        "(book|user)?ratings?|value|weight|quantity|qty|(play|listen)?count|plays|overall|stars",
+        "score|clicks|views|label|relevance",
+    ),
+    "time": (f"{_ACTION}?(date|time|timestamp|datetime|ts)|{_ACTION}{_WHEN}", f"(review)?{_WHEN}"),
+    "event": ("(event|action|behaviou?r|interaction)(type|name)?", "type"),
+    "title": ("(item|movie|product|book)?title", "(item|movie|product|artist)?name", "description"),
+    "rank": ("rank|position",),
+    "score": ("score|prediction|similarity",),
+}
+BY_POSITION = ("user", "item", "value", "time")
+
+
+def normalize_header(name: str) -> str:
+    """A header without its case, punctuation or RecBole type, as in `user_id:token`."""
+    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.strip().casefold())
+
+
+def is_known(name: str) -> bool:
+    """Whether this is a usual header for any role."""
+    return any(re.fullmatch("|".join(names), normalize_header(name)) for names in _NAMES.values())
+
+
+def candidates(role: str, columns: Sequence[str]) -> list[list[str]]:
+    """The columns that could have this role, in groups from the likeliest down."""
+    groups = [
+        [column for column in columns if re.fullmatch(names, normalize_header(column))]
+        for names in _NAMES[role]
+    ]
+    # Beside `product_id`, `product` is more likely a name.
+    named = {normalize_header(column) for column in columns}
+    groups = [
+        [column for column in group if (normalize_header(column) + "id" in named) == is_name]
+        for group in groups
+        for is_name in (False, True)
+    ]
+    # A nested key such as `context.user_id` goes by its last part, if nothing else will do.
+    if not any(groups):
+        names = _NAMES[role][0]
+        groups = [
+            [c for c in columns if re.fullmatch(names, normalize_header(c.rpartition(".")[2]))]
+        ]
+    return [group for group in groups if group]
+
+
+def find_column(wanted: str | int, columns: Sequence[str]) -> str:
+    """The column with this name or, failing that, at this position from 1."""
+    if isinstance(wanted, str):
+        if wanted in columns:
+            return wanted
+        alike = [
+            column for column in columns if normalize_header(column) == normalize_header(wanted)
+        ]
+        if len(alike) == 1:
+            return alike[0]
+        if not wanted.isdecimal():
+            raise unknown("column", wanted, columns)
+    if not 1 <= int(wanted) <= len(columns):
+        raise InputError(f"there is no column {wanted}: positions run from 1 to {len(columns)}.")
+    return columns[int(wanted) - 1]
+
+
+def find_roles(
+    columns: Sequence[str], settings: LogSettings, *, has_header: bool = True
+) -> tuple[dict[str, str], list[str]]:
+    """The column of each role that has one, and notes on the choices made."""
+    if settings.event is not None and not settings.event_weights:
+        raise InputError(f"`event` needs `event_weights`, such as {{view = 1}}, {IN_SETTINGS}.")
+    wanted = {role: getattr(settings, role) for role in BY_POSITION}
+    wanted |= {"event": settings.event} if settings.event_weights else {}
+    for role in ("value", "time"):
+        if wanted[role] in ("none", "None", "NONE"):
+            del wanted[role]
+    roles = {role: find_column(name, columns) for role, name in wanted.items() if name is not None}
+    if len(set(roles.values())) < len(roles):
+        given = ", ".join(f"{_option(role)} is {column!r}" for role, column in roles.items())
+        raise InputError(f"one column cannot have two roles: {given}.")
+
+    notes = []
+    missing = [role for role in wanted if role not in roles]
+    if has_header:
+        for role in missing:
+            free = [column for column in columns if column not in roles.values()]
+            notes += _take_by_name(role, free, roles)
+    else:
+        usual = dict(zip(BY_POSITION, columns, strict=False))
+        taken = {r: usual[r] for r in missing if r in usual and usual[r] not in roles.values()}
+        roles |= taken
+        notes += [f"no header: took {', '.join(taken)} by position"] if taken else []
+
+    strange = has_header and not any(map(is_known, columns))
+    unused = ", ".join(column for column in columns if column not in roles.values())
+    for role in (role for role in wanted if role not in roles):
+        if role not in ("value", "time"):
+            raise InputError(
+                f"found no {role} column among: {', '.join(columns)}. "
+                f"Give its name, or its position from 1, with {_option(role)}."
+                + (f" If that row is data, set header = false {IN_SETTINGS}." if strange else "")
+            )
+        if unused:
+            notes.append(f"found no {role} column; if it is among {unused}, pass --{role}")
+    return {role: roles[role] for role in wanted if role in roles}, notes
+
+
+def _take_by_name(role: str, columns: Sequence[str], roles: dict[str, str]) -> list[str]:
+    best, *others = candidates(role, columns) or [[]]
+    if len(best) > 1:
+        raise InputError(
+            f"{' and '.join(map(repr, best))} could each be the {role} column. "
+            f"Choose one with {_option(role)}."
+        )
+    if best:
+        roles[role] = best[0]
+    return [
+        f"took {best[0]!r} as the {role}, not {other!r}; {_option(role)} changes that"
+        for group in others
+        for other in group
+        if other not in best
+    ]
+
+
+def _option(role: str) -> str:
+    return f"--{role}" if role in BY_POSITION else f"`{role}` {IN_SETTINGS}"

@@ -1,0 +1,138 @@
+"""A column of times, however it was written, as nanoseconds since the epoch in UTC."""
+
+import re
+from typing import Literal
+
+import polars as pl
+
+from recs_core.data.cells import as_numbers, as_text, refuse_any
+from recs_core.data.settings import IN_SETTINGS, LogSettings
+from recs_core.errors import InputError
+
+_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_LAST_SECOND = 9_200_000_000  # Int64 nanoseconds end in 2262.
+_SPREADSHEET_1970, _SPREADSHEET_2100 = 25_569, 73_051  # Days since 1899-12-30.
+_ADVICE = f"Set time_format {IN_SETTINGS}, or pass another column or none to --time."
+
+_CLOCKS = [
+    f"{gap}{clock}{zone}"
+    for clock in ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
+    for gap in (" ", "T", ", ")
+    for zone in ("", "%#z", " UTC", " GMT")
+]
+_PLAIN_DATES = [
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%B %d, %Y", "%B %d %Y"),
+    *("%d-%b-%Y", "%d-%b-%y", "%a, %d %b %Y"),
+]
+_DAY_FIRST = [f"%d{gap}%m{gap}{year}" for year in ("%Y", "%y") for gap in "/.-"]
+_MONTH_FIRST = [f"%m{gap}%d{gap}{year}" for year in ("%Y", "%y") for gap in "/.-"]
+_NUMBER = re.compile(r"[-+]?(\d{1,3}([.,\s]\d{3})+|\d+)([.,]\d*)?([eE][-+]?\d+)?")
+_COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+
+
+def as_times(cells: pl.Series, settings: LogSettings) -> pl.Series:
+    """Int64 nanoseconds, null where empty. A time without an offset is taken as UTC."""
+    if cells.dtype in (pl.Datetime, pl.Date):
+        outside = cells.dt.epoch("s").abs() > _LAST_SECOND
+        refuse_any(outside, cells, "is outside the years 1678 to 2261.")
+        return cells.dt.epoch("ns")
+    cells = cells if cells.dtype.is_numeric() else as_text(cells)
+    given = settings.time_format
+    if given and given not in _NANOSECONDS:
+        times = _with_format(as_text(cells), given)
+        bad = times.is_null() & cells.is_not_null()
+        refuse_any(bad, cells, f"does not match time_format {given!r}. {_ADVICE}")
+        return times
+    first = cells.drop_nulls().head(1)
+    if first.is_empty():
+        return cells.cast(pl.Int64)
+    if not (given or cells.dtype.is_numeric() or is_number(first[0])):
+        return _from_text(cells)
+    digits = as_text(first).fill_null("")[0]
+    if not given and digits.startswith(("19", "20")) and len(digits) in _COMPACT:
+        times = _with_format(as_text(cells), _COMPACT[len(digits)])
+        if times.null_count() == cells.null_count():
+            return times
+    return _from_numbers(cells, settings)
+
+
+def is_number(text: str) -> bool:
+    """Whether this looks like a number, with either decimal mark, and not like a date."""
+    return _NUMBER.fullmatch(text.strip()) is not None
+
+
+def _from_numbers(cells: pl.Series, settings: LogSettings) -> pl.Series:
+    numbers = as_numbers(cells, settings, _ADVICE)
+    size = numbers.abs()
+    if cells.dtype == pl.Float32:
+        refuse_any(size >= 2**24, cells, "is a 32-bit float, too coarse for a time. Use integers.")
+    unit = settings.time_format
+    if unit is None:
+        if numbers.is_between(_SPREADSHEET_1970, _SPREADSHEET_2100).all():
+            return ((numbers - _SPREADSHEET_1970) * 86_400).round().cast(pl.Int64) * 10**9
+        typical = size.to_frame().select(pl.first().median()).item()
+        # 1e11 is 1973 in the next finer unit and the year 5138 in this one.
+        unit = next((u for u, ns in _NANOSECONDS.items() if typical * ns < 1e20), "ns")
+        coarser = (size >= 1e8) & (size < typical / 100)
+        refuse_any(coarser, cells, f"is in another unit than the rest, which are {unit}. {_ADVICE}")
+    scale = _NANOSECONDS[unit]
+    refuse_any(size > _LAST_SECOND * 1e9 / scale, cells, f"is not a Unix time in {unit}. {_ADVICE}")
+    # Integers never pass through a float, which cannot hold today's nanoseconds.
+    exact = (numbers.clear(len(cells)) if cells.dtype.is_float() else cells).cast(
+        pl.Int64, strict=False
+    )
+    if exact.null_count() == cells.null_count() and not cells.dtype.is_decimal():
+        return exact * scale
+    whole = numbers.floor()
+    fraction = ((numbers - whole).round(6) * scale).round().cast(pl.Int64)
+    times = whole.cast(pl.Int64) * scale + fraction
+    return (exact * scale).zip_with((fraction == 0) & exact.is_not_null(), times)
+
+
+def _from_text(text: pl.Series) -> pl.Series:
+    none = pl.Series(text.name, dtype=pl.Int64).clear(len(text))
+    plain = _fill(none, text, _PLAIN_DATES)
+    day_first, month_first = _fill(plain, text, _DAY_FIRST), _fill(plain, text, _MONTH_FIRST)
+    times = min(day_first, month_first, key=pl.Series.null_count)
+    if times.null_count() > text.null_count():
+        refuse_any(
+            times.is_null() & text.is_not_null(), text, f"is not a time like the others. {_ADVICE}"
+        )
+    if day_first.null_count() == month_first.null_count():
+        refuse_any(
+            day_first != month_first,
+            text,
+            "could have the day or the month first, and no other row settles it. "
+            f'Set time_format, such as "%d/%m/%Y %H:%M" or "%m/%d/%Y", {IN_SETTINGS}.',
+        )
+    return times
+
+
+def _fill(times: pl.Series, text: pl.Series, dates: list[str]) -> pl.Series:
+    """Fill the gaps in `times` with each format that a sample of the unread text calls for."""
+    formats = [date + clock for date in dates for clock in ("", *_CLOCKS)]
+    while times.null_count() > text.null_count():
+        unread = text.filter(times.is_null() & text.is_not_null())
+        sample = unread.gather_every(len(unread) // 20 + 1).to_frame()
+        fits = sample.select(**{f: _parse(f, "us").dt.year().max() > 1677 for f in formats})
+        fitting = next((column.name for column in fits if column.item()), None)
+        if fitting is None:
+            break
+        formats.remove(fitting)
+        times = times.fill_null(_with_format(text, fitting))
+    return times
+
+
+def _with_format(text: pl.Series, form: str) -> pl.Series:
+    # Nanoseconds wrap around silently, so the range is checked in microseconds.
+    year = _parse(form, "us").dt.year()
+    times = pl.when(year.is_between(1678, 2261)).then(_parse(form, "ns").dt.epoch("ns"))
+    try:
+        return text.to_frame().select(times).to_series()
+    except (pl.exceptions.PolarsError, ValueError) as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"time_format {form!r} cannot be used: {reason}") from None
+
+
+def _parse(form: str, unit: Literal["us", "ns"]) -> pl.Expr:
+    return pl.first().str.to_datetime(form, time_unit=unit, time_zone="UTC", strict=False)

@@ -1,0 +1,1 @@
+"""What is benchmarked (the suite), and how (the stages)."""

@@ -1,0 +1,41 @@
+"""The table that says what each retriever is."""
+
+import json
+from collections.abc import Mapping
+from pathlib import PurePath
+
+import polars as pl
+
+from recs_core.experiment.suite import Suite
+from recs_core.retrieval.generators import GENERATORS, Generator
+from recs_core.retrieval.merges import Merge, Plan
+
+
+def describe_retrievers(
+    suite: Suite, fitted: Mapping[str, Generator], plans: Mapping[str, Plan]
+) -> pl.DataFrame:
+    """`fitted` holds the generators' settings after tuning."""
+    rows = []
+    for position, (name, plan) in enumerate(plans.items(), 1):
+        members = list(dict.fromkeys(m for merge in plan.values() for m in merge.members))
+        tuned = any(suite.generators[member].tune for member in members)
+        if merge := suite.merges.get(name):
+            kind, params = merge.KIND, _params(merge)
+            if merge.learns:
+                tuned, params["by_budget"] = (
+                    True,
+                    {n: {"method": each.KIND} | _params(each) for n, each in plan.items()},
+                )
+        else:
+            kind, params = "single", GENERATORS.dump(fitted[name])
+            for machine_specific in ("path", "source"):
+                if machine_specific in params:
+                    params[machine_specific] = PurePath(str(params[machine_specific])).name
+            del params["tune"]
+        rows.append((name, kind, members, json.dumps(params), tuned, position))
+    columns = ["retriever", "kind", "members", "params", "tuned", "position"]
+    return pl.DataFrame(rows, columns, orient="row")
+
+
+def _params(merge: Merge) -> dict[str, object]:
+    return merge.model_dump(mode="json", exclude={"name", "network"}, exclude_none=True)

@@ -1,0 +1,8 @@
+"""The method, as plain functions with one module for each stage.
+
+    splitting → fitting → merging → evaluating
+        └→ tuning → learning ┘
+
+The assets store each stage's result, and `in_memory` passes it straight on. A stage imports only
+what it uses, because its imports decide which edits make its stored results stale.
+"""

@@ -1,0 +1,45 @@
+"""Fitting a generator, and ranking a block of users with it."""
+
+from dataclasses import asdict, replace
+from time import perf_counter
+from typing import NamedTuple
+
+import polars as pl
+
+from recs_core.data.interactions import Interactions
+from recs_core.numerics.kernels import compile_seconds
+from recs_core.retrieval.candidates import CandidateLists
+from recs_core.retrieval.generators.base import Generator, Model
+from recs_core.retrieval.generators.imported import Imported
+from recs_core.splits.splitter import Split
+
+
+class Fitted(NamedTuple):
+    model: Model
+    seconds: float
+    notes: tuple[str, ...] = ()
+
+
+def fit(name: str, generator: Generator, train: Interactions) -> Fitted:
+    started = perf_counter()
+    with compile_seconds() as compiling:
+        # The copy has no cached matrix, so that every generator's time includes building it.
+        model = Model.fit(generator, replace(train))
+    seconds = perf_counter() - started - sum(compiling)
+    if (limit := getattr(generator, "max_items", train.n_items)) >= train.n_items:
+        return Fitted(model, seconds)
+    modelled = f"{limit:,} most popular of {train.n_items:,} items"
+    return Fitted(model, seconds, (f"{name} models only the {modelled} (`max_items`).",))
+
+
+def index(name: str, generator: Imported, lists: pl.DataFrame, split: Split) -> Fitted:
+    """What stands in for a fit when the lists were made elsewhere."""
+    started = perf_counter()
+    arrays, skipped = generator.index(lists, split)
+    counts = ", ".join(f"{n:,} {what.replace('_', ' ')}" for what, n in asdict(skipped).items())
+    note = f"The imported lists of {name} have {counts}."
+    return Fitted(Model(generator, arrays), perf_counter() - started, (note,))
+
+
+def rank(model: Model, split: Split, histories: Interactions, depth: int) -> CandidateLists:
+    return model.rank(split.train, histories, split.item_filter, depth)

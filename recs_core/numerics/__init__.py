@@ -1,0 +1,1 @@
+"""Kernel compilation, threads and linear algebra. Nothing here knows of recommenders."""

@@ -1,0 +1,20 @@
+"""Names for the array types that kernels take. One dtype for each purpose keeps compiles few."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Indices: TypeAlias = NDArray[np.int32]
+Int64Array: TypeAlias = NDArray[np.int64]
+Float64Array: TypeAlias = NDArray[np.float64]
+Float32Array: TypeAlias = NDArray[np.float32]
+Mask: TypeAlias = NDArray[np.bool_]
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+
+NO_INDICES: Indices = np.empty(0, np.int32)
+
+
+def offsets(lengths: NDArray[Any]) -> Int64Array:
+    """Where each of consecutive runs of these lengths starts, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])

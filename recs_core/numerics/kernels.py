@@ -1,0 +1,82 @@
+"""How Numba kernels are compiled.
+
+Kernels are serial and release the GIL, so the same one serves a request, a thread of a batch and
+a cluster shard. They use no `fastmath`, so they add in the order written.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import is_jitted
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on its first call, and keep the machine code on disk."""
+    # Numba notices an edit to a kernel's own file, but not to the files that it calls into.
+    files = sorted(_called_files(function.__globals__) - {function.__code__.co_filename})
+    folder = _cache_folder((__file__, *files))
+    # Numba reads the folder from its global settings, and only while decorating.
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
+    try:
+        compiled = numba.njit(nogil=True, cache=bool(folder), error_model="numpy")(function)
+    finally:
+        numba.config.CACHE_DIR = usual
+    return cast(Function, compiled)
+
+
+def _called_files(module: dict[str, Any]) -> set[str]:
+    """The files of the kernels that a module has imported by name, and of those that they call."""
+    files: set[str] = set()
+    for value in module.values():
+        if is_jitted(value) and value.py_func.__globals__ is not module:
+            files |= {value.py_func.__code__.co_filename, *_called_files(value.py_func.__globals__)}
+    return files
+
+
+@cache
+def _cache_folder(files: tuple[str, ...]) -> str:
+    """The first writable place for machine code that depends on `files`; empty if there is none."""
+    version = hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()[:12]
+    chosen, beside = os.environ.get("NUMBA_CACHE_DIR"), Path(__file__).parents[1] / "__pycache__"
+    for parent in filter(None, [chosen, beside, user_cache_path("recs-bench")]):
+        folder = Path(parent, f"kernels-{version}")
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            with TemporaryFile(dir=folder):
+                return str(folder)
+    return ""
+
+
+@contextmanager
+def on_compile(announce: Callable[[], None]) -> Iterator[None]:
+    """Call `announce` the first time that a kernel has to be compiled, and not just loaded."""
+    once = cache(announce)
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            once()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield
+
+
+@contextmanager
+def compile_seconds() -> Iterator[list[float]]:
+    """Collects the time spent compiling or loading kernels, for a timing to leave out."""
+    seconds: list[float] = []
+    with event.install_timer("numba:compiler_lock", seconds.append):
+        yield seconds

@@ -1,0 +1,1 @@
+"""From train rows to candidate lists: generators, top-k and merges."""

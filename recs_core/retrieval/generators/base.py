@@ -1,0 +1,113 @@
+"""What a generator must do, and a fitted one."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from recs_core.data.interactions import Interactions
+from recs_core.data.item_filter import ItemFilter
+from recs_core.errors import InputError
+from recs_core.numerics.arrays import Arrays, Float64Array, Indices
+from recs_core.retrieval.candidates import CandidateLists
+from recs_core.retrieval.scoring import Scorer, top_k
+from recs_core.settings import Component
+
+
+class Generator(Component):
+    """A generator's settings, and how it is fitted and scores. What it learns is plain arrays."""
+
+    SPACE: ClassVar[dict[str, list[Any]]] = {}
+    """The values that `tune = true` tries."""
+    SCORING_ONLY: ClassVar[set[str]] = {"conceal_top"}
+    """The settings that `fit` does not read."""
+
+    conceal_top: int = Field(default=0, ge=0)
+    tune: bool | dict[str, list[Any]] = False
+
+    @abstractmethod
+    def fit(self, train: Interactions) -> Arrays: ...
+
+    @abstractmethod
+    def scorer(self, arrays: Arrays, histories: Interactions) -> Scorer:
+        """A scorer for the users of `histories`, who need not be train users."""
+
+    @property
+    def personal(self) -> bool:
+        """Whether a user without a history gets an empty list."""
+        return True
+
+    def unmet_requirement(self, has_time: bool, allow_repeats: bool) -> str | None:
+        """What this generator needs and such a dataset lacks, to finish "it needs ..."."""
+        return None
+
+    def own_code(self) -> str:
+        """A checksum of the user's code that it runs, so that an edit can be noticed."""
+        return ""
+
+    def libraries(self) -> list[str]:
+        """The versions of any libraries that it computes with, beyond those that all use."""
+        return []
+
+    def check_memory(self, train: Interactions) -> None:
+        """Refuse a fit that is bound to run out of memory."""
+
+    def search_space(self, has_time: bool) -> dict[str, list[Any]]:
+        """The values to try. The default space leaves alone what the user has set."""
+        if isinstance(self.tune, dict):
+            space = self.tune
+        else:
+            given = self.model_fields_set if self.tune else self.SPACE
+            space = {key: values for key, values in self.SPACE.items() if key not in given}
+        timeless = not has_time and "half_life" in type(self).model_fields
+        return {key: tried for key, tried in space.items() if not (timeless and key == "half_life")}
+
+    def with_params(self, **changes: Any) -> Self:
+        """This generator, with some settings changed and nothing left to tune."""
+        return self.parse(self.model_dump() | changes | {"tune": False})
+
+    @model_validator(mode="after")
+    def _check_search_space(self) -> Self:
+        for key, values in self.tune.items() if isinstance(self.tune, dict) else ():
+            if not values:
+                raise InputError(f"tune.{key} needs at least one value to try.")
+            for value in values:
+                self.with_params(**{key: value})
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    generator: Generator
+    arrays: Arrays
+
+    @classmethod
+    def fit(cls, generator: Generator, train: Interactions) -> Self:
+        generator.check_memory(train)
+        return cls(generator, generator.fit(train))
+
+    def scorer(self, histories: Interactions) -> Scorer:
+        """A personal generator offers no item to a user without a history."""
+        if not self.generator.personal or histories.lengths.all():
+            return self.generator.scorer(self.arrays, histories)
+        scorer = self.generator.scorer(self.arrays, histories) if len(histories) else None
+
+        def score(first: int, out: Float64Array) -> None:
+            if scorer:
+                scorer(first, out)
+            out[histories.lengths[first : first + len(out)] == 0] = -np.inf
+
+        return score
+
+    def blocked(self, item_filter: ItemFilter, train: Interactions) -> Indices:
+        """The items that it offers to no one."""
+        return item_filter.concealing(self.generator.conceal_top, train).blocked
+
+    def rank(
+        self, train: Interactions, histories: Interactions, item_filter: ItemFilter, n: int
+    ) -> CandidateLists:
+        """The top `n` for each user of `histories`."""
+        shape, blocked = (histories.n_users, histories.n_items), self.blocked(item_filter, train)
+        return top_k(self.scorer(histories), shape, n, item_filter.seen(histories), blocked)

@@ -1,0 +1,41 @@
+"""Neighbours under BM25 weights (Robertson and Zaragoza, 2009), with items as the documents."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from recs_core.data.interactions import Interactions
+from recs_core.numerics.arrays import Arrays
+from recs_core.retrieval.generators.item_to_item import (
+    HISTORY_SPACE,
+    ItemToItem,
+    as_arrays,
+    per_entry,
+    with_data,
+)
+from recs_core.retrieval.generators.neighbours import Similarities
+from recs_core.retrieval.generators.products import csr_parts, times_sparse
+
+
+class BM25(ItemToItem):
+    KIND = "BM25"
+    SPACE: ClassVar[dict[str, list[Any]]] = HISTORY_SPACE | {
+        "k": [100, 400],
+        "k1": [10, 100],
+        "b": [0.5, 1],
+    }
+
+    k: int = Field(default=20, ge=1)
+    k1: float = Field(default=1.2, ge=0)
+    b: float = Field(default=0.75, ge=0, le=1)
+
+    def fit(self, train: Interactions) -> Arrays:
+        r = self.matrix(train)
+        idf = np.log(train.n_items) - np.log1p(np.diff(r.indptr))
+        totals = np.bincount(r.indices, r.data, train.n_items)
+        length = 1 - self.b + self.b * totals / totals.mean()
+        saturated = r.data * (self.k1 + 1) / ((self.k1 * length)[r.indices] + r.data)
+        w = with_data(r, per_entry(r, idf) * saturated)
+        gram = times_sparse(csr_parts(w.T.tocsr()), csr_parts(w))
+        return as_arrays(Similarities(gram, train.n_items, keep_diagonal=True).nearest(self.k))

@@ -1,0 +1,32 @@
+"""Cosine neighbours (Deshpande and Karypis, Item-based top-N recommendation algorithms, 2004)."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from recs_core.data.interactions import Interactions
+from recs_core.numerics.arrays import Arrays
+from recs_core.retrieval.generators.item_to_item import HISTORY_SPACE, ItemToItem, as_arrays
+from recs_core.retrieval.generators.neighbours import Similarities
+from recs_core.retrieval.generators.products import csr_parts, times_sparse
+
+
+class ItemKNN(ItemToItem):
+    """Item j scores `Σ r[i]·S[j,i]` over j's own k nearest items i."""
+
+    KIND = "ItemKNN"
+    SPACE: ClassVar[dict[str, list[Any]]] = HISTORY_SPACE | {
+        "k": [20, 200, 500],
+        "shrink": [10, 100],
+    }
+
+    k: int = Field(default=50, ge=1)
+    shrink: float = Field(default=0, ge=0)
+
+    def fit(self, train: Interactions) -> Arrays:
+        r = self.matrix(train)
+        gram = times_sparse(csr_parts(r.T.tocsr()), csr_parts(r))
+        norms = np.sqrt(np.bincount(r.indices, r.data**2, train.n_items))
+        cosines = Similarities(gram, train.n_items, norms, float(self.shrink))
+        return as_arrays(cosines.nearest(self.k).T)

@@ -1,0 +1,65 @@
+"""Generators that score a user's history times an items × items matrix."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+from scipy.sparse import csr_array
+
+from recs_core.data.interactions import Interactions
+from recs_core.numerics.arrays import Arrays
+from recs_core.retrieval.generators.base import Generator
+from recs_core.retrieval.generators.products import csr_parts, times_sparse
+from recs_core.retrieval.scoring import Scorer
+
+HISTORY_SPACE: dict[str, list[Any]] = {"binary": [True], "half_life": [1, 3, 10, 30]}
+
+
+class ItemToItem(Generator):
+    """`fit` gives a sparse matrix, with a row for each item that a user may have."""
+
+    SCORING_ONLY: ClassVar[set[str]] = {"conceal_top", "half_life"}
+
+    binary: bool = False
+    """Count every value as 1."""
+    half_life: float = Field(default=0, ge=0)
+    """An item's weight in the history halves with every so many later items. 0 is never."""
+
+    def unmet_requirement(self, has_time: bool, allow_repeats: bool) -> str | None:
+        return "a time column" if self.half_life and not has_time else None
+
+    def matrix(self, rows: Interactions) -> csr_array:
+        matrix = rows.matrix
+        return with_data(matrix, np.ones(matrix.nnz)) if self.binary else matrix
+
+    def history(self, histories: Interactions) -> csr_array:
+        """The weight of each of a user's items."""
+        if not self.half_life:
+            return self.matrix(histories)
+        fading = np.exp2(-histories.ages() / self.half_life)
+        return csr_array(
+            (
+                fading if self.binary else fading * histories.values,
+                histories.items,
+                histories.indptr,
+            ),
+            shape=(histories.n_users, histories.n_items),
+        )
+
+    def scorer(self, arrays: Arrays, histories: Interactions) -> Scorer:
+        weights = (arrays["indptr"], arrays["indices"], arrays["weights"])
+        return times_sparse(csr_parts(self.history(histories)), weights)
+
+
+def as_arrays(weights: csr_array) -> Arrays:
+    return dict(zip(("indptr", "indices", "weights"), csr_parts(weights.tocsr()), strict=True))
+
+
+def with_data(matrix: csr_array, data: np.ndarray) -> csr_array:
+    """A matrix with the same entries and other values."""
+    return csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def per_entry(matrix: csr_array, of_rows: np.ndarray) -> np.ndarray:
+    """A value for each row, repeated for each of that row's entries."""
+    return np.repeat(of_rows, np.diff(matrix.indptr))

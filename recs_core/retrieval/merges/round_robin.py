@@ -1,0 +1,60 @@
+"""Rank 1 of each member, then rank 2, and so on. An item already taken loses its turn."""
+
+import numpy as np
+
+from recs_core.numerics.arrays import Float64Array, Indices
+from recs_core.numerics.kernels import kernel
+from recs_core.numerics.parallel import parallel_rows
+from recs_core.retrieval.candidates import CandidateLists
+from recs_core.retrieval.merges.base import Merge
+from recs_core.retrieval.rankings import Rankings
+
+
+class RoundRobin(Merge):
+    """A candidate scores one over its place in the merged list."""
+
+    KIND = "round-robin"
+
+    @property
+    def fills_in(self) -> bool:
+        return True
+
+    def is_prefix(self, n: int, larger: int) -> bool:
+        return True
+
+    def combine(self, rankings: Rankings, n: int) -> CandidateLists:
+        n_items = rankings.train.n_items
+        merged = CandidateLists.blank(rankings.n_users, min(n, n_items))
+        given = (rankings.items, rankings.lengths, rankings.positions(self.members), n_items)
+        parallel_rows(
+            lambda span: _take_turns(*given, span.start, *merged.rows(span)), rankings.n_users
+        )
+        return merged
+
+
+@kernel
+def _take_turns(
+    items: Indices,
+    lengths: Indices,
+    members: Indices,
+    n_items: int,
+    first: int,
+    merged: Indices,
+    scores: Float64Array,
+    merged_lengths: Indices,
+) -> None:
+    n = merged.shape[1]
+    taken_by = np.full(n_items, -1, np.int32)
+    for row in range(len(merged)):
+        user, length, rank = first + row, 0, 0
+        while length < n and rank < n:
+            for member in members:
+                if rank < lengths[member, user] and length < n:
+                    item = np.uint32(items[member, user, rank])
+                    merged[row, length] = item
+                    length += taken_by[item] != row
+                    taken_by[item] = row
+            rank += 1
+        for slot in range(n):
+            scores[row, slot] = 1 / (slot + 1)
+        merged_lengths[row] = length

@@ -1,0 +1,44 @@
+"""Validation users' lists with their held-out rows, and the recall that tuning maximises."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from recs_core.data.interactions import Interactions
+from recs_core.numerics.arrays import Mask
+from recs_core.retrieval.candidates import CandidateLists
+from recs_core.retrieval.hits import Hits
+from recs_core.retrieval.rankings import Rankings
+
+
+class ValidationLists(NamedTuple):
+    rankings: Rankings
+    held_out: Interactions
+
+    def where(self, users: Mask) -> "ValidationLists":
+        rankings, user_ids = self.rankings, self.held_out.user_ids.filter(users)
+        items, scores, lengths = (
+            array.compress(users, axis=1)
+            for array in (rankings.items, rankings.scores, rankings.lengths)
+        )
+        histories = rankings.histories.of_users(user_ids)
+        return ValidationLists(
+            Rankings(rankings.names, items, scores, lengths, rankings.train, histories),
+            self.held_out.of_users(user_ids),
+        )
+
+
+def mean_recall(lists: CandidateLists, held_out: Interactions, budget: int) -> float:
+    hits = Hits.find(lists, held_out, budget)
+    return float(np.mean(hits.h / hits.t))
+
+
+def overall_recall(lists: CandidateLists, held_out: Interactions, largest: int) -> float:
+    """Recall averaged over every budget from a twentieth of `largest` up, evenly in log N.
+
+    One figure for all budgets is steadier than any one of them, and does not change when a
+    smaller budget is added.
+    """
+    hits = Hits.find(lists, held_out, largest)
+    share_of_budgets = np.minimum(1, np.log((largest + 1) / hits.ranks) / np.log(20))
+    return float(np.mean(hits.total(share_of_budgets) / hits.t))

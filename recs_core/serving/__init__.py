@@ -1,0 +1,1 @@
+"""A fitted retriever in use: requests, their timing, and the exported format."""

@@ -1,0 +1,48 @@
+"""Candidates as rows for training a ranker: every member's score and rank, and the label."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from recs_core.retrieval.candidates import CandidateLists
+from recs_core.retrieval.generators import Model
+from recs_core.splits.splitter import Split
+
+
+def training_table(
+    split: Split, block: slice, lists: CandidateLists, members: Mapping[str, Model], depth: int
+) -> pl.DataFrame:
+    """For the judged users of a block. A member's rank is null beyond its top `depth`."""
+    histories, held_out = split.block(block)
+    lists = lists._replace(lengths=lists.lengths * (histories.lengths > 0))
+    table = _slots(lists, "rank")
+    row = np.empty((1, split.train.n_items))
+    for name, model in members.items():
+        scorer, scores = model.scorer(histories), np.empty(lists.items.shape)
+        for user, length in enumerate(lists.lengths):
+            scorer(user, row)
+            scores[user, :length] = row[0, lists.items[user, :length]]
+        opinions = pl.Series(f"{name}_score", scores[lists.filled()]).replace(-np.inf, None)
+        own = _slots(model.rank(split.train, histories, split.item_filter, depth), f"{name}_rank")
+        table = table.with_columns(opinions).join(
+            own, ["user", "item"], "left", maintain_order="left"
+        )
+    answers = pl.DataFrame(
+        {"user": held_out.users(), "item": held_out.items, "value": held_out.values}
+    )
+    table = table.join(answers, ["user", "item"], "left", maintain_order="left")
+    return table.select(
+        held_out.user_ids.gather(table["user"]).alias("user_id"),
+        held_out.item_ids.gather(table["item"]).alias("item_id"),
+        pl.exclude("user", "item", "value"),
+        label=pl.col("value").is_not_null().cast(pl.Int8),
+        held_out_value="value",
+    )
+
+
+def _slots(lists: CandidateLists, rank: str) -> pl.DataFrame:
+    users, slots = np.nonzero(lists.filled())
+    return pl.DataFrame(
+        {"user": users.astype(np.int32), "item": lists.items[users, slots], rank: slots + 1}
+    )

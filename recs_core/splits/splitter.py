@@ -1,0 +1,204 @@
+"""Train rows, and the held-out rows that retrievers are judged on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from recs_core.data.interactions import Interactions, index_of
+from recs_core.data.item_filter import ItemFilter
+from recs_core.errors import InputError
+from recs_core.numerics.arrays import Mask, offsets
+from recs_core.numerics.parallel import spans
+from recs_core.splits import SPLITS, SplitRule
+
+BLOCK_USERS = 4096
+VALIDATION_USERS = 10_000
+"""Merges are learned with all their users' lists in memory, and gain little from more users."""
+
+
+class Block(NamedTuple):
+    """Some users' train rows and held-out rows, in the same order."""
+
+    histories: Interactions
+    held_out: Interactions
+
+
+@dataclass(frozen=True)
+class SplitCounts:
+    """What became of the rows and users."""
+
+    train_rows: int
+    held_out_rows: int
+    capped_rows: int
+    """In neither side, because of a cap on history."""
+    repeat_rows: int
+    """Removed from held-out, because the user has the item in train."""
+    judged_users: int
+    cold_users: int
+    unjudged_users: int
+    """Cold, without a held-out row, or outside the sample."""
+    unjudged_rows: int
+    """The held-out rows of those users."""
+    future_share: float | None
+    """For the average held-out row, the share of train rows that are later."""
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    train: Interactions
+    held_out: Interactions
+    """The judged users, then the cold ones, each pair once. Items past train's are new."""
+    item_filter: ItemFilter
+    counts: SplitCounts
+
+    @cached_property
+    def blocks(self) -> list[slice]:
+        return spans(self.held_out.n_users, BLOCK_USERS)
+
+    def notes(self) -> list[str]:
+        """What was left out or may mislead."""
+        counts, future = self.counts, self.counts.future_share or 0
+        notes = {
+            f"The cap on history (`max_history`) leaves out {counts.capped_rows:,} older rows.": (
+                counts.capped_rows
+            ),
+            f"{counts.repeat_rows:,} held-out rows repeat a train item and are not judged; "
+            "`allow_repeats` counts them.": counts.repeat_rows,
+            f"{counts.unjudged_users:,} users ({counts.cold_users:,} of them cold) and "
+            f"{counts.unjudged_rows:,} held-out rows are not judged.": counts.unjudged_users,
+            f"{len(self.item_filter.blocked):,} train items are not eligible.": len(
+                self.item_filter.blocked
+            ),
+            f"Warning: {future:.0%} of train rows are later than the average "
+            "held-out row, which can flatter recall. The time-cut split has none.": future,
+        }
+        return [note for note, applies in notes.items() if applies]
+
+    def block(self, users: slice | Mask) -> Block:
+        user_ids = self.held_out.user_ids.gather(np.arange(self.held_out.n_users)[users])
+        return Block(self.train.of_users(user_ids), self.held_out.of_users(user_ids))
+
+    def judged(self) -> Block:
+        return self.block(slice(self.counts.judged_users))
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """A rule, and what applies under any rule."""
+
+    rule: SplitRule
+    allow_repeats: bool = False
+    eligible: pl.Series | None = None
+    sample_users: int | None = None
+
+    def split(self, data: Interactions) -> Split:
+        if self.rule.BY_TIME and data.times is None:
+            raise InputError(
+                f"the {self.rule.KIND} split needs a time column, and the data has none. "
+                "Name one with --time, or use --split random."
+            )
+        train, held_out = self.rule.divide(data)
+        if train.any() and held_out.any():
+            capped = len(data) - int(train.sum() + held_out.sum())
+            split = self._assemble(data.where(train), data.where(held_out), capped)
+            if split.counts.judged_users:
+                return split
+        others = ", ".join(kind for kind in SPLITS.kinds if kind != self.rule.KIND)
+        raise InputError(
+            f"the {self.rule.KIND} split leaves no user to judge. It needs {self.rule.NEEDS}, and "
+            "a held-out item that is new to that user unless `allow_repeats` is set. "
+            f"The other splits are {others}."
+        )
+
+    def given(self, train: Interactions, held_out: Interactions) -> Split:
+        split = self._assemble(train, held_out, 0)
+        if not split.counts.judged_users:
+            raise InputError(
+                "no user has both train rows and a held-out item that is new to them. Check that "
+                "both files write ids the same way, or set `allow_repeats`."
+            )
+        return split
+
+    def validation(self, outer: Split) -> Split:
+        """Split the train rows of `outer` by the same rule. Its held-out rows play no part."""
+        later = outer.counts.held_out_rows + outer.counts.repeat_rows
+        inner = replace(
+            self,
+            rule=self.rule.for_validation(later / (later + len(outer.train))),
+            sample_users=min(self.sample_users or VALIDATION_USERS, VALIDATION_USERS),
+        )
+        try:
+            return inner.split(outer.train)
+        except InputError as error:
+            raise InputError(f"the train rows are too few to tune on: {error}") from None
+
+    def reseeded(self, offset: int) -> Self:
+        return replace(self, rule=self.rule.model_copy(update={"seed": self.rule.seed + offset}))
+
+    def _assemble(self, train: Interactions, held: Interactions, capped_rows: int) -> Split:
+        new_items = held.item_ids.filter(~held.item_ids.is_in(train.item_ids.implode()))
+        item_ids = pl.concat([train.item_ids, new_items])
+        items = index_of(held.item_ids, item_ids).to_numpy()[held.items]
+        held = replace(held, item_ids=item_ids, items=items)
+        repeats = np.zeros(len(held), bool) if self.allow_repeats else rows_in_train(held, train)
+
+        has_history = held.user_ids.is_in(train.user_ids.implode()).to_numpy()
+        fresh_rows = np.diff(offsets(~repeats)[held.indptr])
+        judged = self._sample(np.flatnonzero(has_history & (fresh_rows > 0)))
+        cold = np.flatnonzero(~has_history)
+        counts = SplitCounts(
+            train_rows=len(train),
+            held_out_rows=int(fresh_rows.sum()),
+            capped_rows=capped_rows,
+            repeat_rows=int(repeats.sum()),
+            judged_users=len(judged),
+            cold_users=len(cold),
+            unjudged_users=train.n_users + len(cold) - len(judged),
+            unjudged_rows=int(fresh_rows.sum() - fresh_rows[judged].sum()),
+            future_share=_future_share(train, held),
+        )
+        user_ids = held.user_ids.gather(np.concatenate([judged, self._sample(cold)]))
+        item_filter = ItemFilter.of(train, self.eligible, self.allow_repeats)
+        return Split(train, _each_pair_once(held, ~repeats).of_users(user_ids), item_filter, counts)
+
+    def _sample(self, users: np.ndarray) -> np.ndarray:
+        if self.sample_users is None or len(users) <= self.sample_users:
+            return users
+        generator = np.random.default_rng(self.rule.seed)
+        return np.sort(generator.choice(users, self.sample_users, replace=False))
+
+
+def rows_in_train(held: Interactions, train: Interactions) -> Mask:
+    """Which held-out rows name an item that their user has in train."""
+    users = index_of(held.user_ids, train.user_ids).fill_null(-1).to_numpy()[held.users()]
+    known = (users >= 0) & (held.items < train.n_items)
+    if known.any():
+        known[known] = train.matrix[users[known], held.items[known]] != 0
+    return known
+
+
+def _each_pair_once(held: Interactions, keep: Mask) -> Interactions:
+    """Keep each pair's first row, with the sum of its values."""
+    pairs = held.users().astype(np.int64) * held.n_items + held.items
+    _, first, pair = np.unique(pairs, return_index=True, return_inverse=True)
+    is_first = np.zeros(len(held), bool)
+    is_first[first] = True
+    keep = keep & is_first
+    values = held.values if held.binary else np.bincount(pair, held.values)[pair]
+    return replace(
+        held,
+        indptr=offsets(keep)[held.indptr],
+        items=held.items[keep],
+        values=np.asarray(values[keep], np.float64),
+        times=None if held.times is None else held.times[keep],
+    )
+
+
+def _future_share(train: Interactions, held: Interactions) -> float | None:
+    if train.times is None or held.times is None:
+        return None
+    not_later = np.searchsorted(np.sort(train.times), np.sort(held.times), side="right")
+    return 1 - int(not_later.sum()) / (len(train) * len(held))

@@ -1,0 +1,89 @@
+"""`recs-bench ui` in a real browser."""
+
+import shutil
+import signal
+
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from assets.sources.demo import Demo
+
+pytestmark = pytest.mark.slow
+
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+]
+PATIENCE_MS = 300_000
+RUNS = "{ runsOrError { ... on Runs { results { id } } } }"
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        page = browser.new_page(viewport={"width": 1600, "height": 900})
+        page.set_default_timeout(PATIENCE_MS)
+        yield page
+        browser.close()
+
+
+def stale_assets(workplace):
+    nodes = workplace.graphql("{ assetNodes { assetKey { path } staleStatus } }")["assetNodes"]
+    return {"/".join(n["assetKey"]["path"][1:]) for n in nodes if n["staleStatus"] != "FRESH"}
+
+
+def test_materialize_all_fills_the_warehouse_and_edits_then_show_as_stale(empty, page):
+    (empty.path / "assets").mkdir()
+    (empty.path / "assets" / "__init__.py").write_text("raise ImportError('not ours')")
+    log, shop = empty.path / "shop.csv", {"shop": {"path": "shop.csv"}}
+    rows = Demo(users=80, items=100, rows=1500).log()
+    rows.write_csv(log)
+    empty.configure(datasets=shop)
+    ui = empty.start_ui()
+
+    def ours_alone(route):
+        is_ours = route.request.url.startswith(f"{empty.ui_address}/")
+        route.continue_() if is_ours else route.abort()
+
+    page.route("**/*", ours_alone)
+    page.goto(f"{empty.ui_address}/asset-groups")
+    page.get_by_role("button", name="Materialize all").click()
+
+    def launched():
+        page.wait_for_timeout(500)  # the page's requests are routed only while Playwright waits
+        return empty.graphql(RUNS)["runsOrError"]["results"]
+
+    (run,) = empty.wait_for(launched, every=0)
+    page.goto(f"{empty.ui_address}/runs/{run['id']}")
+    status = page.get_by_text("Success", exact=True).or_(page.get_by_text("Failure", exact=True))
+    expect(status.first).to_have_text("Success", timeout=PATIENCE_MS)
+    page.close()
+
+    assert empty.query("SELECT DISTINCT dataset, trigger FROM recall, history.runs") == [
+        ("shop", "ui")
+    ]
+    assert empty.query("SELECT count(*) FROM machine.latency") == [(6,)]
+    assert stale_assets(empty) == set()
+
+    empty.set_l2(7, datasets=shop)
+    stale = empty.wait_for(lambda: stale_assets(empty))
+    assert "models/EASE" in stale and not {"raw", "models/ItemKNN"} & stale
+    rows.head(1400).write_csv(log)
+    empty.wait_for(lambda: "raw" in stale_assets(empty))
+
+    servers = psutil.Process(ui.pid).children(recursive=True)
+    ui.send_signal(signal.SIGTERM)
+    assert empty.finish(ui) == 0
+    empty.wait_for(lambda: not any(map(is_alive, servers)))
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

@@ -1,0 +1,45 @@
+import json
+
+import numpy as np
+import pytest
+
+from recs_core.data.interactions import Interactions
+from recs_core.experiment.stages.tuning import tune
+from recs_core.retrieval.generators import GENERATORS, Model
+from recs_core.splits import TimeCut
+from recs_core.splits.splitter import Splitter
+
+
+@pytest.fixture(scope="module")
+def validation(demo):
+    return Splitter(TimeCut()).split(Interactions.from_rows(demo))
+
+
+@pytest.mark.parametrize("kind", ["EASE", "NextItem", "CoVisitation"])
+def test_trials_that_reuse_work_score_what_fresh_fits_do(validation, unpack, kind):
+    train, (histories, held_out) = (
+        validation.train,
+        validation.block(slice(validation.counts.judged_users)),
+    )
+    wanted = np.split(held_out.items, held_out.indptr[1:-1])
+
+    def fresh(settings):
+        model = Model.fit(GENERATORS.parse({"kind": kind, **json.loads(settings)}), train)
+        return unpack(model.rank(train, histories, validation.item_filter, 19))
+
+    def quality(lists):
+        worth = np.log(20 / np.arange(1, 20)) / np.log(20)
+        return np.mean([worth @ np.isin(a, b) / len(b) for a, b in zip(lists, wanted, strict=True)])
+
+    tuned = tune(GENERATORS.parse({"kind": kind, "tune": True}), validation, 19, 19)
+    scores = [quality(fresh(settings)) for settings in tuned.trials["params"]]
+    assert tuned.trials["validation_recall"].to_list() == pytest.approx(scores)
+    assert unpack(tuned.lists) == fresh(tuned.trials.filter("chosen")["params"].item())
+    assert quality(unpack(tuned.lists)) == max(scores)
+
+
+def test_an_own_space_is_kept_to_and_a_set_value_is_not_tuned(validation):
+    own = tune(GENERATORS.parse({"kind": "EASE", "tune": {"l2": [7, 8]}}), validation, 10, 10)
+    assert own.trials["params"].to_list() == ['{"l2": 7}', '{"l2": 8}']
+    fixed = tune(GENERATORS.parse({"kind": "EASE", "tune": True, "l2": 7}), validation, 10, 10)
+    assert fixed.generator.l2 == 7

@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+
+from recs_core.retrieval.merges import MERGES
+from recs_core.retrieval.merges.validation import ValidationLists
+from recs_core.retrieval.rankings import Rankings
+
+
+@pytest.fixture(scope="module")
+def validation(log, pack):
+    """Every user wants items 0 to 3. Two members each lead with half of them; one has none."""
+    catalogue = " ".join(map(str, range(30)))
+    train = log(**{f"u{user}": catalogue for user in range(8)})
+    offers = {"Useless": [20, 21, 22, 23], "Left": [0, 1, 10, 11], "Right": [2, 3, 12, 13]}
+    rankings = Rankings.of(
+        {name: pack([items] * 8) for name, items in offers.items()}, train, train
+    )
+    return ValidationLists(rankings, train.where(train.items < 4))
+
+
+def learn(validation, method):
+    rankings, held_out = validation
+    held_out = held_out.from_arrays(held_out.user_ids, rankings.train.item_ids, held_out.arrays())
+    merge = MERGES.parse({"method": method, "members": rankings.names})
+    return merge.fit(ValidationLists(rankings, held_out), [4])
+
+
+@pytest.mark.parametrize("method", ["quota", "weighted-rrf", "score-sum"])
+def test_a_useless_member_gets_no_share(validation, method):
+    plan, steps = learn(validation, method)
+    assert plan[4].members == ("Left", "Right")
+    assert steps == [(4, 1, "Left", 0.5), (4, 2, "Right", 1.0)]
+
+
+def test_the_learned_merge_finds_whom_to_trust(validation, unpack):
+    lists = learn(validation, "learned").plan[4].combine(validation.rankings, 4)
+    assert np.sort(unpack(lists)).tolist() == [[0, 1, 2, 3]] * 8
