@@ -1,18 +1,20 @@
 import json
 import sys
-from contextlib import chdir, redirect_stderr, redirect_stdout
+from contextlib import chdir, nullcontext, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
 
+import dagster as dg
 import pytest
 
 from assets.sources import movielens
 from assets.sources.demo import Demo
 from pipelines.cli import main
+from pipelines.orchestration import running
 
 _fetch = movielens.fetch
 
@@ -39,9 +41,17 @@ class Ended(NamedTuple):
 
 @dataclass
 class Shell:
-    """Runs `recs-bench` in a folder, in this process to spare the start-up."""
+    """Runs `recs-bench` in a folder, in this process to spare the start-up.
+
+    Dagster logs its runs in memory, which is seconds quicker than in the output folder. The tests
+    that use a `Workplace` cover that instance.
+    """
 
     folder: Path
+
+    @cached_property
+    def instance(self):
+        return dg.DagsterInstance.ephemeral()
 
     def __call__(self, *arguments, status=0):
         out, err = (TextIOWrapper(BytesIO(), "utf-8", write_through=True) for _ in range(2))
@@ -51,6 +61,7 @@ class Shell:
             redirect_stderr(err),
             patch.object(sys, "argv", ["recs-bench", *map(str, arguments)]),
             patch.object(movielens, "fetch", partial(_fetch, grouplens=None)),
+            patch.object(running, "open_instance", lambda _: nullcontext(self.instance)),
             pytest.raises(SystemExit) as stop,
         ):
             main()

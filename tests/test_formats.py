@@ -65,7 +65,7 @@ def test_a_whole_results_folder_exports_and_then_runs_on_with_its_history(shell)
     recall, history = shell.sql("FROM recall"), shell.sql("FROM history.recall")
     shell("run", "--no-timing")
     assert shell.sql("FROM recall") == recall
-    assert shell.sql("FROM history.recall ORDER BY recorded_at")[: len(history)] == history
+    assert shell.sql("FROM history.recall")[: len(history)] == history != []
     assert shell.sql("FROM machine.latency")
     assert "Paired by user" in shell("compare").out
 

@@ -8,15 +8,19 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cached_property
 from pathlib import Path
+from unittest.mock import patch
 
+import dagster as dg
 import psutil
 import pytest
 import requests
 import tomlkit
 
 from pipelines.orchestration import running
+from pipelines.orchestration.instance import open_instance
 from pipelines.project import Project
 from warehouse.database import connect
 from warehouse.folder import Folder
@@ -36,12 +40,21 @@ SMALL = {
 class Workplace:
     recs_bench = (sys.executable, "-P", "-c", "from pipelines.cli import main; main()")
 
-    def __init__(self, path):
+    def __init__(self, path, on_disk=True):
+        self.on_disk = on_disk
         self.path, self.folder = path, Folder(path / "results")
         self.environment = os.environ | {"PYTHONPATH": str(CHECKOUT)}
         self.built, self._started = [], []
         path.mkdir(exist_ok=True)
         self.configure()
+
+    def open_instance(self, folder):
+        """The quick tests log Dagster's runs in memory, which saves seconds on each."""
+        return open_instance(folder) if self.on_disk else nullcontext(self._in_memory)
+
+    @cached_property
+    def _in_memory(self):
+        return dg.DagsterInstance.ephemeral()
 
     def configure(self, **changes):
         (self.path / "benchmark.toml").write_text(tomlkit.dumps(SMALL | changes))
@@ -57,7 +70,7 @@ class Workplace:
         """In this process. Afterwards, `built` names the assets that were not reused."""
         project, self.built = self.project, []
         requests = project.requested(list(datasets or project.settings.datasets), {})
-        with self._noting_builds():
+        with self._noting_builds(), patch.object(running, "open_instance", self.open_instance):
             return running.run(project, requests, force, timed)
 
     @contextmanager
@@ -160,11 +173,11 @@ class Workplace:
 
 
 @pytest.fixture
-def new_workplace(tmp_path):
+def new_workplace(tmp_path, request):
     made = []
 
     def make(name):
-        made.append(Workplace(tmp_path / name))
+        made.append(Workplace(tmp_path / name, "slow" in request.keywords))
         return made[-1]
 
     yield make
@@ -187,10 +200,10 @@ def _first_run(tmp_path_factory):
 
 
 @pytest.fixture
-def published(_first_run):
+def published(_first_run, request):
     """After one run. It is restored in place, because the views hold absolute paths."""
     path, saved = _first_run
     shutil.rmtree(path)
-    workplace = Workplace(shutil.copytree(saved, path))
+    workplace = Workplace(shutil.copytree(saved, path), "slow" in request.keywords)
     yield workplace
     workplace.close()

@@ -5,9 +5,6 @@ from importlib.resources import files
 import polars as pl
 import pytest
 
-from pipelines.orchestration.instance import open_instance
-from warehouse.folder import Folder
-
 PUBLISHED = pl.read_csv(str(files("assets") / "published_recall.csv")).filter(dataset="ml-100k")
 
 
@@ -44,8 +41,8 @@ def test_the_terminal_shows_deltas_the_best_cells_latency_and_the_paths(ran):
 
 
 def test_the_check_on_the_published_table_ran_and_passed(ran):
-    with open_instance(Folder(ran[0].folder / "results")) as instance:
-        logs = instance.all_logs(instance.get_runs()[0].run_id)
+    instance = ran[0].instance
+    logs = instance.all_logs(instance.get_runs()[0].run_id)
     events = (entry.dagster_event for entry in logs if entry.dagster_event)
     checks = [
         e.event_specific_data for e in events if e.event_type_value == "ASSET_CHECK_EVALUATION"

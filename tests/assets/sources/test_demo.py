@@ -4,7 +4,7 @@ import pytest
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from assets import demo
+from assets.sources import demo
 from assets.sources.demo import Demo
 
 

@@ -9,7 +9,6 @@ import pytest
 from assets.sources import movielens
 from pipelines.orchestration.definitions import EVERYTHING, definitions
 from pipelines.orchestration.failures import failures
-from pipelines.orchestration.instance import open_instance
 from recs_core.splits.splitter import Splitter
 
 TINY = {"users": 40, "items": 60, "rows": 500}
@@ -19,7 +18,7 @@ def launch(workplace, job=EVERYTHING, only=None):
     """As the UI does: these assets, whatever the state of those before them."""
     project = workplace.project
     defs = definitions(project, [project.dataset("demo", {})])
-    with open_instance(workplace.folder) as instance:
+    with workplace.open_instance(workplace.folder) as instance:
         return defs.resolve_job_def(job).execute_in_process(
             instance=instance,
             asset_selection=only and [dg.AssetKey(["demo", *only.split("/")])],

@@ -1,5 +1,7 @@
 """A run recomputes what changed and nothing else, and old results make room."""
 
+import pytest
+
 from pipelines.orchestration import instance
 from pipelines.orchestration.instance import open_instance
 from warehouse.database import connect
@@ -29,6 +31,7 @@ def test_adding_a_smaller_budget_refits_and_rescores_nothing(published):
     assert published.query("SELECT DISTINCT budget FROM recall ORDER BY 1") == [(5,), (7,), (10,)]
 
 
+@pytest.mark.slow
 def test_pruning_bounds_the_disk_and_spares_the_previous_warehouse(published, monkeypatch):
     monkeypatch.setattr(instance, "KEPT_RUNS", 2)
     root, files = published.folder.root, []

@@ -113,6 +113,7 @@ def test_a_repeat_is_another_split_and_always_the_same_one(demo):
     assert not first.equals(second)
 
 
+@pytest.mark.slow
 def test_one_and_two_threads_give_the_same_bits(pytestconfig):
     def fingerprint(threads):
         env = os.environ | {"NUMBA_NUM_THREADS": threads, "OPENBLAS_NUM_THREADS": threads}
