@@ -1,14 +1,18 @@
 """Distributing blocks over a dask.distributed cluster. Dask does all the scheduling."""
 
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from assets.artifacts.code import code_digest
 from recs_core.errors import InputError
 from recs_core.numerics.parallel import Part, Result, Shared, stay_on_this_thread, using
 
+WORKER_SECONDS = 60
+"""How long a run waits for a first worker, or for one to come back."""
 _WORKERS_RUN = (
     "recs_core.experiment.in_memory",
     "assets.artifacts.data",
@@ -20,14 +24,29 @@ _WORKERS_RUN = (
 def on_cluster(scheduler: str) -> Iterator[None]:
     """Within this block, `recs_core.numerics.parallel.distribute` uses the cluster."""
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
     except ImportError:
         raise InputError("a scheduler needs the extra: pip install '.[dask]'") from None
     try:
         client = Client(scheduler, timeout=10, set_as_default=False)
-        client.wait_for_workers(1, timeout=60)
+        client.wait_for_workers(1, timeout=WORKER_SECONDS)
     except (OSError, ValueError, TimeoutError) as error:
         raise InputError(f"no Dask workers answer at {scheduler}: {error}") from None
+
+    def result_of(future: Any) -> Any:
+        """Dask would wait for ever for a worker to come back."""
+        last_seen = time.monotonic()
+        try:
+            while not future.done():
+                with suppress(TimeoutError):
+                    future.exception(timeout=1)
+                last_seen = time.monotonic() if future.done() or client.nthreads() else last_seen
+                if time.monotonic() - last_seen > WORKER_SECONDS:
+                    raise ConnectionError(f"no worker has been left for {WORKER_SECONDS} s")
+            return future.result()
+        except (CancelledError, ConnectionError, CommClosedError, KilledWorker) as error:
+            raise OSError(f"the Dask cluster at {scheduler} was lost: {error}") from None
 
     def distribute(
         work: Callable[[Shared, Part], Result], load: Callable[[], Shared], parts: Sequence[Part]
@@ -39,7 +58,7 @@ def on_cluster(scheduler: str) -> Iterator[None]:
             shared = client.submit(_load, load, code_digest(*_WORKERS_RUN), pure=False)
         futures = [client.submit(_work, work, shared, part, pure=False) for part in parts]
         while futures:
-            yield futures.pop(0).result()
+            yield result_of(futures.pop(0))
 
     with client, using(distribute):
         yield

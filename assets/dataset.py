@@ -8,19 +8,23 @@ from typing import Any, Self
 import polars as pl
 from pydantic import Field
 
-from assets.sources.addresses import movielens_address
+from assets.artifacts.code import digest
+from assets.sources.addresses import movielens_address, table_address
 from assets.sources.demo import Demo
 from assets.sources.files import detect_roles
 from assets.sources.movielens import RELEASES
-from recs_core.data.settings import LogSettings
+from recs_core.data.settings import LogSettings, Ties
 from recs_core.errors import InputError, unknown
 from recs_core.evaluation.shortlist import Decision
+from recs_core.experiment.stages import splitting
 from recs_core.experiment.suite import Suite, SuiteSettings, changed
-from recs_core.retrieval.generators import Imported
+from recs_core.retrieval.generators import GENERATORS, Imported
+from recs_core.retrieval.merges import MERGES
 from recs_core.splits import SPLITS, SplitRule, default_kind
 from recs_core.splits.splitter import Splitter
 
 BUILT_IN = (*RELEASES, "demo")
+SPLITTER_KEYS = {"allow_repeats", "sample_users", "min_user_rows", "min_item_rows"}
 _TITLES_BESIDE = {"u.data": "u.item", "ratings.dat": "movies.dat", "ratings.csv": "movies.csv"}
 
 
@@ -58,6 +62,8 @@ class Dataset:
     settings: DatasetSettings
     source: str | None
     """The built-in dataset that it reads; None for the user's files."""
+    ties: Ties
+    has_time: bool
     rule: SplitRule
     """With a `test` file, this cuts only the validation split."""
     suite: Suite
@@ -76,16 +82,14 @@ class Dataset:
         if own.test and own.split:
             raise InputError(f"{name} has both a held-out file and a split. Give only one.")
 
-        has_time = own.time != "none"
-        if own.path:
-            # An unreadable file fails its own dataset when that runs, and no other before then.
-            with suppress(InputError, OSError):
-                has_time = "time" in detect_roles(own.path, own)
-        kind = RELEASES[source].split if source in RELEASES and has_time else default_kind(has_time)
+        ties = own.ties or ("shuffle" if own.path else "item")
+        has_column = _has_time_column(own.path, own)
+        is_published = source in RELEASES and has_column
+        kind = RELEASES[str(source)].split if is_published else default_kind(has_column, ties)
         rule = SPLITS.parse(own.split or {}, kind, f"datasets.{name}.split")
-
+        has_time = has_column or ties == "row"
         suite = Suite.of(_overlaid(shared, own)).for_data(has_time, own.allow_repeats)
-        dataset = cls(name, own, source, rule, suite, **options)
+        dataset = cls(name, own, source, ties, has_time, rule, suite, **options)
         if dataset.repeats and own.test:
             raise InputError(f"`repeats` needs a split to redo, and {name} has a held-out file.")
         return dataset
@@ -95,6 +99,13 @@ class Dataset:
         return "given" if self.settings.test else self.rule.KIND
 
     @property
+    def split_params(self) -> dict[str, Any]:
+        """All that decides the split, but for what has its usual value."""
+        params = self.settings.model_dump(include=SPLITTER_KEYS, exclude_defaults=True)
+        ties = {"ties": self.ties} if self.has_time and self.ties != "item" else {}
+        return ({} if self.settings.test else SPLITS.dump(self.rule)) | params | ties
+
+    @property
     def demo(self) -> Demo | None:
         return (self.settings.demo or Demo()) if self.source == "demo" else None
 
@@ -102,7 +113,20 @@ class Dataset:
     def log_address(self) -> str | None:
         if self.source in RELEASES:
             return movielens_address(self.source, "ratings")
-        return self.settings.path
+        return self.settings.path and table_address(self.settings.path, self.settings.table)
+
+    @property
+    def test_address(self) -> str | None:
+        return self.settings.test and table_address(self.settings.test, self.settings.table)
+
+    @property
+    def split_checks(self) -> dict[str, str]:
+        if self.settings.test:
+            both = self.has_time and (
+                self.ties == "row" or _has_time_column(self.settings.test, self.settings)
+            )
+            return splitting.checks(None, both)
+        return splitting.checks(self.rule, self.has_time)
 
     @property
     def titles_address(self) -> str | None:
@@ -115,15 +139,30 @@ class Dataset:
         beside = log.parent / _TITLES_BESIDE.get(log.name, "")
         return str(beside) if beside.is_file() else None
 
+    def digest(self) -> str:
+        """Of the settings that decide what is fitted, and on which rows."""
+        own = self.settings.model_dump(exclude={"titles"}, exclude_defaults=True)
+        generators = {name: GENERATORS.dump(each) for name, each in self.suite.generators.items()}
+        merges = [MERGES.dump(merge) for merge in self.suite.merges.values()]
+        return digest(own, generators, merges, self.suite.budgets)
+
     def splitter(self, eligible: pl.Series | None) -> Splitter:
-        own = self.settings
-        return Splitter(self.rule, own.allow_repeats, eligible, own.sample_users)
+        own = self.settings.model_dump(include=SPLITTER_KEYS)
+        return Splitter(self.rule, eligible=eligible, ties=self.ties, **own)
 
     @property
     def refittable(self) -> Suite:
         """The suite without imported lists, which belong to one split."""
         imported = (n for n, g in self.suite.generators.items() if isinstance(g, Imported))
         return self.suite.without(dict.fromkeys(imported, ""))
+
+
+def _has_time_column(path: str | None, own: DatasetSettings) -> bool:
+    if path:
+        # An unreadable file fails its own dataset when that runs, and no other before then.
+        with suppress(InputError, OSError):
+            return "time" in detect_roles(path, own)
+    return own.time != "none"
 
 
 def _overlaid(shared: SuiteSettings, own: DatasetSettings) -> SuiteSettings:

@@ -1,5 +1,6 @@
 """Exports: a retriever, the split, TREC files, or a ranker's training table."""
 
+import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,17 +17,19 @@ import pyarrow.parquet as pq
 from assets.artifacts.base import Artifact
 from assets.artifacts.data import InteractionsArtifact, SplitArtifact
 from assets.artifacts.retrieval import ModelArtifact, read_lists
+from assets.dataset import SPLITTER_KEYS
+from assets.sources.addresses import checksums
 from recs_core.data.interactions import Interactions
-from recs_core.data.item_filter import ItemFilter
 from recs_core.errors import InputError, unknown
 from recs_core.experiment.in_memory import refit
 from recs_core.retrieval.generators import Imported
 from recs_core.retrieval.merges import Plan, parse_plan
 from recs_core.serving.retriever import Retriever
 from recs_core.serving.training_table import training_table
-from recs_core.splits.splitter import Split
-from warehouse.folder import replacing
-from warehouse.publications import Publication
+from recs_core.splits import SPLITS, Random
+from recs_core.splits.splitter import Split, Splitter
+from warehouse.folder import Folder, replacing
+from warehouse.publications import Publication, read_tables
 
 Kind = TypeVar("Kind", bound=Artifact)
 
@@ -35,6 +38,7 @@ _MARK = "recs-bench"
 
 @dataclass(frozen=True)
 class Exporter:
+    folder: Folder
     publication: Publication
 
     def _artifact(self, name: str, kind: type[Kind]) -> Kind:
@@ -80,9 +84,23 @@ class Exporter:
             raise InputError(
                 f"{name} has imported lists, which cannot be refitted. Add --benchmarked."
             )
-        rows, split = self._all_rows(), self._artifact("split", SplitArtifact)
-        item_filter = ItemFilter.of(rows, split.eligible(), split.allow_repeats)
-        return refit(name, plan, generators, rows, item_filter)
+        return refit(name, plan, generators, self._splitter(), self._all_rows())
+
+    def changed_sources(self) -> list[str]:
+        """The user's files that differ from what was benchmarked, or can no longer be read."""
+
+        def is_same(address: str) -> bool:
+            with suppress(InputError, OSError):
+                return checksums(address) == self.publication.sources[address]
+            return False
+
+        return [address for address in self.publication.sources if not is_same(address)]
+
+    def _splitter(self) -> Splitter:
+        (about,) = read_tables(self.folder, self.publication.dataset)["datasets"].to_dicts()
+        params, split = json.loads(about["split_params"]), self._artifact("split", SplitArtifact)
+        own = {key: params.pop(key) for key in SPLITTER_KEYS | {"ties"} if key in params}
+        return Splitter(SPLITS.parse(params, Random.KIND), eligible=split.eligible(), **own)
 
     def _all_rows(self) -> Interactions:
         stored = self._artifact("interactions", InteractionsArtifact)
@@ -93,7 +111,7 @@ class Exporter:
         if "time" in both.columns:  # held-out rows without a time come last
             last = pl.col("time").fill_null(pl.max("time") + 1)
             both = both.drop("time") if rows.times is None else both.with_columns(last)
-        return Interactions.from_rows(both, rows.binary)
+        return Interactions.from_rows(both, rows.binary, "row")  # each part is in order
 
     def split(self, to: Path) -> list[Path]:
         parts = {

@@ -26,9 +26,10 @@ class Project:
     config: Path | None
 
     @classmethod
-    def open(cls, config: Path | None, out: Path) -> Self:
-        if config is None and Path("benchmark.toml").exists():
-            config = Path("benchmark.toml")
+    def open(cls, config: Path | None, out: Path, start: Path = Path()) -> Self:
+        """Without `config`, the settings are the benchmark.toml in `start`, if there is one."""
+        if config is None and (start / "benchmark.toml").exists():
+            config = start / "benchmark.toml"
         if out.exists() and not out.is_dir():
             raise InputError(f"--out {out} is a file, not a folder.")
         return cls(Benchmark.read(config), Folder(out.resolve()), config and config.absolute())

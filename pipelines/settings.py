@@ -1,6 +1,7 @@
 """benchmark.toml."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,9 +25,18 @@ class Nightly(Settings):
     enabled: bool = True
     cron: str = "0 2 * * *"
     timezone: str = "UTC"
-    webhook: str | None = Field(default=None, pattern="^https?://")
+    webhook: str | None = Field(default=None, repr=False)
+    max_hours: float = Field(default=23, gt=0, le=10_000)
+    """A night that takes longer is stopped and alerted, so that it cannot hold up the next."""
     max_drift: float = Field(default=0.02, ge=0)
     keep_runs: int = Field(default=30, ge=2)
+
+    @field_validator("webhook", mode="before")
+    @classmethod
+    def _is_url(cls, given: object) -> object:
+        if given is not None and not (isinstance(given, str) and re.match(r"\w+://\S+$", given)):
+            raise InputError("this is not a URL, such as https://chat.example.com/hooks/recs.")
+        return given
 
     @field_validator("timezone")
     @classmethod
@@ -50,6 +60,13 @@ class Benchmark(SuiteSettings):
     @classmethod
     def _names_alone(cls, given: object) -> object:
         return {str(name): {} for name in given} if isinstance(given, list) else given
+
+    @field_validator("artifacts")
+    @classmethod
+    def _one_store(cls, address: str | None) -> str | None:
+        if address and re.match(r"\w+::", address):
+            raise InputError("DuckDB cannot read a chained address. Name the store itself.")
+        return address
 
     @classmethod
     def read(cls, path: Path | None) -> Self:

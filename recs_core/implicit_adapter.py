@@ -9,6 +9,8 @@ from scipy.sparse import csr_array, csr_matrix
 from recs_core.data.interactions import Interactions
 from recs_core.errors import InputError, unknown
 from recs_core.numerics.arrays import Arrays, Float64Array
+from recs_core.numerics.linear_algebra import serial_blas
+from recs_core.numerics.parallel import thread_count
 
 _MODELS = {
     "als": ("cpu.als", "AlternatingLeastSquares"),
@@ -35,8 +37,12 @@ class Implicit:
         except ImportError:
             raise InputError("this generator needs the extra: pip install '.[implicit]'") from None
         factorises = module.startswith("cpu")
-        model = algorithm(**({"random_state": 0} if factorises else {}) | self.params)
-        model.fit(csr_matrix(train.matrix, copy=True), show_progress=False)
+        # BPR and LMF update shared factors without locks, so only one thread is repeatable.
+        defaults = {"num_threads": 1 if self.model in ("bpr", "lmf") else thread_count()}
+        defaults |= {"random_state": 0} if factorises else {}
+        with serial_blas():
+            model = algorithm(**defaults | self.params)
+            model.fit(csr_matrix(train.matrix, copy=True), show_progress=False)
         if not factorises:
             weights = model.similarity
             return {"data": weights.data, "indices": weights.indices, "indptr": weights.indptr}

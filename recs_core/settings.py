@@ -81,5 +81,16 @@ def safe_name(name: str) -> str:
     return name
 
 
+def require_distinct(what: str, names: Iterable[str]) -> None:
+    """Dagster does not tell `-` from `_` in a name, and some file systems do not tell case."""
+    first: dict[str, str] = {}
+    for name in names:
+        if (other := first.setdefault(name.lower().replace("-", "_"), name)) != name:
+            raise InputError(
+                f"the {what} {other!r} and {name!r} differ only in case, or in '-' and '_', so "
+                "their assets would collide. Rename one."
+            )
+
+
 Name = Annotated[str, AfterValidator(safe_name)]
 """The name of a dataset or a generator. It becomes part of asset keys and of file paths."""

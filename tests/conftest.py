@@ -16,6 +16,7 @@ from assets.sources.demo import Demo
 from pipelines.cli import main
 from pipelines.orchestration import running
 
+pytest_plugins = ["tests.workplace"]
 _fetch = movielens.fetch
 
 
@@ -71,6 +72,13 @@ class Shell:
 
     def sql(self, query, *flags):
         return json.loads(self("sql", query, "--format", "json", *flags).out)
+
+    def check_results(self):
+        """Of the latest run."""
+        logs = self.instance.all_logs(self.instance.get_runs()[0].run_id)
+        events = (entry.dagster_event for entry in logs if entry.dagster_event)
+        kind = dg.DagsterEventType.ASSET_CHECK_EVALUATION
+        return [event.event_specific_data for event in events if event.event_type == kind]
 
     def write(self, name, text):
         (self.folder / name).write_text(text, "utf-8")

@@ -1,6 +1,7 @@
 """The output folder, and how a file in it is replaced in one step."""
 
 import errno
+import hashlib
 import logging
 import os
 import shutil
@@ -8,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from uuid import uuid4
 
 HEADROOM = 16 << 20
 """Bytes that are left free, so that Dagster can still record that a run failed, and why."""
@@ -49,6 +51,17 @@ class Folder:
     @property
     def lock(self) -> Path:
         return self.root / "run.lock"
+
+    @property
+    def alerts(self) -> Path:
+        """Those that the webhook has yet to accept."""
+        return self.root / "alerts"
+
+    def identity(self) -> str:
+        """What tells this folder from any other, a copy included, in a shared artifact store."""
+        if not (path := self.root / "id").exists():
+            write_whole(path, uuid4().hex.encode())
+        return hashlib.sha256(path.read_bytes() + bytes(self.root)).hexdigest()[:16]
 
     def shorten(self, address: str) -> str:
         """An artifact's address as it is stored: relative if inside, so the folder can move."""
@@ -100,3 +113,13 @@ def locked(folder: Folder) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def is_locked_by_another(folder: Folder) -> bool:
+    from filelock import FileLock, Timeout
+
+    try:
+        with FileLock(folder.lock, is_singleton=True).acquire(blocking=False):
+            return False
+    except Timeout:
+        return True

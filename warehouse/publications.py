@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ import polars as pl
 from recs_core.errors import InputError, check_format, unknown
 from warehouse.folder import Folder, replacing
 
-FORMAT = 1
+FORMAT = 2
 DAMAGE = (OSError, BadZipFile, EOFError, KeyError, TypeError, json.JSONDecodeError, UnicodeError)
 
 
@@ -31,6 +31,10 @@ class Publication:
     hit_files: list[str]
     plans: dict[str, dict[str, Any]]
     """For each retriever and budget, the settings of its merge."""
+    sources: dict[str, list[str]] = field(default_factory=dict)
+    """The checksums of the user's files that the results rest on, by address."""
+    settings: str | None = None
+    """A digest of the dataset's settings. Format 1 has neither it nor `sources`."""
 
     def readdressed(self, change: Callable[[str], str]) -> "Publication":
         return replace(

@@ -9,13 +9,15 @@ from decimal import Decimal
 from typing import Any, TextIO
 
 import duckdb
-from duckdb import DuckDBPyConnection, StatementType
+from duckdb import DuckDBPyConnection, StatementType, token_type
 
 from recs_core.errors import InputError
 from warehouse.database import connect
 from warehouse.folder import Folder
 
 _ALLOWED = (StatementType.SELECT, StatementType.EXPLAIN, StatementType.MULTI)  # PIVOT is MULTI
+_WRITING = (b"COPY", b"EXPORT", b"IMPORT", b"ATTACH", b"INSTALL", b"FORCE", b"CREATE", b"UPDATE")
+_BEFORE_A_STATEMENT = (b"(", b")", b"EXPLAIN", b"ANALYZE", b"ANALYSE", b"VERBOSE")
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+$)")
 _TABLE_ROWS = 1000
 
@@ -24,11 +26,25 @@ def write_query(folder: Folder, query: str, form: str, out: TextIO) -> None:
     with connect(folder) as db:
         try:
             statements = db.extract_statements(query)
-            if not statements or any(each.type not in _ALLOWED for each in statements):
+            if not statements or any(
+                s.type not in _ALLOWED or _writes(s.query) for s in statements
+            ):
                 raise InputError("the warehouse is read-only: give a query, such as SELECT.")
+            db.execute("SET lock_configuration = true")  # logging and profiling can write files
             _write(db, query, form, out)
         except duckdb.Error as error:
             raise InputError(str(error)) from None
+
+
+def _writes(statement: str) -> bool:
+    """EXPLAIN ANALYZE, WITH and PIVOT can each wrap a statement of another type."""
+    text = statement.encode()
+    tokens = [(at, kind) for at, kind in duckdb.tokenize(statement) if kind != token_type.comment]
+    words = [re.split(rb"(?<=.)\b|(?<=\W)", text[at : at + 16])[0].upper() for at, _ in tokens]
+    return any(
+        word in _WRITING and before in _BEFORE_A_STATEMENT and after not in (b")", b",", b".")
+        for before, word, after in zip([b"(", *words], words, [*words[1:], b""], strict=False)
+    )
 
 
 def _write(db: DuckDBPyConnection, query: str, form: str, out: TextIO) -> None:

@@ -1,19 +1,18 @@
 """What every artifact has. An artifact exists once its manifest is written, which comes last."""
 
 import json
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Self
 
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from assets.artifacts.storage import ArtifactFiles, read_bytes, write_bytes
+from assets.artifacts.storage import MISSING, ArtifactFiles, read_bytes, write_bytes
 from recs_core.errors import check_format
 
 FORMAT = 2
 _SHOWN_OFFENDERS = 50
-_DAMAGE = (FileNotFoundError, json.JSONDecodeError, UnicodeError, KeyError, TypeError)
+_DAMAGE = (*MISSING, json.JSONDecodeError, UnicodeError, KeyError, TypeError)
 
 
 class Offenders(BaseModel):
@@ -21,14 +20,19 @@ class Offenders(BaseModel):
 
     count: int
     grid: list[list[str]]
+    only_warn: bool = False
+
+    @property
+    def blocks(self) -> bool:
+        return self.count > 0 and not self.only_warn
 
     @classmethod
-    def of(cls, rows: pl.DataFrame) -> Self:
+    def of(cls, rows: pl.DataFrame, only_warn: bool = False) -> Self:
         first = [
             [f"{value:.4f}" if isinstance(value, float) else str(value) for value in row]
             for row in rows.head(_SHOWN_OFFENDERS).iter_rows()
         ]
-        return cls(count=len(rows), grid=[rows.columns, *first])
+        return cls(count=len(rows), grid=[rows.columns, *first], only_warn=only_warn)
 
     def describe(self, asset: str, check: str) -> str:
         example = ", ".join(map(" ".join, zip(*self.grid[:2], strict=True)))
@@ -44,7 +48,7 @@ class Artifact(BaseModel):
     notes: list[str] = []
     """What a reader of the results should know. It must not depend on the machine."""
     checks: dict[str, Offenders] = {}
-    """The blocking checks. No asset may read an artifact that has failed one."""
+    """No asset may read an artifact that has failed a check which blocks."""
     metadata: dict[str, Any] = {}
     """For the asset's page in the Dagster UI."""
 
@@ -70,7 +74,3 @@ class Artifact(BaseModel):
         facts = self.model_dump(mode="json")
         manifest = {"format": FORMAT, "checksums": self.files.checksums, "facts": facts}
         write_bytes(f"{self.files.address}/manifest.json", json.dumps(manifest).encode())
-
-
-def offenders_of(found: Mapping[str, pl.DataFrame]) -> dict[str, Offenders]:
-    return {check: Offenders.of(rows) for check, rows in found.items()}

@@ -4,7 +4,7 @@ import hashlib
 from functools import lru_cache
 
 import polars as pl
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from assets.artifacts.base import Artifact
 from assets.artifacts.storage import ArtifactFiles
@@ -28,7 +28,7 @@ class InteractionsArtifact(Artifact):
     figures: LogFigures
     dropped: dict[str, int]
     reading: list[str]
-    """How the files were laid out. That is no part of the results, so it is not published."""
+    """How the files were laid out, and a sample of their ids. These are shown, not published."""
 
     def rows(self) -> Interactions:
         return _get_rows(self.files, "rows")
@@ -42,6 +42,7 @@ class SplitArtifact(Artifact):
     counts: SplitCounts
     allow_repeats: bool
     fingerprint: str
+    dropped: dict[str, int] = Field(default_factory=dict)
 
     def load(self) -> Split:
         return load_split(self)

@@ -6,11 +6,21 @@ from assets.artifacts.base import Artifact
 from recs_core.evaluation.tables import MetricTables
 
 
-class MetricsArtifact(Artifact):
-    blocks: int
+class EvaluationArtifact(Artifact):
+    """It holds each of the `MetricTables`."""
 
     def tables(self) -> MetricTables:
         return MetricTables(*map(self.files.table, MetricTables._fields))
+
+
+class PublishedArtifact(Artifact):
+    warnings: list[str]
+    has_new_warning: bool
+    """Whether one of them, its figures aside, was not in the results that these replaced."""
+
+
+class MetricsArtifact(EvaluationArtifact):
+    blocks: int
 
     def hit_files(self) -> list[str]:
         return [self.files.path(f"hits{block}.parquet") for block in range(self.blocks)]

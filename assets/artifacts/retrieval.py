@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 from pydantic import AliasChoices, AliasPath, Field, PlainSerializer, PlainValidator
 
 from assets.artifacts.base import Artifact
+from assets.artifacts.results import EvaluationArtifact
 from assets.artifacts.storage import ArtifactFiles, read_bytes
 from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import offsets
@@ -32,8 +33,8 @@ class TuningArtifact(Artifact):
         return read_lists(self.files.path("lists.parquet"))
 
 
-class LearnedMergesArtifact(Artifact):
-    """It has the tables `selection`, `choices` and `shortlist`."""
+class LearnedMergesArtifact(EvaluationArtifact):
+    """Its metrics are on validation. It also has the tables `selection` and `choices`."""
 
     plans: dict[str, dict[int, StoredMerge]]
 
@@ -47,7 +48,7 @@ class ModelArtifact(Artifact):
     """The checksum of a `Custom` generator's source. Format 1 has it within `identity`."""
 
     def load(self) -> Model:
-        return Model(self.generator, self.files.arrays("model"))
+        return Model(self.generator.pinned(), self.files.arrays("model"))
 
 
 def put_lists(

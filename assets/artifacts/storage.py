@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from io import BytesIO
@@ -17,8 +18,11 @@ import polars as pl
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import Arrays
 from recs_core.numerics.parallel import thread_map
-from warehouse.folder import require_room
+from warehouse.folder import Folder, require_room
 
+MISSING = (FileNotFoundError, PermissionError)
+"""S3 denies access to a missing file, unless one may list the whole bucket."""
+_USED_BY, _OWN = "used-by-", "its-folder"
 _KEY = re.compile("[0-9a-f]{20}")
 
 
@@ -39,7 +43,7 @@ def _reaching(address: str) -> Iterator[tuple[Any, str]]:
     store, path = filesystem(address)
     try:
         yield store, path
-    except (OSError, MemoryError):
+    except (OSError, MemoryError, InputError):
         raise
     except Exception as error:
         raise OSError(f"cannot reach the artifact store: {error}") from error
@@ -54,8 +58,12 @@ def read_bytes(address: str) -> bytes:
 def write_bytes(address: str, content: bytes | memoryview) -> None:
     if "://" in address:  # an object appears whole or not at all
         with _reaching(address) as (store, place):
-            store.makedirs(place.rpartition("/")[0], exist_ok=True)
-            store.pipe_file(place, bytes(content))
+            if not store.async_impl:  # an object store has no folders, and would make a bucket
+                store.makedirs(place.rpartition("/")[0], exist_ok=True)
+            try:
+                store.pipe_file(place, bytes(content))
+            except (FileNotFoundError, PermissionError) as error:
+                raise InputError(f"cannot write {address}: {error}. Check `artifacts`.") from None
         return
     # No fsync: after a power cut the checksums tell, and the artifact is built again.
     path = Path(address)
@@ -83,6 +91,10 @@ class ArtifactFiles:
     def put_table(self, name: str, table: pl.DataFrame) -> None:
         table.rechunk().write_parquet(content := BytesIO())
         self.put(f"{name}.parquet", content.getbuffer())
+
+    def put_tables(self, tables: Mapping[str, pl.DataFrame]) -> None:
+        for name, table in tables.items():
+            self.put_table(name, table)
 
     def put_arrays(self, group: str, arrays: Arrays) -> None:
         for name, array in arrays.items():
@@ -113,24 +125,47 @@ class ArtifactFiles:
     def are_whole(self) -> bool:
         def is_whole(name: str) -> bool:
             store, path = filesystem(self.path(name))
-            with suppress(FileNotFoundError), store.open(path) as file:
+            with suppress(*MISSING), store.open(path) as file:
                 return hashlib.file_digest(file, "sha256").hexdigest() == self.checksums[name]
             return False
 
         return all(thread_map(is_whole, self.checksums))
 
 
-def prune(root: str, keep: Iterable[str]) -> int:
-    """Delete each artifact under `root` but those at these addresses. Returns how many went."""
+def owner_of(root: str, folder: Folder) -> str:
+    """The output folder's name in a store. In its own store, that survives a move."""
+    return _OWN if root == folder.artifacts.as_posix() else folder.identity()
+
+
+def claim(address: str, owner: str) -> None:
+    """Say that an output folder uses an artifact, so that no other prunes it."""
+    write_bytes(f"{address}/{_USED_BY}{owner}", b"")
+
+
+def prune(root: str, keep: Iterable[str], owner: str) -> int:
+    """Give up the artifacts under `root` but those at these addresses, and delete the unused.
+
+    Returns how many went. One that no folder has claimed is from the first release, and is deleted
+    only in a folder's own store.
+    """
     store, path = filesystem(root)
     store.invalidate_cache()
-    kept = {filesystem(address)[1] for address in keep}
-    files = [file for file in store.find(path) if _KEY.fullmatch(PurePosixPath(file).parent.name)]
-    unused = {str(PurePosixPath(file).parent) for file in files} - kept
-    for file in files:
-        if file.rpartition("/")[0] in unused or file.endswith(".partial"):
-            store.rm_file(file)
-    for folder in unused:
-        with suppress(OSError):  # object stores have no folders
-            store.rmdir(folder)
-    return len(unused)
+    kept, mine, deleted = {filesystem(address)[1] for address in keep}, f"{_USED_BY}{owner}", 0
+    contents = defaultdict(set)
+    for file in map(PurePosixPath, store.find(path)):
+        if _KEY.fullmatch(file.parent.name):
+            contents[str(file.parent)].add(file.name)
+    for folder, names in contents.items():
+        claims = {name for name in names if name.startswith(_USED_BY)}
+        is_only_mine = claims == {mine} or (not claims and owner == _OWN)
+        if folder in kept:
+            unused = {name for name in names if name.endswith(".partial") and is_only_mine}
+        else:
+            unused = names if is_only_mine else claims & {mine}
+        for name in sorted(unused, key=mine.__eq__):  # the claim last, in case of a kill
+            store.rm_file(f"{folder}/{name}")
+        if unused == names:
+            deleted += 1
+            with suppress(OSError):  # object stores have no folders
+                store.rmdir(folder)
+    return deleted

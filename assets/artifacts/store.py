@@ -1,6 +1,5 @@
 """The content-addressed store. Dagster tracks versions, but never reuses a result by itself."""
 
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ import dagster as dg
 
 from assets.artifacts.base import Artifact
 from assets.artifacts.code import code_digest, digest
-from assets.sources.addresses import local_files, own_stamps, stamps
+from assets.sources.addresses import checksums, local_files, own_stamps, stamps
 from assets.sources.movielens import DownloadError
 from recs_core.errors import InputError, IntegrityError
 
@@ -51,6 +50,7 @@ class ArtifactStore:
     specs: Mapping[dg.AssetKey, dg.AssetSpec]
     _versions: dict[dg.AssetKey, str] = field(default_factory=dict)
     _stamps: dict[dg.AssetKey, list[tuple[Path, int, int]]] = field(default_factory=dict)
+    _checksums: dict[str, list[str]] = field(default_factory=dict)
     _found: dict[str, Artifact | None] = field(default_factory=dict)
 
     @classmethod
@@ -68,14 +68,22 @@ class ArtifactStore:
                 found.update(self.parents(key))
         return [key for key in self.specs if key in found]
 
+    def sources(self, key: dg.AssetKey) -> list[str]:
+        return list(self.specs[key].metadata.get(SOURCES, ()))
+
+    def checksums(self, address: str) -> list[str]:
+        if address not in self._checksums:
+            self._checksums[address] = checksums(address)
+        return self._checksums[address]
+
     def data_version(self, key: dg.AssetKey) -> str:
         """A hash of the asset's code and settings, its source files and its inputs' versions."""
         if key not in self._versions:
             spec = self.specs[key]
             inputs = [self.data_version(parent) for parent in self.parents(key)]
-            sources = [local_files(address) for address in spec.metadata.get(SOURCES, ())]
-            self._stamps[key] = stamps(file for files in sources for file in files)
-            contents = [list(map(_checksum, files)) for files in sources]
+            sources = self.sources(key)
+            self._stamps[key] = stamps(local_files(*sources))
+            contents = [self.checksums(address) for address in sources]
             own = str(spec.code_version).partition("+")[0]
             self._versions[key] = digest(key.path[1:], own, contents, inputs)
         return self._versions[key]
@@ -93,7 +101,7 @@ class ArtifactStore:
         """Whether the asset's current artifact is there, whole, and has passed its checks."""
         with suppress(InputError, DownloadError, OSError):  # materializing it will say why
             artifact = self.find(key)
-            return bool(artifact and not any(each.count for each in artifact.checks.values()))
+            return bool(artifact and not any(each.blocks for each in artifact.checks.values()))
         return False
 
     def load(self, key: dg.AssetKey, kind: type[Kind]) -> Kind:
@@ -109,7 +117,7 @@ class ArtifactStore:
         with suppress(DownloadError):
             artifact = self.find(first)
         for check, offenders in artifact.checks.items() if artifact else ():
-            if offenders.count:
+            if offenders.blocks:
                 raise IntegrityError(offenders.describe(name, check))
         raise InputError(
             f"the asset {name} is out of date, missing or damaged. Materialize it and what follows "
@@ -125,9 +133,5 @@ class ArtifactStore:
 
     def forget(self) -> None:
         self._versions.clear()
+        self._checksums.clear()
         self._found.clear()
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -7,7 +7,7 @@ from typing import Self
 import dagster as dg
 import polars as pl
 
-from assets.artifacts.base import Artifact, offenders_of
+from assets.artifacts.base import Artifact, Offenders
 from assets.artifacts.code import digest
 from assets.artifacts.data import SplitArtifact
 from assets.artifacts.retrieval import LearnedMergesArtifact, put_lists, read_lists
@@ -124,7 +124,7 @@ def candidates(dataset: Dataset, n: int) -> dg.AssetsDefinition:
             faults += found
         return Artifact(
             files=io.output,
-            checks=offenders_of({"valid_lists": pl.concat(faults or [pl.DataFrame()])}),
+            checks={"valid_lists": Offenders.of(pl.concat(faults or [pl.DataFrame()]))},
             metadata={"retrievers": len(lists.plans), "stored_here": len(here)},
         )
 

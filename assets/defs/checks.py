@@ -7,25 +7,53 @@ import polars as pl
 
 from assets.artifacts.base import Artifact, Offenders
 from assets.artifacts.data import RawArtifact
+from assets.artifacts.results import PublishedArtifact
 from assets.dataset import Dataset, DatasetSettings
 from assets.defs.failures import plain_failures
-from assets.defs.io import check_result, key
+from assets.defs.io import ALERTS, check_result, key
 from assets.defs.resource import Bench
 from assets.sources.movielens import RELEASES
 from recs_core.experiment.suite import Suite, SuiteSettings
 from recs_core.splits import SPLITS
 from warehouse import history
+from warehouse.grids import escape_markdown
 
+_NO_CONFIG = dg.Shape({})  # type: ignore[no-untyped-call]
+"""Without it, the launchpad would accept any config, and ignore it."""
 _CELL = ["retriever", "budget"]
 
 
 def dataset_checks(dataset: Dataset) -> list[dg.AssetChecksDefinition]:
     cells = _published_cells(dataset)
-    return [no_drift(dataset), *([reproduces_published(dataset, cells)] if len(cells) else [])]
+    published = [reproduces_published(dataset, cells)] if len(cells) else []
+    return [no_drift(dataset), no_warnings(dataset), *published]
+
+
+def no_warnings(dataset: Dataset) -> dg.AssetChecksDefinition:
+    @dg.asset_check(
+        config_schema=_NO_CONFIG,
+        asset=key(dataset, "published"),
+        name="no_warnings",
+        description="Nothing about the data or the split undermines the results or the advice.",
+    )
+    def check(bench: Bench) -> dg.AssetCheckResult:
+        with plain_failures(dataset.name):
+            published = bench.store.load(key(dataset, "published"), PublishedArtifact)
+        listed = "\n".join(f"- {escape_markdown(warning)}" for warning in published.warnings)
+        return dg.AssetCheckResult(
+            passed=not published.warnings,
+            description="\n".join(f"{dataset.name}: {each}" for each in published.warnings) or None,
+            # A standing warning would otherwise raise an alert every night.
+            metadata={"warnings": dg.MetadataValue.md(listed), ALERTS: published.has_new_warning},
+            severity=dg.AssetCheckSeverity.WARN,
+        )
+
+    return check
 
 
 def no_drift(dataset: Dataset) -> dg.AssetChecksDefinition:
     @dg.asset_check(
+        config_schema=_NO_CONFIG,
         asset=key(dataset, "metrics"),
         name="no_drift",
         description=f"No recall moved by more than {dataset.max_drift} since the previous run.",
@@ -45,6 +73,7 @@ def reproduces_published(dataset: Dataset, cells: pl.DataFrame) -> dg.AssetCheck
     name = "reproduces_published_table"
 
     @dg.asset_check(
+        config_schema=_NO_CONFIG,
         asset=key(dataset, "metrics"),
         name=name,
         additional_deps=[key(dataset, "raw")],
@@ -66,16 +95,17 @@ def _compare(
         recall = bench.store.load(metrics, Artifact).files.table("recall").select(*_CELL, "recall")
     cells = recall.join(other.rename({"recall": label}), _CELL, maintain_order="left")
     moved = cells.filter((pl.col("recall") - pl.col(label)).abs() > limit)
-    return check_result(metrics, check, Offenders.of(moved), blocking=False)
+    return check_result(metrics, check, Offenders.of(moved, only_warn=True), alerts=True)
 
 
 def _published_cells(dataset: Dataset) -> pl.DataFrame:
     """The figures published with skrecsys 0.5.0, as far as the dataset follows their protocol."""
     table = pl.read_csv(files("assets").joinpath("published_recall.csv").read_bytes())
     published = table.filter(dataset=dataset.source or "").select(*_CELL, "recall")
-    harmless = {"source", "split", "titles", "suite", "budgets", "generators", "merges"}
+    harmless = {"source", "split", "titles", "suite", "budgets", "generators", "merges", "ties"}
     if (
         published.is_empty()
+        or dataset.ties != "item"
         or dataset.rule != SPLITS.parse(RELEASES[str(dataset.source)].split)
         or dataset.settings.model_dump(exclude=harmless)
         != DatasetSettings().model_dump(exclude=harmless)

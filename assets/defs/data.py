@@ -2,11 +2,12 @@
 
 from collections import Counter
 from dataclasses import asdict
+from logging import INFO, WARNING
 
 import dagster as dg
 import polars as pl
 
-from assets.artifacts.base import Artifact, offenders_of
+from assets.artifacts.base import Artifact, Offenders
 from assets.artifacts.data import (
     InteractionsArtifact,
     LogFigures,
@@ -21,6 +22,7 @@ from assets.dataset import Dataset
 from assets.defs.io import AssetIO, blocking_checks, key, keys, schema_of, stored, stored_afresh
 from assets.sources import demo, files, movielens
 from assets.sources.addresses import local_files
+from recs_core.data.account import describe_rows
 from recs_core.data.cleaning import Log, clean, dropped_notes
 from recs_core.data.interactions import Interactions
 from recs_core.data.settings import LogSettings
@@ -32,7 +34,7 @@ from recs_core.splits.splitter import Split
 
 
 def raw(dataset: Dataset) -> dg.AssetsDefinition:
-    sources = list(filter(None, [dataset.log_address, dataset.settings.test]))
+    sources = list(filter(None, [dataset.log_address, dataset.test_address]))
 
     @dg.asset(
         key=key(dataset, "raw"),
@@ -58,7 +60,8 @@ def raw(dataset: Dataset) -> dg.AssetsDefinition:
 
 def interactions(dataset: Dataset) -> dg.AssetsDefinition:
     own = dataset.settings
-    settings = LogSettings(**own.model_dump(include=set(LogSettings.model_fields)))
+    of_log = set(LogSettings.model_fields) - {"min_user_rows", "min_item_rows"}
+    settings = LogSettings(**own.model_dump(include=of_log) | {"ties": dataset.ties})
 
     def read() -> Log:
         if dataset.demo:
@@ -73,17 +76,19 @@ def interactions(dataset: Dataset) -> dg.AssetsDefinition:
         group_name="data",
         kinds={"polars", "numpy"},
         code_version=code_version(
-            *(__name__, InteractionsArtifact, demo, files, Interactions),
+            *(__name__, InteractionsArtifact, demo, files, describe_rows),
             settings=settings.model_dump(),
         ),
     )
     @stored
     def asset(io: AssetIO) -> InteractionsArtifact:
         logs = {"rows": (main := read())}
-        if own.test:  # a minimum count is about what there is to learn from
-            no_minimum = settings.model_copy(update={"min_user_rows": 1, "min_item_rows": 1})
-            logs["test"] = files.read_log(own.test, no_minimum)
-        parts = {name: Interactions.from_rows(logs[name].rows, own.binarize) for name in logs}
+        if own.test:
+            logs["test"] = files.read_log(own.test, settings).following(main)
+        parts = {
+            name: Interactions.from_rows(each.rows, own.binarize, dataset.ties)
+            for name, each in logs.items()
+        }
         for name, rows in parts.items():
             put_rows(io.output, name, rows)
         dropped = sum((Counter(each.dropped) for each in logs.values()), Counter[str]())
@@ -92,13 +97,17 @@ def interactions(dataset: Dataset) -> dg.AssetsDefinition:
             rows_read=sum(each.rows_read for each in logs.values()),
             rows_dropped=dropped.total(),
         )
-        sizes = {"users": parts["rows"].n_users, "items": parts["rows"].n_items}
+        found, *oddities = describe_rows(main, parts["rows"])
+        layout = [] if dataset.source else [f"Columns: {main.describe_roles()}.", *main.notes]
+        notes = [*dropped_notes(dropped), *oddities]
+        _announce(dataset, [*layout, found, *notes])
+        sizes = {"found": found, "users": parts["rows"].n_users, "items": parts["rows"].n_items}
         return InteractionsArtifact(
             files=io.output,
             figures=figures,
             dropped=dropped,
-            reading=[] if dataset.source else [f"Columns: {main.describe_roles()}.", *main.notes],
-            notes=dropped_notes(dropped),
+            reading=[*layout, found],
+            notes=notes,
             metadata=dict(figures, columns=main.describe_roles(), **sizes) | schema_of(main.rows),
         )
 
@@ -115,11 +124,11 @@ def split(dataset: Dataset) -> dg.AssetsDefinition:
         description="The rows to fit on, and the held-out rows that retrievers are judged on.",
         group_name="data",
         kinds={"numpy"},
-        check_specs=blocking_checks(key(dataset, "split"), splitting.CHECKS),
+        check_specs=blocking_checks(key(dataset, "split"), dataset.split_checks),
         metadata={SOURCES: sources},
         code_version=code_version(
             splitting,
-            settings=[SPLITS.dump(dataset.rule), own.allow_repeats, own.sample_users],
+            settings=[dataset.split_params, dataset.rule.seed],
             sources=sources,
         ),
     )
@@ -127,10 +136,12 @@ def split(dataset: Dataset) -> dg.AssetsDefinition:
     def asset(io: AssetIO) -> SplitArtifact:
         rows = io.input("interactions", InteractionsArtifact)
         eligible = files.read_item_ids(own.eligible) if own.eligible else None
-        made = splitting.split(dataset.splitter(eligible), rows.rows(), rows.test_rows())
+        splitter = dataset.splitter(eligible)
+        made = splitting.split(splitter, rows.rows(), rows.test_rows())
         for generator in dataset.suite.generators.values():  # before any of them is fitted
             generator.check_memory(made.value.train)
-        return _store_split(io, made, eligible, made.value.notes())
+        _announce(dataset, notes := splitting.notes(splitter, made))
+        return _store_split(io, made, eligible, notes)
 
     return asset
 
@@ -142,8 +153,10 @@ def validation(dataset: Dataset) -> dg.AssetsDefinition:
         description="The train rows, split again by the same rule.",
         group_name="tuning",
         kinds={"numpy"},
-        check_specs=blocking_checks(key(dataset, "validation"), splitting.CHECKS),
-        code_version=code_version(splitting),
+        check_specs=blocking_checks(
+            key(dataset, "validation"), splitting.checks(dataset.rule, dataset.has_time)
+        ),
+        code_version=code_version(splitting, settings=SPLITS.dump(dataset.rule)),
     )
     @stored
     def asset(io: AssetIO) -> SplitArtifact:
@@ -152,6 +165,12 @@ def validation(dataset: Dataset) -> dg.AssetsDefinition:
         return _store_split(io, made, None, [])
 
     return asset
+
+
+def _announce(dataset: Dataset, notes: list[str]) -> None:
+    """At once, so that a long run on a misread log can be stopped."""
+    for note in () if dataset.source else notes:
+        log.log(WARNING if note.startswith("Warning") else INFO, "%s: %s", dataset.name, note)
 
 
 def _store_split(
@@ -165,7 +184,11 @@ def _store_split(
         allow_repeats=split.item_filter.allow_repeats,
         fingerprint=fingerprint(split.train, split.held_out),
         notes=notes,
-        checks=offenders_of(made.offenders),
+        dropped=split.dropped,
+        checks={
+            name: Offenders.of(rows, name in made.only_warn)
+            for name, rows in made.offenders.items()
+        },
         metadata=asdict(split.counts) | {"items": split.train.n_items},
     )
 

@@ -8,15 +8,19 @@ from typing import Any, TypeAlias
 
 import dagster as dg
 import polars as pl
+from pydantic import Field
 
 from assets.artifacts.base import Artifact, Offenders
-from assets.artifacts.storage import ArtifactFiles
+from assets.artifacts.storage import ArtifactFiles, claim
 from assets.artifacts.store import Kind
 from assets.dataset import Dataset
 from assets.defs.failures import plain_failures
 from assets.defs.resource import TRIGGER_TAG, Bench
 from recs_core.progress import log
-from warehouse.grids import markdown
+from warehouse.grids import escape_markdown, markdown
+
+ALERTS = "alerts"
+"""The metadata of a check that says whether its failure goes to the webhook."""
 
 
 def key(dataset: Dataset, name: str) -> dg.AssetKey:
@@ -37,7 +41,8 @@ class AssetIO:
 
     @cached_property
     def output(self) -> ArtifactFiles:
-        return ArtifactFiles(self.bench.store.address(self.key))
+        claim(address := self.bench.store.address(self.key), self.bench.owner)
+        return ArtifactFiles(address)
 
     def input(self, name: str, kind: type[Kind]) -> Kind:
         parent, store = dg.AssetKey([self.key.path[0], *name.split("/")]), self.bench.store
@@ -57,6 +62,12 @@ Body: TypeAlias = Callable[[AssetIO], Artifact]
 Results: TypeAlias = Iterator[dg.MaterializeResult[None]]
 
 
+class AssetConfig(dg.Config):
+    """All that the launchpad may set. A generator's settings belong in benchmark.toml."""
+
+    force: bool = Field(default=False, description="Recompute this asset regardless.")
+
+
 def stored(body: Body) -> Callable[..., Results]:
     """For use under `@dg.asset`. The body runs only if its artifact is not in the store."""
     return _compute_function(body, reuse=True)
@@ -68,22 +79,29 @@ def stored_afresh(body: Body) -> Callable[..., Results]:
 
 
 def _compute_function(body: Body, reuse: bool) -> Callable[..., Results]:
-    def compute(context: dg.AssetExecutionContext, bench: Bench) -> Results:
+    def compute(context: dg.AssetExecutionContext, config: AssetConfig, bench: Bench) -> Results:
         key, store = context.asset_key, bench.store
         with plain_failures(key.path[0]):
             store.require(*store.parents(key))
-            artifact = found = store.find(key) if reuse and not bench.force else None
+            artifact = found = (
+                store.find(key) if reuse and not (bench.force or config.force) else None
+            )
             if artifact is None:
                 started = time.perf_counter()
                 artifact = body(AssetIO(key, bench, context.run))
                 artifact.metadata["seconds"] = seconds = round(time.perf_counter() - started, 3)
                 store.commit(key, artifact)
                 log.info("%s (%.1f s)", key.to_user_string(), seconds, extra={"built": True})
+            else:
+                claim(artifact.files.address, bench.owner)
+        listed = "\n".join(f"- {escape_markdown(note)}" for note in artifact.notes)
+        notes = {"notes.md": listed} if listed else {}
         address = dg.MetadataValue.path(artifact.files.address)
         yield dg.MaterializeResult(
-            metadata=_shown(artifact.metadata) | {"artifact": address, "reused": found is not None},
+            metadata=_shown(artifact.metadata | notes)
+            | {"artifact": address, "reused": found is not None},
             data_version=dg.DataVersion(store.data_version(key)),
-            check_results=[check_result(key, *each, True) for each in artifact.checks.items()],
+            check_results=[check_result(key, *each) for each in artifact.checks.items()],
         )
 
     return compute
@@ -115,9 +133,9 @@ def blocking_checks(asset: dg.AssetKey, checks: Mapping[str, str]) -> list[dg.As
 
 
 def check_result(
-    asset: dg.AssetKey, check: str, offenders: Offenders, blocking: bool
+    asset: dg.AssetKey, check: str, offenders: Offenders, alerts: bool = False
 ) -> dg.AssetCheckResult:
-    metadata: dict[str, Any] = {"offenders": offenders.count}
+    metadata: dict[str, Any] = {"offenders": offenders.count, ALERTS: alerts or offenders.blocks}
     summary = None
     if offenders.count:
         metadata["first_offenders"] = dg.MetadataValue.md(markdown(offenders.grid))
@@ -127,5 +145,5 @@ def check_result(
         passed=not offenders.count,
         description=summary,
         metadata=metadata,
-        severity=dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN,
+        severity=dg.AssetCheckSeverity.WARN if offenders.only_warn else dg.AssetCheckSeverity.ERROR,
     )

@@ -7,19 +7,19 @@ import polars as pl
 from assets.artifacts.base import Artifact
 from assets.artifacts.data import InteractionsArtifact, SplitArtifact
 from assets.artifacts.results import MetricsArtifact
-from assets.artifacts.retrieval import ModelArtifact, read_lists
+from assets.artifacts.retrieval import LearnedMergesArtifact, ModelArtifact, read_lists
 from assets.artifacts.storage import ArtifactFiles
 from assets.artifacts.store import code_version
 from assets.dataset import Dataset
-from assets.defs.candidates import StoredLists, load_plans, plan_inputs
+from assets.defs.candidates import StoredLists, load_plans
 from assets.defs.io import AssetIO, key, keys, schema_of, stored
 from assets.defs.models import generator_identity
 from recs_core.data.interactions import Interactions
 from recs_core.evaluation.evaluator import EvaluationSums
 from recs_core.evaluation.segments import Segments
-from recs_core.evaluation.shortlist import shortlist
 from recs_core.experiment import in_memory
 from recs_core.experiment.stages import evaluating
+from recs_core.experiment.stages.advising import Evaluated, advise
 from recs_core.numerics.arrays import Int64Array
 from recs_core.numerics.parallel import distribute
 from recs_core.progress import with_progress
@@ -69,8 +69,7 @@ def metrics(dataset: Dataset) -> dg.AssetsDefinition:
         results = distribute(evaluate, lists.split.load, blocks)
         sums = map(join, with_progress("metrics, blocks of users", results, len(blocks)))
         tables = evaluating.summarize(sums, plans, list(suite.generators), segments)
-        for name, table in tables._asdict().items():
-            io.output.put_table(name, table)
+        io.output.put_tables(tables._asdict())
         best = tables.recall.group_by("budget", maintain_order=True).agg(pl.max("recall"))
         metadata = {f"best_recall_at_{n}": recall for n, recall in best.iter_rows()}
         return MetricsArtifact(
@@ -97,29 +96,34 @@ def _user_hits(
 
 def deltas(dataset: Dataset) -> dg.AssetsDefinition:
     suite, models = dataset.suite, {name: f"models/{name}" for name in dataset.suite.generators}
+    validated = ["validation", "learned_merges"] if suite.needs_validation else []
 
     @dg.asset(
         key=key(dataset, "deltas"),
-        deps=keys(dataset, "metrics", *plan_inputs(suite), *models.values()),
-        description="Each merge against its best member and the best generator, with verdicts.",
+        deps=keys(dataset, "split", "metrics", *validated, *models.values()),
+        description="Each merge against its best member and the best generator, and the advice.",
         group_name="results",
         kinds={"scipy", "parquet"},
-        code_version=code_version(__name__, shortlist, recall_grid, settings=dataset.decision),
+        code_version=code_version(__name__, advise, recall_grid, settings=dataset.decision),
     )
     @stored
     def asset(io: AssetIO) -> Artifact:
         tables = io.input("metrics", MetricsArtifact).tables()
         fitted = {name: io.input(each, ModelArtifact).generator for name, each in models.items()}
         comparison = evaluating.compare(suite, fitted, load_plans(io, suite), tables)
-        for name, table in comparison._asdict().items():
-            io.output.put_table(name, table)
-        io.output.put_table("shortlist", shortlist(tables, dataset.decision))
+        held_out, validation = Evaluated(io.input("split", SplitArtifact).load(), tables), None
+        if suite.needs_validation:
+            learned = io.input("learned_merges", LearnedMergesArtifact)
+            validation = Evaluated(io.input("validation", SplitArtifact).load(), learned.tables())
+        advice = advise(held_out, validation, dataset.decision)
+        io.output.put_tables(comparison._asdict() | {"shortlist": advice.shortlist})
         table = comparison.deltas
         cells = tables.recall.join(table, ["retriever", "budget"], "left", maintain_order="left")
         recall = f"{markdown(recall_grid(cells.to_dicts()))}\n\n{escape_markdown(RECALL_LEGEND)}"
-        pay = len(table.filter(verdict_vs_best_single="pays"))
+        autos = comparison.retrievers.filter(kind="auto")  # each would count its choice twice
+        pay = len(table.filter(verdict_vs_best_single="pays").join(autos, "retriever", "anti"))
         metadata = {"recall.md": recall, "merges_that_pay": pay} | schema_of(table)
-        return Artifact(files=io.output, metadata=metadata)
+        return Artifact(files=io.output, notes=advice.warnings, metadata=metadata)
 
     return asset
 

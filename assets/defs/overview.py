@@ -12,7 +12,6 @@ from assets.artifacts.retrieval import read_lists
 from assets.dataset import Dataset
 from assets.defs.candidates import StoredLists
 from recs_core.evaluation.statistics import detectable
-from recs_core.splits import SPLITS
 from recs_core.splits.splitter import Split
 
 _EXAMPLE_LENGTH = 10
@@ -29,18 +28,14 @@ def overview_tables(
     split, deltas, pairs = lists.split.load(), results["deltas"], results["pairs"]
     # Merges are what is tested; without any, it is the generators against each other.
     errors = (deltas if len(deltas) else pairs).filter(pl.col("std_error") > 0)["std_error"]
-    users = split.counts.judged_users
+    users, dropped = split.counts.judged_users, log.dropped | lists.split.dropped
     row = {
         "split": dataset.split_kind,
-        "split_params": json.dumps(
-            ({} if dataset.settings.test else SPLITS.dump(dataset.rule))
-            | dataset.settings.model_dump(
-                include={"allow_repeats", "sample_users"}, exclude_defaults=True
-            )
-        ),
+        "split_params": json.dumps(dataset.split_params),
         "synthetic": dataset.source == "demo",
         **dict(log.figures),
-        "dropped": json.dumps(log.dropped),
+        "rows_dropped": sum(dropped.values()),
+        "dropped": json.dumps(dropped),
         **asdict(split.counts),
         "items": split.train.n_items,
         "detectable_delta": detectable(float(np.median(errors)), users) if len(errors) else None,

@@ -1,11 +1,14 @@
 """published → report."""
 
+import re
+from collections.abc import Iterable
+
 import dagster as dg
 import polars as pl
 
 from assets.artifacts.base import Artifact
 from assets.artifacts.data import InteractionsArtifact
-from assets.artifacts.results import MetricsArtifact
+from assets.artifacts.results import MetricsArtifact, PublishedArtifact
 from assets.artifacts.storage import prune
 from assets.artifacts.store import ArtifactStore, code_version
 from assets.dataset import Dataset
@@ -13,6 +16,7 @@ from assets.defs.candidates import StoredLists
 from assets.defs.io import AssetIO, key, keys, stored_afresh
 from assets.defs.overview import overview_tables
 from assets.defs.timing import GROUP, TAGS
+from assets.sources.addresses import is_movielens
 from recs_core.retrieval.merges import dump_plan
 from warehouse import history, publications
 from warehouse.folder import Folder
@@ -23,8 +27,13 @@ from warehouse.report import write_report
 
 def published(dataset: Dataset) -> dg.AssetsDefinition:
     suite = dataset.suite
-    with_notes = ["interactions", "split", *(f"models/{name}" for name in suite.generators)]
-    results = ["titles", "metrics", "deltas", *(["repeats"] if dataset.repeats else [])]
+    with_notes = [
+        "interactions",
+        "split",
+        *(f"models/{name}" for name in suite.generators),
+        "deltas",
+    ]
+    results = ["titles", "metrics", *(["repeats"] if dataset.repeats else [])]
     tunings = [f"tuning/{name}" for name, each in suite.generators.items() if each.tune]
     inputs = {*with_notes, *results, *tunings, *StoredLists.inputs(suite, suite.budgets)}
 
@@ -37,13 +46,14 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
         code_version=code_version(__name__, overview_tables, settings=suite.notes),
     )
     @stored_afresh
-    def asset(io: AssetIO) -> Artifact:
+    def asset(io: AssetIO) -> PublishedArtifact:
         folder, lists = io.bench.folder, StoredLists.of(io, suite, suite.budgets)
         before, tables = publications.find(folder, dataset.name), _tables(io, dataset)
         log, titles = io.input("interactions", InteractionsArtifact), io.table("titles", "titles")
         notes = [note for name in with_notes for note in io.input(name, Artifact).notes]
         tables |= overview_tables(dataset, log, lists, titles, tables, notes)
-        publication = _publication(io, lists, before)
+        earlier = _published_notes(folder, dataset) if before else []
+        publication = _publication(io, dataset, lists, before)
         publications.commit(folder, publication, tables)
 
         fingerprints = {
@@ -62,12 +72,33 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
             "table_rows": {name: len(table) for name, table in sorted(tables.items())},
             "artifacts_pruned": _prune(io, publication, dataset.keep_runs) if changed else 0,
         }
-        return Artifact(files=io.output, metadata=metadata)
+        warnings = [note for note in notes if note.startswith("Warning")]
+        is_new = not _wordings(warnings) <= _wordings(earlier)
+        return PublishedArtifact(
+            files=io.output, warnings=warnings, has_new_warning=is_new, metadata=metadata
+        )
 
     return asset
 
 
-def _publication(io: AssetIO, lists: StoredLists, before: Publication | None) -> Publication:
+def _published_notes(folder: Folder, dataset: Dataset) -> list[str]:
+    return publications.read_tables(folder, dataset.name)["notes"]["note"].to_list()
+
+
+def _wordings(notes: Iterable[str]) -> set[str]:
+    return {re.sub(r"\d[\d.,]*", "", note) for note in notes}
+
+
+def _sources(dataset: Dataset, store: ArtifactStore) -> dict[str, list[str]]:
+    """The files that decide the results, with their checksums. MovieLens does not change."""
+    assets = (k for k in store.ancestors(key(dataset, "published")) if k.path[1] != "titles")
+    own = (each for k in assets for each in store.sources(k) if not is_movielens(each))
+    return {address: store.checksums(address) for address in own}
+
+
+def _publication(
+    io: AssetIO, dataset: Dataset, lists: StoredLists, before: Publication | None
+) -> Publication:
     store = io.bench.store
     version, previous = store.data_version(io.key), before.previous_artifacts if before else []
     if before and before.key != version:
@@ -84,6 +115,8 @@ def _publication(io: AssetIO, lists: StoredLists, before: Publication | None) ->
         ],
         hit_files=io.input("metrics", MetricsArtifact).hit_files(),
         plans={name: dump_plan(plan) for name, plan in lists.plans.items()},
+        sources=_sources(dataset, store),
+        settings=dataset.digest(),
     )
 
 
@@ -91,8 +124,8 @@ def _tables(io: AssetIO, dataset: Dataset) -> dict[str, pl.DataFrame]:
     tables: dict[str, pl.DataFrame] = io.input("metrics", MetricsArtifact).tables()._asdict()
     for name in ("deltas", "retrievers", "findings", "shortlist"):
         tables[name] = io.table("deltas", name)
-    if dataset.suite.needs_validation:  # the advice then rests on validation rows
-        for name in ("selection", "choices", "shortlist"):
+    if dataset.suite.needs_validation:
+        for name in ("selection", "choices"):
             tables[name] = io.table("learned_merges", name)
     tables["shortlist"] = tables["shortlist"].rename({"recall": "basis_recall"})
     if tuned := [name for name, each in dataset.suite.generators.items() if each.tune]:
@@ -112,7 +145,7 @@ def _prune(io: AssetIO, publication: Publication, keep_runs: int) -> int:
     recent = list(history.results(io.bench.folder, publication.dataset))[:keep_runs]
     hits = [record.hit_files[0].rpartition("/")[0] for record in recent]
     keep = [*publication.artifacts.values(), *publication.previous_artifacts, *hits]
-    return prune(f"{io.bench.artifacts}/{publication.dataset}", keep)
+    return prune(f"{io.bench.artifacts}/{publication.dataset}", keep, io.bench.owner)
 
 
 def is_published(dataset: Dataset, store: ArtifactStore, folder: Folder) -> bool:
@@ -122,6 +155,7 @@ def is_published(dataset: Dataset, store: ArtifactStore, folder: Folder) -> bool
         found
         and found.key == store.data_version(key(dataset, "published"))
         and found.hit_files == store.load(metrics, MetricsArtifact).hit_files()
+        and (found.sources, found.settings) == (_sources(dataset, store), dataset.digest())
         and is_current(folder)
     )
 

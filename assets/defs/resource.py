@@ -14,6 +14,7 @@ import psutil
 from pydantic import Field
 
 from assets.artifacts.data import load_split
+from assets.artifacts.storage import owner_of
 from assets.artifacts.store import ArtifactStore
 from assets.cluster import on_cluster
 from recs_core.numerics.kernels import on_compile
@@ -40,6 +41,10 @@ class Bench(dg.ConfigurableResource["Bench"]):
     @property
     def store(self) -> ArtifactStore:
         return replace(self.graph, root=self.artifacts)
+
+    @property
+    def owner(self) -> str:
+        return owner_of(self.artifacts, self.folder)
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:

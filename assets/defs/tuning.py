@@ -8,7 +8,6 @@ from assets.artifacts.store import code_version
 from assets.dataset import Dataset
 from assets.defs.io import AssetIO, key, keys, schema_of, stored
 from assets.defs.models import generator_identity
-from recs_core.evaluation.shortlist import shortlist
 from recs_core.experiment.stages import learning
 from recs_core.experiment.stages.tuning import tune
 from recs_core.retrieval.generators import GENERATORS
@@ -54,8 +53,9 @@ def learned_merges(dataset: Dataset) -> dg.AssetsDefinition:
         group_name="tuning",
         kinds={"numba", "parquet"},
         code_version=code_version(
-            *(__name__, learning, shortlist),
-            settings=[suite.validated, merges, suite.budgets, dataset.decision],
+            __name__,
+            learning,
+            settings=[suite.validated, merges, suite.budgets],
         ),
     )
     @stored
@@ -64,7 +64,7 @@ def learned_merges(dataset: Dataset) -> dg.AssetsDefinition:
         learned = learning.learn_merges(suite, io.input("validation", SplitArtifact).load(), lists)
         io.output.put_table("selection", learned.selection)
         io.output.put_table("choices", learned.choices)
-        io.output.put_table("shortlist", shortlist(learned.tables, dataset.decision))
+        io.output.put_tables(learned.tables._asdict())
         metadata = {"choices": learned.choices.to_dicts()} | schema_of(learned.selection)
         return LearnedMergesArtifact(files=io.output, plans=learned.plans, metadata=metadata)
 

@@ -50,6 +50,7 @@ def app() -> None:
 @option("--data", metavar="PATH", help="Your file, folder or glob.")
 @_name_and_roles
 @option("--split", metavar="KIND", help="cold-start, leave-one-out, time-cut or random.")
+@option("--ties", metavar="ORDER", help="The order of equal times: shuffle, item or row.")
 @option("--test", metavar="PATH", help="Your own held-out file.")
 @option("--suite", help="reference or full.")
 @option("--budgets", help="Such as 10,20,50.")
@@ -177,10 +178,12 @@ def export(
 ) -> None:
     """Export a fitted retriever, or data from the published results."""
     from assets.exports import Exporter
+    from pipelines.cli.exporting import check_freshness
     from recs_core.serving.export import check_destination, save
     from warehouse.publications import require
 
-    exporter = Exporter(require(Folder(out), dataset))
+    exporter = Exporter(Folder(out), require(Folder(out), dataset))
+    check_freshness(exporter, config, refits=what == "retriever" and not benchmarked)
     if what == "split":
         written = exporter.split(to)
     elif retriever is None:
@@ -237,7 +240,9 @@ def _whole_numbers(text: str | None) -> list[int] | None:
 
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        # On Windows, a redirected stream would have a code page that holds few characters.
+        encoding = None if stream.isatty() else "utf-8"
+        stream.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     # Dagster, Numba and SciPy make a great many objects that last. Searching them for cycles, while
     # they are imported and again on the way out, would take a tenth of a short run.
     gc.set_threshold(100_000)

@@ -1,9 +1,9 @@
 """`recs-bench forget`."""
 
-from assets.artifacts.storage import prune
+from assets.artifacts.storage import owner_of, prune
 from pipelines.project import Project
 from recs_core.errors import unknown
-from warehouse import publications
+from warehouse import history, publications
 from warehouse.folder import locked
 from warehouse.rebuild import rebuild
 from warehouse.report import write_report
@@ -11,7 +11,9 @@ from warehouse.report import write_report
 
 def forget(project: Project, dataset: str) -> None:
     folder = project.folder
-    known = {*project.remembered(), *publications.published_names(folder)}
+    # The history outlasts everything else, so a `forget` that was killed can be repeated.
+    recorded = (path.parent.name for path in history.record_files(folder))
+    known = {*project.remembered(), *publications.published_names(folder), *recorded}
     if dataset not in known:
         raise unknown("dataset", dataset, sorted(known))
     with locked(folder):
@@ -19,4 +21,4 @@ def forget(project: Project, dataset: str) -> None:
         publications.path_of(folder, dataset).unlink(missing_ok=True)
         rebuild(folder)
         write_report(folder)
-        prune(f"{project.store}/{dataset}", keep=[])
+        prune(f"{project.store}/{dataset}", [], owner_of(project.store, folder))

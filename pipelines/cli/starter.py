@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 from jinja2 import Environment
 
-from assets.sources.files import column_names, read_log
+from assets.sources.files import read_log
 from recs_core.data.cleaning import dropped_notes
 from recs_core.data.settings import LogSettings
 from recs_core.errors import InputError
@@ -36,19 +36,19 @@ def write_starter(config: Path, path: str | None, name: str | None, roles: dict[
 
 
 def _inspect(path: str, settings: LogSettings) -> dict[str, Any]:
-    log, columns = read_log(path, settings), column_names(path, settings)
+    log = read_log(path, settings)
     rows, roles = log.rows, settings.model_dump(exclude_defaults=True)
     for role, column in log.roles.items():
         if unnamed := re.fullmatch(r"column (\d+)", column):
             roles[role] = int(unnamed[1])
-        elif column in columns:
+        elif column in log.columns:
             roles[role] = column
     users, items = rows["user"].n_unique(), rows["item"].n_unique()
     return {
         "log": True,
         "has_time": "time" in rows.columns,
         "summary": f"{len(rows):,} usable rows, {users:,} users and {items:,} items",
-        "columns": ", ".join(columns),
+        "columns": ", ".join(log.columns),
         "notes": [*dropped_notes(log.dropped), *log.notes],
         "roles": roles,
         "repeat_share": f"{1 - rows.n_unique(['user', 'item']) / len(rows):.0%}",

@@ -84,8 +84,11 @@ def print_results(
         f"Split {split}: {about['train_rows']:,} train rows, {about['held_out_rows']:,} held out, "
         f"{about['judged_users']:,} judged users, {about['items']:,} items."
     )
-    for note in [*reading, *(row["note"] for row in select("notes", "position"))]:
-        out.print(note, style="yellow" if note.startswith("Warning") else "dim")
+    notes = [*reading, *(row["note"] for row in select("notes", "position"))]
+    warnings = [note for note in notes if note.startswith("Warning")]
+    for note in notes:
+        if note not in warnings:
+            out.print(note, style="dim")
 
     recall = recall_grid(named_query(db, "recall_cells", dataset))
     print_grid(out, "Candidate recall", recall, RECALL_LEGEND)
@@ -107,11 +110,13 @@ def print_results(
         f"{name} at N = {', '.join(str(cell['budget']) for cell in cells)}"
         for name, cells in groupby(advice, lambda cell: cell["retriever"])
     )
-    cost = "fastest" if advice and advice[0]["median_us"] else "simplest"
-    out.print(
-        f"- Ship {ship or 'nothing: no retriever reaches `min_coverage`'} (the {cost} shown to be "
-        f"within {about['margin']:.0%} of the best on {about['advice_basis']} rows)."
-    )
+    if advice:
+        out.print(
+            f"- Ship {ship} (the {'fastest' if advice[0]['median_us'] else 'simplest'} shown to be "
+            f"within {about['margin']:.0%} of the best on {about['advice_basis']} rows)."
+        )
+    for warning in warnings:
+        out.print(f"\n{warning}", style="yellow")
 
 
 def print_comparison(before: Record, after: Record, cells: pl.DataFrame, caption: str) -> None:

@@ -7,20 +7,24 @@ import socket
 import subprocess
 import sys
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import requests
 
 from pipelines.cli.terminal import console
+from pipelines.orchestration import alerts
 from pipelines.orchestration.automation import nightly_schedule
 from pipelines.orchestration.definitions import definitions, store_of
-from pipelines.orchestration.instance import open_instance, reap_killed_runs
+from pipelines.orchestration.instance import open_instance, plain_path, reap_killed_runs
 from pipelines.project import Project
 from recs_core.errors import InputError
 from warehouse.folder import locked, write_whole
 
 _HOST = "127.0.0.1"
 _POLL_SECONDS = 3
+_STOPPING_SECONDS = 5
 _RELOAD = """mutation {
     reloadRepositoryLocation(repositoryLocationName: "recs-bench") { __typename }
 }"""
@@ -28,12 +32,13 @@ _RELOAD = """mutation {
 
 def serve(config: Path | None, out: Path, port: int) -> int:
     project = Project.open(config, out)
-    shown, home = _versions(project), project.folder.dagster_home
+    watcher = _Watcher(config, project, _versions(project))
     with socket.socket() as probe:
         if probe.connect_ex((_HOST, port)) == 0:
             raise InputError(f"port {port} is in use. Choose another with --port.")
     with locked(project.folder), open_instance(project.folder) as instance:
-        reap_killed_runs(instance)
+        reap_killed_runs(instance, project.folder)
+    home = plain_path(project.folder.dagster_home)
     # Dagster puts the working directory first on the path. In the user's own, a package named
     # `assets` or `pipelines` would hide ours.
     location = {"module_name": "pipelines.location", "location_name": "recs-bench"}
@@ -42,7 +47,8 @@ def serve(config: Path | None, out: Path, port: int) -> int:
     environment = {
         "DAGSTER_HOME": str(home),
         "RECS_BENCH_OUT": str(project.folder.root),
-        "RECS_BENCH_CONFIG": str(project.config or ""),
+        "RECS_BENCH_CONFIG": str(config.absolute() if config else ""),
+        "RECS_BENCH_STARTED_IN": str(Path.cwd()),
         "PYTHONWARNINGS": "ignore",
     }
     for name in {"RECS_BENCH_DATA", "RECS_BENCH_CACHE"} & os.environ.keys():
@@ -60,14 +66,53 @@ def serve(config: Path | None, out: Path, port: int) -> int:
             while True:
                 with suppress(subprocess.TimeoutExpired):
                     return 1 if server.wait(_POLL_SECONDS) else 0
-                # Reload after an edit, so that what it outdates shows as stale.
-                with suppress(InputError, requests.RequestException):
-                    if (now := _versions(Project.open(config, out))) != shown:
-                        _reload(address)
-                        shown = now
+                watcher.poll(address)
         except KeyboardInterrupt:
-            server.terminate()
+            _stop(server)
     return 0
+
+
+@dataclass
+class _Watcher:
+    """Reloads the UI after an edit, so that what the edit outdates shows as stale."""
+
+    config: Path | None
+    project: Project
+    """The last that could be used."""
+    shown: object
+    error: str | None = None
+
+    def poll(self, address: str) -> None:
+        say, folder, error = console(stderr=True).print, self.project.folder, None
+        try:
+            project = Project.open(self.config, folder.root)
+            now, self.project = _versions(project), project
+        except InputError as fault:
+            now = error = str(fault)
+        if error and error != self.error:
+            message = f"error: nothing runs until the settings are mended. {error}"
+            say(message, style="red")
+            alerts.queue(folder, "failure", "", [f"recs-bench {message}"])
+        elif self.error and not error:
+            say("The settings can be used again.")
+        if error:  # the sensor that sends alerts is gone with the settings
+            for problem in alerts.deliver(folder, self.project.settings.nightly.webhook):
+                say(problem)
+        self.error = error
+        if now != self.shown:
+            with suppress(requests.RequestException):
+                _reload(address)
+                self.shown = now
+
+
+def _stop(server: subprocess.Popen[bytes]) -> None:
+    """On Windows, `terminate` gives Dagster no chance to stop the processes that it started."""
+    started = psutil.Process(server.pid).children(recursive=True)
+    server.terminate()
+    server.wait()
+    for left in psutil.wait_procs(started, timeout=_STOPPING_SECONDS)[1]:
+        with suppress(psutil.NoSuchProcess):
+            left.kill()
 
 
 def _versions(project: Project) -> object:

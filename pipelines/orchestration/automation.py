@@ -1,14 +1,14 @@
 """The nightly schedule, and the sensors that watch over it."""
 
 import dagster as dg
-import requests
-from requests.adapters import HTTPAdapter, Retry
 
+from pipelines.orchestration import alerts
 from pipelines.orchestration.definitions import EVERYTHING
 from pipelines.orchestration.failures import failures, warnings
 from pipelines.orchestration.instance import forget_old_runs, reap_killed_runs
 from pipelines.settings import Nightly
 from recs_core.errors import InputError
+from warehouse.folder import Folder
 
 _ON = dg.DefaultSensorStatus.RUNNING
 
@@ -22,6 +22,9 @@ def nightly_schedule(nightly: Nightly) -> dg.ScheduleDefinition:
             cron_schedule=nightly.cron,
             execution_timezone=nightly.timezone,
             default_status=status.RUNNING if nightly.enabled else status.STOPPED,
+            # Once the switch in the UI has been used, Dagster ignores the default status.
+            should_execute=lambda _: nightly.enabled,
+            tags={"dagster/max_runtime": str(round(3600 * nightly.max_hours))},
             description="Recomputes what changed, times everything, and adds to the history.",
         )
     except dg.DagsterInvalidDefinitionError:
@@ -30,7 +33,7 @@ def nightly_schedule(nightly: Nightly) -> dg.ScheduleDefinition:
         ) from None
 
 
-def sensors(nightly: Nightly) -> list[dg.SensorDefinition]:
+def sensors(nightly: Nightly, folder: Folder) -> list[dg.SensorDefinition]:
     def alert(context: dg.RunStatusSensorContext, event: str) -> None:
         run_id = context.dagster_run.run_id
         events = [e.dagster_event for e in context.instance.all_logs(run_id) if e.dagster_event]
@@ -40,33 +43,27 @@ def sensors(nightly: Nightly) -> list[dg.SensorDefinition]:
         lines += warnings(events)
         if nightly.webhook and lines:
             what = "failed" if event == "failure" else "has a warning"
-            text = "\n".join([f"recs-bench run {run_id[:8]} {what}.", *lines])
-            _post(nightly.webhook, {"text": text, "event": event, "run_id": run_id})
+            alerts.queue(folder, event, run_id, [f"recs-bench run {run_id[:8]} {what}.", *lines])
 
     @dg.run_failure_sensor(default_status=_ON, minimum_interval_seconds=15)
     def failure_alert(context: dg.RunFailureSensorContext) -> None:
-        """Posts to the webhook when a run fails."""
+        """Raises an alert when a run fails."""
         alert(context, "failure")
 
     @dg.run_status_sensor(
         run_status=dg.DagsterRunStatus.SUCCESS, default_status=_ON, minimum_interval_seconds=15
     )
     def drift_alert(context: dg.RunStatusSensorContext) -> None:
-        """Posts to the webhook when a run succeeds but a check, such as that on drift, warns."""
+        """Raises an alert when a run succeeds but a check, such as that on drift, warns."""
         alert(context, "warning")
 
     @dg.sensor(default_status=_ON, minimum_interval_seconds=15)
     def housekeeping(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        """Fails runs whose process was killed, and deletes the logs of old runs."""
-        reaped = reap_killed_runs(context.instance)
+        """Sends alerts, fails runs whose process was killed, and deletes the logs of old runs."""
+        for problem in alerts.deliver(folder, nightly.webhook):
+            context.log.warning(problem)
+        reaped = reap_killed_runs(context.instance, folder)
         forget_old_runs(context.instance)
         return dg.SkipReason(f"Found {reaped} killed runs.")
 
     return [failure_alert, drift_alert, housekeeping]
-
-
-def _post(webhook: str, body: dict[str, str]) -> None:
-    retry = Retry(3, backoff_factor=1, allowed_methods=None, status_forcelist=[429, 500, 502, 503])
-    with requests.Session() as session:
-        session.mount(webhook, HTTPAdapter(max_retries=retry))
-        session.post(webhook, json=body, timeout=10).raise_for_status()

@@ -10,6 +10,7 @@ from assets.defs import dataset_assets, timing
 from assets.defs.checks import dataset_checks
 from assets.defs.resource import Bench
 from pipelines.project import Project
+from recs_core.settings import require_distinct
 
 EVERYTHING = "benchmark"
 
@@ -17,6 +18,7 @@ EVERYTHING = "benchmark"
 def definitions(
     project: Project, datasets: Sequence[Dataset], force: bool = False
 ) -> dg.Definitions:
+    require_distinct("datasets", (dataset.name for dataset in datasets))
     assets = [asset for dataset in datasets for asset in dataset_assets(dataset)]
     timed = dg.AssetSelection.groups(timing.GROUP)
     jobs = {

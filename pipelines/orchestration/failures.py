@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import dagster as dg
 
+from assets.defs.io import ALERTS
 from recs_core.errors import InputError
 
 
@@ -38,10 +39,11 @@ def was_interrupted(events: Iterable[dg.DagsterEvent]) -> bool:
 
 
 def warnings(events: Iterable[dg.DagsterEvent]) -> list[str]:
-    """The summaries of failed checks."""
+    """The summaries of the failed checks that call for an alert."""
     checks = (
         event.asset_check_evaluation_data
         for event in events
         if event.event_type == dg.DagsterEventType.ASSET_CHECK_EVALUATION
     )
-    return [str(check.description) for check in checks if not check.passed]
+    failed = (check for check in checks if not check.passed)
+    return [str(check.description) for check in failed if check.metadata[ALERTS].value]

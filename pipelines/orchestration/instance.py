@@ -1,17 +1,22 @@
 """The Dagster instance in the output folder, and keeping it in working order."""
 
+import atexit
 import json
+import re
+import shutil
 import socket
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from tempfile import mkdtemp
 
 import dagster as dg
 import psutil
 
 from assets.defs.resource import PROCESS_TAG
 from pipelines.orchestration.definitions import EVERYTHING
-from warehouse.folder import Folder, write_whole
+from warehouse.folder import Folder, is_locked_by_another, write_whole
 
 KEPT_RUNS = 100
 _OUR_JOBS = (EVERYTHING, "quality", "timing", "__ASSET_JOB")
@@ -29,10 +34,21 @@ def open_instance(folder: Folder) -> dg.DagsterInstance:
     home = folder.dagster_home
     if not (home / "dagster.yaml").exists():
         write_whole(home / "dagster.yaml", Path(__file__).with_name("dagster.yaml").read_bytes())
-    return dg.DagsterInstance.from_config(str(home))
+    return dg.DagsterInstance.from_config(str(plain_path(home)))
 
 
-def reap_killed_runs(instance: dg.DagsterInstance) -> int:
+@cache
+def plain_path(folder: Path) -> Path:
+    """The folder, by way of a link if Dagster would take its path for a pattern or a URL."""
+    if not re.search(r"[\[*?%#]", str(folder)):
+        return folder
+    link = Path(mkdtemp(prefix="recs-bench-"), folder.name)
+    atexit.register(shutil.rmtree, link.parent, ignore_errors=True)
+    link.symlink_to(folder)
+    return link
+
+
+def reap_killed_runs(instance: dg.DagsterInstance, folder: Folder) -> int:
     """Fail the runs whose process is gone. One of them would hold the only slot for ever."""
     reaped = 0
     for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
@@ -40,7 +56,7 @@ def reap_killed_runs(instance: dg.DagsterInstance) -> int:
         # A re-execution starts out with the tags of the run that it repeats.
         tagged_run, *process = json.loads(run.tags.get(PROCESS_TAG, "[null]"))
         if tagged_run == run.run_id:
-            dead = _is_dead(*process)
+            dead = _is_dead(folder, *process)
         else:  # it never got as far as saying which process it is
             waited = time.time() - record.update_timestamp.timestamp()
             dead = run.job_name in _OUR_JOBS and waited > _STARTING_SECONDS
@@ -51,9 +67,9 @@ def reap_killed_runs(instance: dg.DagsterInstance) -> int:
     return reaped
 
 
-def _is_dead(host: str, pid: int, created: float) -> bool:
-    if host != socket.gethostname():
-        return False
+def _is_dead(folder: Folder, host: str, pid: int, created: float) -> bool:
+    if host != socket.gethostname():  # a container or a laptop may have a new name
+        return not is_locked_by_another(folder)
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(pid)
         return process.status() == psutil.STATUS_ZOMBIE or abs(process.create_time() - created) > 5

@@ -18,6 +18,7 @@ from pipelines.orchestration.instance import forget_old_runs, open_instance, rea
 from pipelines.orchestration.staleness import stale_assets, unrecorded_inputs
 from pipelines.project import Flags, Project
 from recs_core.progress import log
+from recs_core.settings import require_distinct
 from warehouse import publications
 from warehouse.folder import Folder, locked, require_room
 
@@ -31,6 +32,8 @@ class Outcome(NamedTuple):
 
 
 def run(project: Project, requests: Mapping[str, Flags], force: bool, timed: bool) -> Outcome:
+    if new := requests.keys() - (known := project.scheduled()):  # the UI will have them all
+        require_distinct("datasets", [*known, *new])
     datasets = [project.dataset(name, flags) for name, flags in requests.items()]
     defs, folder = definitions(project, datasets, force), project.folder
     store = store_of(defs)
@@ -75,7 +78,7 @@ def _tidy_instance(folder: Folder) -> Iterator[dg.DagsterInstance]:
     try:
         require_room(folder.root)
         with open_instance(folder) as instance:
-            reap_killed_runs(instance)
+            reap_killed_runs(instance, folder)
             forget_old_runs(instance)
             yield instance
     except Exception as error:

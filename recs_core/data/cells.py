@@ -34,6 +34,10 @@ def as_text(cells: pl.Series) -> pl.Series:
         cells = cells.fill_nan(None)
         whole = cells.cast(pl.Int64, strict=False).cast(pl.String)
         return whole.zip_with((cells == cells.floor()).fill_null(False), cells.cast(pl.String))
+    if cells.dtype == pl.Binary and (cells.bin.size() == 16).all():
+        digits = cells.bin.encode("hex")
+        if not digits.str.contains("^([2-7].)*$").all():  # not printable, so a UUID
+            return digits.str.replace("(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-")
     try:
         text = cells.cast(pl.String)
     except pl.exceptions.PolarsError:

@@ -2,19 +2,23 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from recs_core.data.cells import CellError, as_ids, as_numbers, as_text
+from recs_core.data.cells import CellError, as_ids, as_numbers, as_text, refuse_any
 from recs_core.data.filtering import filter_columns, passes
-from recs_core.data.roles import find_roles
+from recs_core.data.nesting import explode, flatten, split_lists
+from recs_core.data.roles import HEAD_ROWS, find_roles
 from recs_core.data.settings import IN_SETTINGS, LogSettings
 from recs_core.data.times import as_times
 from recs_core.errors import InputError
 
 SPLIT_NEEDS = "A split needs at least one user with two rows, each with a user and an item."
+MAX_VALUE = 1e12
 
 _LARGE_SHARE = 0.1
 _HINTS = {
@@ -33,11 +37,20 @@ class Log:
 
     rows: pl.DataFrame
     """user, item (String), value (Float64, > 0) and, given the role, time (Int64 ns, UTC)."""
+    columns: list[str]
+    """All that the input has, in use or not."""
     roles: dict[str, str]
     rows_read: int
     dropped: dict[str, int]
     """Rows by reason. Each is counted once, under the first reason that applies."""
     notes: tuple[str, ...]
+
+    def following(self, train: "Log") -> "Log":
+        """This held-out log, with times that are only positions put after those of `train`."""
+        if "time" in self.roles or "time" not in self.rows or "time" not in train.rows:
+            return self
+        later = pl.col("time") + train.rows.select(pl.max("time")).item() + 1
+        return replace(self, rows=self.rows.with_columns(later))
 
     def describe_roles(self) -> str:
         return ", ".join(f"{role} = {column}" for role, column in self.roles.items())
@@ -80,17 +93,10 @@ def clean(frame: Any, settings: LogSettings | None = None) -> Log:
     """The usable rows of a Polars or pandas frame. Repeated pairs stay separate rows."""
     settings = settings or LogSettings()
     table = flatten(frame.lazy() if hasattr(frame, "lazy") else _from_pandas(frame).lazy())
-    columns = table.collect_schema().names()
-    roles, notes = find_roles(columns, settings)
-    needed = needed_columns(columns, roles, settings)
-    return clean_columns(table.select(needed).collect(), roles, settings, notes)
-
-
-def flatten(frame: pl.LazyFrame) -> pl.LazyFrame:
-    """The frame with each nested key as a column of its own, named like `user.id`."""
-    while nested := [name for name, kind in frame.collect_schema().items() if kind == pl.Struct]:
-        frame = frame.unnest(nested, separator=".")
-    return frame
+    head = table.head(HEAD_ROWS).collect()
+    roles, notes = find_roles(head, settings)
+    needed = table.select(needed_columns(head.columns, roles, settings)).collect()
+    return clean_columns(needed, head.columns, roles, settings, notes)
 
 
 def needed_columns(
@@ -102,11 +108,36 @@ def needed_columns(
 
 
 def clean_columns(
-    frame: pl.DataFrame, roles: dict[str, str], settings: LogSettings, notes: Sequence[str]
+    frame: pl.DataFrame,
+    columns: list[str],
+    roles: dict[str, str],
+    settings: LogSettings,
+    notes: Sequence[str],
 ) -> Log:
-    """`clean`, once the roles are known."""
+    """`clean`, once the roles are known. `frame` has those of the `columns` that are needed."""
     if frame.is_empty():
         raise InputError(f"there are no rows. {SPLIT_NEEDS}")
+    items = split_lists(frame[roles["item"]], settings.item_separator)
+    frame, origins = explode(frame.with_columns(items))
+    try:
+        rows, dropped = _usable_rows(frame, roles, settings)
+    except CellError as error:
+        raise CellError(origins[error.row], error.problem) from None
+    hints = [
+        f"dropped {count / frame.height:.0%} of the rows ({reason}): {_HINTS[reason]}"
+        for reason, count in dropped.items()
+        if reason in _HINTS and count >= _LARGE_SHARE * frame.height
+    ]
+    if rows.is_empty():
+        counts = ", ".join(f"{reason}: {count:,}" for reason, count in dropped.items())
+        raise InputError("; ".join([f"no row is left ({counts})", *hints]) + f". {SPLIT_NEEDS}")
+    notes = (*notes, *hints, *_role_warnings(rows, roles))
+    return Log(rows, columns, roles, frame.height, dropped, notes)
+
+
+def _usable_rows(
+    frame: pl.DataFrame, roles: dict[str, str], settings: LogSettings
+) -> tuple[pl.DataFrame, dict[str, int]]:
     mask = _RowMask(frame.height)
     user, item = as_ids(frame[roles["user"]]), as_ids(frame[roles["item"]])
     mask.drop("repeated header", (user == roles["user"]) & (item == roles["item"]))
@@ -121,19 +152,9 @@ def clean_columns(
         times = mask.parse(frame[roles["time"]], lambda cells: as_times(cells, settings))
         rows = rows.with_columns(time=times)
         mask.drop("empty time", rows["time"].is_null())
-    _drop_rare(rows, settings, mask)
-
-    dropped = dict(mask.dropped)
-    hints = [
-        f"dropped {count / frame.height:.0%} of the rows ({reason}): {_HINTS[reason]}"
-        for reason, count in dropped.items()
-        if reason in _HINTS and count >= _LARGE_SHARE * frame.height
-    ]
-    rows = rows.filter(mask.kept) if dropped else rows
-    if rows.is_empty():
-        counts = ", ".join(f"{reason}: {count:,}" for reason, count in dropped.items())
-        raise InputError("; ".join([f"no row is left ({counts})", *hints]) + f". {SPLIT_NEEDS}")
-    return Log(rows, roles, frame.height, dropped, (*notes, *hints, *_role_warnings(rows, roles)))
+    elif settings.ties == "row":  # the position is the time, at one row a second
+        rows = rows.with_columns(time=pl.int_range(pl.len(), dtype=pl.Int64) * 10**9)
+    return rows.filter(mask.kept) if mask.dropped else rows, dict(mask.dropped)
 
 
 def _values(
@@ -153,29 +174,25 @@ def _values(
         )
         mask.drop("empty value", values.is_null())
     mask.drop("value <= 0", values <= 0)
-    return ones if settings.binarize else values
-
-
-def _drop_rare(rows: pl.DataFrame, settings: LogSettings, mask: _RowMask) -> None:
-    """Dropping an item can leave a user short, so repeat until both minimums hold."""
-    minimums = {"user": settings.min_user_rows, "item": settings.min_item_rows}
-
-    def drop(role: str) -> bool:
-        counts = rows.with_columns(kept=mask.kept).select(pl.col("kept").sum().over(role))
-        return mask.drop(f"{role} below min_{role}_rows", counts["kept"] < minimums[role])
-
-    while sum(drop(role) for role, minimum in minimums.items() if minimum > 1):
-        pass
+    if settings.binarize:
+        return ones
+    if "value" in roles:
+        advice = "Correct it, or pass none to --value, or set `binarize`."
+        problem = f"is over {MAX_VALUE:g}, which the models' arithmetic cannot hold. {advice}"
+        refuse_any(mask.kept & (values > MAX_VALUE), frame[roles["value"]], problem)
+    return values
 
 
 def _role_warnings(rows: pl.DataFrame, roles: dict[str, str]) -> list[str]:
     """Notes on columns that can be read, but may have been given the wrong role."""
-    doubts = []
+    warnings = []
     if "value" in roles and (rows["value"] > 1e8).all():
-        doubts.append(f"the values in {roles['value']!r} look like times; if so, pass it to --time")
+        warnings.append(
+            f"the values in {roles['value']!r} look like times; if so, pass it to --time"
+        )
     if "time" in roles and (rows["time"].abs() < 10**17).all():
-        doubts.append(f"the times in {roles['time']!r} are before 1974: only their order is sure")
-    return doubts
+        warnings.append(f"the times in {roles['time']!r} are before 1974: only their order is sure")
+    return warnings
 
 
 def _from_pandas(frame: Any) -> pl.DataFrame:
@@ -183,6 +200,18 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
         raise InputError(f"expected a Polars or pandas frame, not {type(frame).__name__}.")
     if not frame.columns.is_unique:
         raise InputError("two columns of the frame have the same name. Rename one.")
+    for level, name in enumerate(frame.index.names):  # an index of times is the time column
+        if (index := frame.index.get_level_values(level)).dtype.kind == "M" and name not in frame:
+            frame = frame.assign(**{str(name or "index"): index})
     # Arrow refuses a column of mixed Python objects, such as the ids 7 and "85123A".
-    mixed = {name: "string" for name, kind in frame.dtypes.items() if str(kind) == "object"}
+    objects = [name for name, kind in frame.dtypes.items() if str(kind) == "object"]
+    mixed = {name: "string" for name in objects if not _is_nested(frame[name])}
     return pl.from_pandas(frame.astype(mixed).rename(columns=str))
+
+
+def _is_nested(cells: Any) -> bool:
+    """Whether a pandas column holds lists or dicts that Arrow can give one type."""
+    if any(isinstance(cell, list | dict | np.ndarray) for cell in cells.head(HEAD_ROWS)):
+        with suppress(TypeError, ValueError):
+            return pl.Series(pl.from_pandas(cells)).dtype.is_nested()
+    return False

@@ -12,6 +12,8 @@ from recs_core.data.settings import IN_SETTINGS, LogSettings
 from recs_core.data.times import as_times
 from recs_core.errors import InputError
 
+_TEXT_WORDS = ("CONCAT", "TEXT", "VARCHAR")
+
 
 def filter_columns(condition: str | None, columns: Sequence[str]) -> dict[str, str]:
     """The column behind each name in the condition."""
@@ -38,19 +40,35 @@ def passes(frame: pl.DataFrame, settings: LogSettings, time: str | None) -> pl.S
             except CellError as error:
                 fault = fault or error
 
-    # Only the condition knows that `zip = '007'` wants text and `price > 9` a number, so
-    # convert as many columns as its types allow.
+    # Only the condition knows that `zip = '007'` wants text and `price > 9` a number. So a column
+    # starts as text if it stands beside text, and as few change type as the condition requires.
     query = f"SELECT ({settings.filter}\n) AND TRUE AS passes FROM self"
-    for count in range(len(typed), -1, -1):
-        for names in combinations(typed, count):
-            columns = pl.DataFrame(given | {name: typed[name] for name in names})
+    numeric = typed.keys() - _beside_text(str(settings.filter))
+    failures = []
+    for count in range(len(typed) + 1):
+        for changed in combinations(typed, count):
+            columns = pl.DataFrame(given | {name: typed[name] for name in numeric ^ set(changed)})
             try:
                 return columns.sql(query).to_series().fill_null(False)
             except pl.exceptions.PolarsError as error:
-                failure = error
-    if fault and "numeric" in str(failure):
+                failures.append(error)
+    if fault and any("numeric" in str(failure) for failure in failures):
         raise CellError(fault.row, f"filter {settings.filter!r} cannot be used: {fault.problem}")
-    raise _unusable(settings.filter, failure)
+    raise _unusable(settings.filter, failures[0])
+
+
+def _beside_text(condition: str) -> set[str]:
+    """The names that share a comparison with quoted text, or with an operation on text."""
+    names: set[str] = set()
+    clause: list[str] = []
+    for token in [*re.findall(r"""'[^']*'|"[^"]*"|\w+|\|\|""", condition), "AND"]:
+        if token.upper() not in ("AND", "OR", "THEN"):
+            clause.append(token)
+            continue
+        if any(word[0] in "'|" or word.upper() in _TEXT_WORDS for word in clause):
+            names.update(word.strip('"') for word in clause)
+        clause = []
+    return names
 
 
 def _numbers(text: pl.Series, settings: LogSettings) -> pl.Series:

@@ -10,7 +10,17 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from recs_core.numerics.arrays import Arrays, Float64Array, Indices, Int64Array, Mask, offsets
+from recs_core.data.hashing import pair_hashes
+from recs_core.data.settings import Ties
+from recs_core.numerics.arrays import (
+    Arrays,
+    Float64Array,
+    Indices,
+    Int64Array,
+    Mask,
+    offsets,
+    read_only,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +39,18 @@ class Interactions:
     _kept: dict[Hashable, NDArray[Any]] | None = field(default=None, repr=False)
 
     @classmethod
-    def from_rows(cls, rows: pl.DataFrame, binary: bool = False) -> Self:
-        """Index a frame of user, item, value and perhaps time. Its row order does not matter."""
+    def from_rows(cls, rows: pl.DataFrame, binary: bool = False, ties: Ties = "item") -> Self:
+        """Index a frame of user, item, value and perhaps time. `ties` orders equal times."""
         user_ids, item_ids = ascending(rows["user"]), ascending(rows["item"])
-        rows = rows.with_columns(
-            user=index_of(rows["user"], user_ids), item=index_of(rows["item"], item_ids)
-        ).sort(name for name in ("user", "time", "item", "value") if name in rows.columns)
+        users, items = index_of(rows["user"], user_ids), index_of(rows["item"], item_ids)
+        rows = rows.with_columns(user=users, item=items)
+        if ties == "shuffle" and "time" in rows.columns:
+            lots = pair_hashes(user_ids, users.to_numpy(), item_ids, items.to_numpy(), "ties")
+            rows = rows.with_columns(lot=lots)
+        order = ("user", "time") if ties == "row" else ("user", "time", "lot", "item", "value")
+        rows = rows.sort(
+            (key for key in order if key in rows.columns), maintain_order=ties == "row"
+        )
         return cls(
             user_ids,
             item_ids,
@@ -156,6 +172,12 @@ class Interactions:
             _kept=None,
         )
 
+    def read_only(self) -> "Interactions":
+        """The same rows for the user's own code, which must not change what others fit on."""
+        times = None if self.times is None else read_only(self.times)
+        rows = (read_only(self.indptr), read_only(self.items), read_only(self.values), times)
+        return _ReadOnly(self.user_ids.clone(), self.item_ids.clone(), *rows, self.binary)
+
     def for_many_fits(self) -> Self:
         """The same rows, on which `reuse` keeps results from one fit for the next."""
         return replace(self, _kept={})
@@ -169,6 +191,15 @@ class Interactions:
                 del self._kept[next(iter(self._kept))]
             self._kept[key] = compute()
         return self._kept[key].copy()
+
+
+class _ReadOnly(Interactions):
+    @cached_property
+    def matrix(self) -> csr_array:
+        matrix = super().matrix
+        for array in (matrix.data, matrix.indices, matrix.indptr):
+            array.flags.writeable = False
+        return matrix
 
 
 def ascending(ids: pl.Series) -> pl.Series:

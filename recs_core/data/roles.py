@@ -3,7 +3,10 @@
 import re
 from collections.abc import Sequence
 
+import polars as pl
+
 from recs_core.data.settings import IN_SETTINGS, LogSettings
+from recs_core.data.times import holds_times
 from recs_core.errors import InputError, unknown
 
 _ID = "(id|idx|no|nr|number|code|key|uuid)?"
@@ -31,10 +34,12 @@ _NAMES = {
     "time": (f"{_ACTION}?(date|time|timestamp|datetime|ts)|{_ACTION}{_WHEN}", f"(review)?{_WHEN}"),
     "event": ("(event|action|behaviou?r|interaction)(type|name)?", "type"),
     "title": ("(item|movie|product|book)?title", "(item|movie|product|artist)?name", "description"),
+    "session": (f"(session|visit|cookie|device|anonymous){_ID}",),
     "rank": ("rank|position",),
     "score": ("score|prediction|similarity",),
 }
 BY_POSITION = ("user", "item", "value", "time")
+HEAD_ROWS = 100
 
 
 def normalize_header(name: str) -> str:
@@ -87,9 +92,10 @@ def find_column(wanted: str | int, columns: Sequence[str]) -> str:
 
 
 def find_roles(
-    columns: Sequence[str], settings: LogSettings, *, has_header: bool = True
+    head: pl.DataFrame, settings: LogSettings, *, has_header: bool = True
 ) -> tuple[dict[str, str], list[str]]:
-    """The column of each role that has one, and notes on the choices made."""
+    """From the first rows, the column of each role that has one, and notes on the choices made."""
+    columns = head.columns
     if settings.event is not None and not settings.event_weights:
         raise InputError(f"`event` needs `event_weights`, such as {{view = 1}}, {IN_SETTINGS}.")
     wanted = {role: getattr(settings, role) for role in BY_POSITION}
@@ -102,17 +108,25 @@ def find_roles(
         given = ", ".join(f"{_option(role)} is {column!r}" for role, column in roles.items())
         raise InputError(f"one column cannot have two roles: {given}.")
 
+    def free() -> list[str]:
+        """A list that holds neither the user nor the item does not describe this event."""
+        unused = [column for column in columns if column not in roles.values()]
+        ids = [roles[role] for role in ("user", "item") if role in roles]
+        is_flat = len(ids) == 2 and all(head[column].dtype != pl.List for column in ids)
+        return [column for column in unused if not (is_flat and head[column].dtype == pl.List)]
+
     notes = []
     missing = [role for role in wanted if role not in roles]
     if has_header:
         for role in missing:
-            free = [column for column in columns if column not in roles.values()]
-            notes += _take_by_name(role, free, roles)
+            notes += _take_by_name(role, free(), roles)
     else:
-        usual = dict(zip(BY_POSITION, columns, strict=False))
-        taken = {r: usual[r] for r in missing if r in usual and usual[r] not in roles.values()}
-        roles |= taken
-        notes += [f"no header: took {', '.join(taken)} by position"] if taken else []
+        notes += _take_by_position(missing, head, roles)
+    if "time" in wanted and "time" not in roles:
+        times = [column for column in free() if holds_times(head[column], not has_header)]
+        if len(times) == 1:
+            roles["time"] = times[0]
+            notes.append(f"took {times[0]!r} as the time: no other column holds times")
 
     strange = has_header and not any(map(is_known, columns))
     unused = ", ".join(column for column in columns if column not in roles.values())
@@ -126,6 +140,19 @@ def find_roles(
         if unused:
             notes.append(f"found no {role} column; if it is among {unused}, pass --{role}")
     return {role: roles[role] for role in wanted if role in roles}, notes
+
+
+def _take_by_position(missing: list[str], head: pl.DataFrame, roles: dict[str, str]) -> list[str]:
+    """A value or a time is taken only while nothing speaks against the usual order."""
+    usual = dict(zip(BY_POSITION, head.columns, strict=False))
+    moved = any(usual.get(role) != column for role, column in roles.items())
+    if moved or (
+        "value" not in roles and "value" in usual and holds_times(head[usual["value"]], True)
+    ):
+        missing = [role for role in missing if role in ("user", "item")]
+    taken = {r: usual[r] for r in missing if r in usual and usual[r] not in roles.values()}
+    roles |= taken
+    return [f"no header: took {', '.join(taken)} by position"] if taken else []
 
 
 def _take_by_name(role: str, columns: Sequence[str], roles: dict[str, str]) -> list[str]:

@@ -9,6 +9,8 @@ from recs_core.settings import Settings
 Column = str | int | None
 """A header name, a position from 1, or None to detect it."""
 
+Ties = Literal["item", "shuffle", "row"]
+
 IN_SETTINGS = "under [datasets.NAME] in benchmark.toml"
 
 
@@ -28,6 +30,15 @@ class LogSettings(Settings):
     time_format: str | None = Field(
         default=None, description='A strftime format such as "%d/%m/%Y %H:%M", or s, ms, us or ns.'
     )
+    ties: Ties | None = Field(
+        default=None,
+        description="The order of a user's equal times: by item id, shuffled, or as in the file.",
+    )
+    item_separator: str | None = Field(
+        default=None,
+        min_length=1,
+        description='What parts the items of a cell that lists several, or "none".',
+    )
     event: Column = Field(default=None, description="The column of event types, for event_weights.")
     event_weights: dict[str, float] = Field(
         default_factory=dict, description="A weight per event type. Other types are dropped."
@@ -36,8 +47,8 @@ class LogSettings(Settings):
         default=None, description="A SQL condition that the rows to keep meet."
     )
     binarize: bool = Field(default=False, description="Give every kept row the value 1.")
-    min_user_rows: int = Field(default=1, ge=1, description="Drop users with fewer rows than this.")
-    min_item_rows: int = Field(default=1, ge=1, description="Drop items with fewer rows than this.")
+    min_user_rows: int = Field(default=1, ge=1, description="Fit on no user with fewer train rows.")
+    min_item_rows: int = Field(default=1, ge=1, description="Fit on no item with fewer train rows.")
     separator: str | None = Field(
         default=None, min_length=1, description="The text between two fields."
     )

@@ -13,6 +13,7 @@ _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _LAST_SECOND = 9_200_000_000  # Int64 nanoseconds end in 2262.
 _SPREADSHEET_1970, _SPREADSHEET_2100 = 25_569, 73_051  # Days since 1899-12-30.
 _ADVICE = f"Set time_format {IN_SETTINGS}, or pass another column or none to --time."
+_OUTSIDE = "is outside the years 1678 to 2261. Correct it, or drop its row with `filter`."
 
 _CLOCKS = [
     f"{gap}{clock}{zone}"
@@ -27,6 +28,7 @@ _PLAIN_DATES = [
 _DAY_FIRST = [f"%d{gap}%m{gap}{year}" for year in ("%Y", "%y") for gap in "/.-"]
 _MONTH_FIRST = [f"%m{gap}%d{gap}{year}" for year in ("%Y", "%y") for gap in "/.-"]
 _NUMBER = re.compile(r"[-+]?(\d{1,3}([.,\s]\d{3})+|\d+)([.,]\d*)?([eE][-+]?\d+)?")
+_DATE = r"\d[-/.]\d\d?[-/.]\d|\d[ -][A-Za-z]{3,9}[ -]\d\d|[A-Za-z]{3} \d\d?,? \d{4}"
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
@@ -34,13 +36,14 @@ def as_times(cells: pl.Series, settings: LogSettings) -> pl.Series:
     """Int64 nanoseconds, null where empty. A time without an offset is taken as UTC."""
     if cells.dtype in (pl.Datetime, pl.Date):
         outside = cells.dt.epoch("s").abs() > _LAST_SECOND
-        refuse_any(outside, cells, "is outside the years 1678 to 2261.")
+        refuse_any(outside, cells, _OUTSIDE)
         return cells.dt.epoch("ns")
     cells = cells if cells.dtype.is_numeric() else as_text(cells)
     given = settings.time_format
     if given and given not in _NANOSECONDS:
-        times = _with_format(as_text(cells), given)
+        times = _with_python_format(as_text(cells), given)
         bad = times.is_null() & cells.is_not_null()
+        _refuse_distant_years(bad, as_text(cells))
         refuse_any(bad, cells, f"does not match time_format {given!r}. {_ADVICE}")
         return times
     first = cells.drop_nulls().head(1)
@@ -54,6 +57,21 @@ def as_times(cells: pl.Series, settings: LogSettings) -> pl.Series:
         if times.null_count() == cells.null_count():
             return times
     return _from_numbers(cells, settings)
+
+
+def holds_times(cells: pl.Series, numbers_too: bool) -> bool:
+    """Whether these first cells are all dates or, with `numbers_too`, Unix times since 1995."""
+    while cells.dtype == pl.List:
+        cells = cells.explode(empty_as_null=True)
+    if cells.dtype != pl.String:
+        return cells.dtype in (pl.Datetime, pl.Date)
+    if (text := as_text(cells).drop_nulls()).is_empty():
+        return False
+    if text.str.contains(_DATE).all():
+        return any(not times.has_nulls() for times in _day_or_month_first(text))
+    numbers = text.cast(pl.Float64, strict=False).fill_null(0)
+    scales = _NANOSECONDS.values()
+    return numbers_too and any((numbers * ns).is_between(7.9e17, 4.1e18).all() for ns in scales)
 
 
 def is_number(text: str) -> bool:
@@ -89,15 +107,24 @@ def _from_numbers(cells: pl.Series, settings: LogSettings) -> pl.Series:
     return (exact * scale).zip_with((fraction == 0) & exact.is_not_null(), times)
 
 
+def _day_or_month_first(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    plain = _fill(pl.Series(text.name, dtype=pl.Int64).clear(len(text)), text, _PLAIN_DATES)
+    return _fill(plain, text, _DAY_FIRST), _fill(plain, text, _MONTH_FIRST)
+
+
+def _refuse_distant_years(unread: pl.Series, text: pl.Series) -> None:
+    if not unread.any():
+        return
+    year = text.str.extract(r"(?:^|[-/. ])(\d{4})(?:$|[-/. T,])").cast(pl.Int32, strict=False)
+    refuse_any(unread & ~year.is_between(1678, 2261), text, _OUTSIDE)
+
+
 def _from_text(text: pl.Series) -> pl.Series:
-    none = pl.Series(text.name, dtype=pl.Int64).clear(len(text))
-    plain = _fill(none, text, _PLAIN_DATES)
-    day_first, month_first = _fill(plain, text, _DAY_FIRST), _fill(plain, text, _MONTH_FIRST)
+    day_first, month_first = _day_or_month_first(text)
     times = min(day_first, month_first, key=pl.Series.null_count)
-    if times.null_count() > text.null_count():
-        refuse_any(
-            times.is_null() & text.is_not_null(), text, f"is not a time like the others. {_ADVICE}"
-        )
+    unread = times.is_null() & text.is_not_null()
+    _refuse_distant_years(unread, text)
+    refuse_any(unread, text, f"is not a time like the others. {_ADVICE}")
     if day_first.null_count() == month_first.null_count():
         refuse_any(
             day_first != month_first,
@@ -121,6 +148,24 @@ def _fill(times: pl.Series, text: pl.Series, dates: list[str]) -> pl.Series:
         formats.remove(fitting)
         times = times.fill_null(_with_format(text, fitting))
     return times
+
+
+def _with_python_format(text: pl.Series, form: str) -> pl.Series:
+    """Polars differs from Python: its %f counts nanoseconds, its %Z is ignored, its %z has no Z."""
+    codes = re.findall(r"%%|\.%f|%.|.", form, re.DOTALL)
+    if "%f" in codes:  # Polars reads a fraction only together with its point
+        before = codes[codes.index("%f") - 1]
+        if before not in (",", ":"):
+            raise InputError(f"time_format {form!r} needs a point, comma or colon before %f.")
+        text = text.str.replace(rf"(\d:\d\d:\d\d){before}(\d)", "$1.$2")
+        return _with_python_format(text, form.replace(f"{before}%f", ".%f"))
+    if "%Z" in codes:
+        text = text.str.replace("GMT", "UTC")
+        if "%z" not in codes:
+            problem = "has a zone name other than UTC or GMT, which is ambiguous. Write offsets."
+            refuse_any(~text.str.contains("UTC"), text, problem)
+    same = {".%f": "%.f", "%z": "%#z"}
+    return _with_format(text, "".join(same.get(code, code) for code in codes))
 
 
 def _with_format(text: pl.Series, form: str) -> pl.Series:

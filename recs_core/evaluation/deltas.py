@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from recs_core.evaluation.statistics import half_width, holm, p_values, verdicts
@@ -17,7 +18,10 @@ def deltas(tables: MetricTables, generators: Sequence[str]) -> pl.DataFrame:
         pl.DataFrame({"other": generators}), how="cross", maintain_order="left_right"
     )
     vs_member = _against_best(members, tables).rename({"other": "best_member"})
-    vs_single = _against_best(singles, tables).select(
+    vs_single = _against_best(singles, tables)
+    # Where the best member is the best single generator, it is one comparison with one verdict.
+    same = vs_member.rename({"best_member": "other"}).select(*_CELL, "other", "p_holm", "verdict")
+    vs_single = vs_single.update(same, on=[*_CELL, "other"]).select(
         *_CELL,
         pl.col("other").alias("best_single"),
         pl.col("delta", "ci_low", "ci_high", "p_value", "p_holm", "verdict").name.suffix(
@@ -40,10 +44,16 @@ def _against_best(rivals: pl.DataFrame, tables: MetricTables) -> pl.DataFrame:
     )
     delta, error = best["delta"].to_numpy(), best["std_error"].to_numpy()
     reach, p = half_width(error, users), p_values(delta, error, users)
+    # Retrievers with the same hits, such as Auto and its choice, make one comparison.
+    alike = pl.struct("budget", "other", "std_error", "gained", "displaced").rank("dense") - 1
+    _, first, twin = np.unique(
+        best.select(alike).to_series(), return_index=True, return_inverse=True
+    )
+    p_holm = holm(p[first])[twin]
     return best.with_columns(
         ci_low=pl.Series(delta - reach, nan_to_null=True),
         ci_high=pl.Series(delta + reach, nan_to_null=True),
         p_value=pl.Series(p),
-        p_holm=pl.Series(holm(p)),
-        verdict=pl.Series(verdicts(delta, holm(p), best["rivals"].to_numpy()), dtype=pl.String),
+        p_holm=pl.Series(p_holm),
+        verdict=pl.Series(verdicts(delta, p_holm, best["rivals"].to_numpy()), dtype=pl.String),
     ).drop("rivals")

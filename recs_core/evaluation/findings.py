@@ -16,6 +16,7 @@ def findings(recall: pl.DataFrame, deltas: pl.DataFrame, retrievers: pl.DataFram
         recall.select("retriever", "budget", "recall")
         .join(deltas.drop("recall"), on=["retriever", "budget"], how="left", maintain_order="left")
         .join(retrievers, on="retriever", maintain_order="left")
+        .filter(pl.col("kind") != "auto")  # it would count its choice twice
         .to_dicts()
     )
     rows = []
@@ -40,7 +41,7 @@ def _when_merges_gain(cells: list[Row]) -> Answer:
         f"delta is {top['delta']:+.3f} ({top['retriever']} at N = {top['budget']})."
     )
     if all_lose:
-        text += f" Every merge trails its best member at {_at(all_lose)}."
+        text += f" Every merge trails its best member at {at_budgets(all_lose)}."
     return text, {
         "cells": len(merges),
         "ahead": ahead,
@@ -74,15 +75,19 @@ def _third_member(cells: list[Row]) -> Answer:
     gains = []
     for trio in (cell for cell in turns if len(cell["members"]) == 3):
         pairs = [
-            c["recall"] for c in turns if len(c["members"]) == 2 and c["budget"] == trio["budget"]
+            cell["recall"]
+            for cell in turns
+            if cell["budget"] == trio["budget"]
+            and len(set(cell["members"]) & set(trio["members"])) == len(cell["members"]) == 2
+            and _conceals(cell) == _conceals(trio)
         ]
         if pairs:
             gains.append(trio["recall"] - max(pairs))
     if not gains:
-        return "The suite has no round-robin merges of both two and three members.", {}
+        return "The suite has no round-robin merge of three members and of two of them.", {}
     text = (
-        f"Under round-robin, three members differ from the best pair by {min(gains):+.3f} to "
-        f"{max(gains):+.3f}."
+        f"Under round-robin, three members differ from the best pair of them by "
+        f"{min(gains):+.3f} to {max(gains):+.3f}."
     )
     return text, {"least": min(gains), "most": max(gains)}
 
@@ -99,9 +104,11 @@ def _best_single(cells: list[Row]) -> Answer:
     hollow = sum(
         cell["delta"] > 0 > cell["delta_vs_best_single"] for cell in cells if cell["delta"]
     )
-    leaders = "; ".join(f"{name} at {_at(budgets)}" for name, budgets in best.items())
+    leaders = "; ".join(f"{name} at {at_budgets(budgets)}" for name, budgets in best.items())
     text = f"The best single generator is {leaders}."
-    text += "".join(f" {name} is unbeaten at {_at(budgets)}." for name, budgets in unbeaten.items())
+    text += "".join(
+        f" {name} is unbeaten at {at_budgets(budgets)}." for name, budgets in unbeaten.items()
+    )
     if hollow:
         text += f" In {hollow} cells a merge beats its own members and still trails it."
     return text, {"best": best, "unbeaten": unbeaten, "beat_members_but_trail": hollow}
@@ -109,9 +116,7 @@ def _best_single(cells: list[Row]) -> Answer:
 
 def _rrf_or_round_robin(cells: list[Row]) -> Answer:
     def by_members(kind: str) -> dict[tuple[Any, ...], float]:
-        plain = (
-            c for c in cells if c["kind"] == kind and not json.loads(c["params"])["conceal_top"]
-        )
+        plain = (cell for cell in cells if cell["kind"] == kind and not _conceals(cell))
         return {(cell["budget"], *cell["members"]): round(cell["recall"], 3) for cell in plain}
 
     rrf, turns = by_members("rrf"), by_members("round-robin")
@@ -126,11 +131,15 @@ def _rrf_or_round_robin(cells: list[Row]) -> Answer:
     return text, {"wins": wins, "ties": ties, "losses": losses}
 
 
+def _conceals(cell: Row) -> int:
+    return int(json.loads(cell["params"])["conceal_top"])
+
+
 def _count(cells: list[Row]) -> str:
-    return f"{len(cells)} (at {_at(cell['budget'] for cell in cells)})" if cells else "none"
+    return f"{len(cells)} (at {at_budgets(cell['budget'] for cell in cells)})" if cells else "none"
 
 
-def _at(budgets: Iterable[int]) -> str:
+def at_budgets(budgets: Iterable[int]) -> str:
     *others, last = map(str, sorted(set(budgets)))
     return f"N = {', '.join(others)} and {last}" if others else f"N = {last}"
 

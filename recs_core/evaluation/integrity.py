@@ -3,35 +3,39 @@
 import numpy as np
 import polars as pl
 
-from recs_core.data.interactions import Interactions, index_of
+from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
 from recs_core.numerics.arrays import Indices, Int64Array
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.splits import SplitRule, TimeCut
-from recs_core.splits.splitter import Split, rows_in_train
+from recs_core.splits.splitter import Split
 
 _FAULTS = ("over budget", "not in the catalogue", "listed twice", "already seen", "not eligible")
 
 
 def overlapping_rows(split: Split) -> pl.DataFrame:
-    """Held-out pairs that are also in train."""
-    repeats = rows_in_train(split.held_out, split.train) & (not split.item_filter.allow_repeats)
-    return split.held_out.to_rows().select("user", "item").filter(repeats)
+    """Held-out pairs that are there twice, or also in train unless repeats count.
+
+    It joins on the ids, so that it shares no code, and no fault, with the splitter.
+    """
+    held = split.held_out.to_rows().select("user", "item")
+    twice = held.filter(held.is_duplicated())
+    if split.item_filter.allow_repeats:
+        return twice
+    train = split.train.to_rows().select("user", "item")
+    return pl.concat([held.join(train, held.columns, "semi", maintain_order="left"), twice])
 
 
 def leaking_rows(split: Split, rule: SplitRule | None) -> pl.DataFrame:
-    """Held-out rows that come before a train row which the rule promises to be earlier."""
-    train, held = split.train, split.held_out
-    early = np.zeros(len(held), bool)
-    if rule and rule.BY_TIME and train.times is not None and held.times is not None:
-        if isinstance(rule, TimeCut):
-            early = held.times <= train.times.max()
-        else:
-            latest = pl.Series(np.maximum.reduceat(train.times, train.indptr[:-1]))
-            own = latest.gather(index_of(held.user_ids, train.user_ids).gather(held.users()))
-            early = (pl.Series(held.times) < own).fill_null(False).to_numpy()
-    return held.to_rows().select("user", "item").filter(early)
+    """Held-out rows that come before a train row of their user or, under a time cut, of anyone."""
+    train, held = split.train, split.held_out.to_rows()
+    assert train.times is not None
+    if isinstance(rule, TimeCut):
+        return held.filter(pl.col("time") <= train.times.max()).select("user", "item")
+    latest = {"user": train.user_ids, "latest": np.maximum.reduceat(train.times, train.indptr[:-1])}
+    held = held.join(pl.DataFrame(latest), "user", maintain_order="left")
+    return held.filter(pl.col("time") < pl.col("latest")).select("user", "item")
 
 
 def faulty_lists(

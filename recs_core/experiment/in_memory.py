@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from recs_core.data.account import describe_rows
 from recs_core.data.cleaning import clean, dropped_notes
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
@@ -13,7 +14,8 @@ from recs_core.data.settings import LogSettings
 from recs_core.errors import unknown
 from recs_core.evaluation.evaluator import EvaluationSums
 from recs_core.evaluation.segments import Segments
-from recs_core.experiment.stages import evaluating, fitting, learning, splitting, tuning
+from recs_core.evaluation.shortlist import Decision
+from recs_core.experiment.stages import advising, evaluating, fitting, learning, splitting, tuning
 from recs_core.experiment.suite import Suite, SuiteSettings
 from recs_core.retrieval.generators import Generator, Model
 from recs_core.retrieval.merges import Plan
@@ -60,23 +62,28 @@ def benchmark(
     of_suite = {key: settings.pop(key) for key in SuiteSettings.model_fields if key in settings}
     suite, log_settings = Suite.of(SuiteSettings.parse(of_suite)), LogSettings.parse(settings)
     log = clean(frame, log_settings)
-    rows = Interactions.from_rows(log.rows, log_settings.binarize)
-    has_time = rows.times is not None
-    splitter = Splitter(SPLITS.parse(split or {}, default_kind(has_time), "split"), allow_repeats)
+    ties = log_settings.ties or "shuffle"
+    rows = Interactions.from_rows(log.rows, log_settings.binarize, ties)
+    rule = SPLITS.parse(split or {}, default_kind("time" in log.roles, ties), "split")
+    minimums = log_settings.model_dump(include={"min_user_rows", "min_item_rows"})
+    splitter = Splitter(rule, allow_repeats, ties=ties, **minimums)
+    suite = suite.for_data(rows.times is not None, allow_repeats)
+    made = splitting.split(splitter, rows)
     notes = (f"Columns: {log.describe_roles()}.", *dropped_notes(log.dropped), *log.notes)
-    suite = suite.for_data(has_time, allow_repeats)
-    return run(suite, splitter, splitting.split(splitter, rows).require(), notes)
+    notes += (*describe_rows(log, rows), *splitting.notes(splitter, made))
+    return run(suite, splitter, made.require(), notes)
 
 
 def run(suite: Suite, splitter: Splitter, split: Split, notes: tuple[str, ...] = ()) -> Results:
     """Every stage after the split."""
-    generators, learned = dict(suite.generators), {}
+    generators, learned, validated = dict(suite.generators), {}, None
     if suite.needs_validation:
         validation, lists = splitting.validation_split(splitter, split).require(), {}
         for name in suite.validated:
             tuned = tuning.tune(generators[name], validation, suite.budgets[-1], suite.depth(name))
             generators[name], lists[name] = tuned.generator, tuned.lists
-        learned = learning.learn_merges(suite, validation, lists).plans
+        merges = learning.learn_merges(suite, validation, lists)
+        learned, validated = merges.plans, advising.Evaluated(validation, merges.tables)
     fits = {name: fitting.fit(name, each, split.train) for name, each in generators.items()}
     models = {name: fit.model for name, fit in fits.items()}
     plans, segments = suite.plans(learned), Segments.of(split)
@@ -89,24 +96,27 @@ def run(suite: Suite, splitter: Splitter, split: Split, notes: tuple[str, ...] =
 
     tables = evaluating.summarize(map(evaluate, split.blocks), plans, list(models), segments)
     deltas = evaluating.compare(suite, generators, plans, tables).deltas
-    notes += (*split.notes(), *(note for fit in fits.values() for note in fit.notes), *suite.notes)
+    notes += (*(note for fit in fits.values() for note in fit.notes), *suite.notes)
+    notes += (*advising.advise(advising.Evaluated(split, tables), validated, Decision()).warnings,)
     return Results(tables.recall, deltas, tables.metrics, notes, split, models, plans)
 
 
 def repeat(suite: Suite, splitter: Splitter, rows: Interactions, number: int) -> Results:
     """The benchmark under another seed and order of equal times, with its own tuning."""
     splitter = splitter.reseeded(number)
-    split = splitting.split(splitter, rows.shuffle_ties(splitter.rule.seed)).require()
-    return run(suite, splitter, split)
+    rows = rows if splitter.ties == "row" else rows.shuffle_ties(splitter.rule.seed)
+    return run(suite, splitter, splitting.split(splitter, rows).require())
 
 
 def refit(
     name: str,
     plan: Plan,
     generators: Mapping[str, Generator],
+    splitter: Splitter,
     rows: Interactions,
-    item_filter: ItemFilter,
 ) -> Retriever:
     """A benchmarked retriever with its tuned settings, fitted again on `rows`."""
+    rows = splitter.for_serving(rows)
+    item_filter = ItemFilter.of(rows, splitter.eligible, splitter.allow_repeats)
     models = {member: fitting.fit(member, each, rows).model for member, each in generators.items()}
     return Retriever(name, plan, models, rows, item_filter)

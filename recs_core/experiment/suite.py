@@ -12,7 +12,7 @@ from pydantic import Field
 from recs_core.errors import InputError, unknown
 from recs_core.retrieval.generators import GENERATORS, Generator, Imported
 from recs_core.retrieval.merges import MERGES, Auto, Merge, Plan, Single
-from recs_core.settings import Name, Settings
+from recs_core.settings import Name, Settings, require_distinct
 
 MAX_BUDGET = 10_000
 SUITES = ("reference", "full", "none")
@@ -73,11 +73,18 @@ class Suite:
         merges = [merge for at, merge in enumerate(parsed) if merge not in parsed[:at]]
         if not generators or not flat.budgets:
             raise InputError('suite "none" is empty: give it `budgets` and `generators`.')
+        for merge in merges:
+            if merge.label in merge.members:
+                raise InputError(
+                    f"the merge of {merge.label} alone is {merge.label} itself. Give it a second "
+                    "member, or a `name`."
+                )
         for label, uses in Counter(
             map(str.lower, [*generators, *(m.label for m in merges)])
         ).items():
             if uses > 1:
                 raise InputError(f"two retrievers are named {label!r}. Give one another `name`.")
+        require_distinct("generators", generators)
         budgets = tuple(sorted(set(flat.budgets)))
         suite = cls(generators, {merge.label: merge for merge in merges}, budgets)
         for merge in merges:

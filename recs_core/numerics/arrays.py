@@ -18,3 +18,9 @@ NO_INDICES: Indices = np.empty(0, np.int32)
 def offsets(lengths: NDArray[Any]) -> Int64Array:
     """Where each of consecutive runs of these lengths starts, and where the last one ends."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,14 +1,24 @@
-"""A retriever as a folder: one JSON file, Parquet for the ids, and plain arrays. No pickles."""
+"""A retriever as a folder: one JSON file, Parquet for the ids, and plain arrays. No pickles.
+
+Each file's name holds its checksum, and the JSON file that lists them is replaced last, in one
+step. So a reader finds the old retriever or the new one, even if the writer is killed.
+"""
 
 import hashlib
 import json
-import shutil
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from functools import partial
+from operator import methodcaller
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
@@ -18,67 +28,107 @@ from recs_core.retrieval.generators import GENERATORS, Custom, Imported, Model
 from recs_core.retrieval.merges import dump_plan, parse_plan
 from recs_core.serving.retriever import Retriever
 
-FORMAT = 1
-_INDEX = "retriever.json"
+FORMAT = 2
+_INDEX, _LOCK, _PARTIAL = "retriever.json", ".lock", ".partial"
+_STORED = re.compile(r"[\w-]+\.[0-9a-f]{12}\.(parquet|npz|py)")
+
+Write = Callable[[IO[bytes]], object]
 
 
 def save(retriever: Retriever, folder: str | Path) -> None:
     """Write a retriever to `folder`, which must be new, empty or an earlier export."""
-    folder = Path(folder).resolve()
+    from filelock import FileLock  # slow to import, and loading never needs it
+
+    folder = Path(folder)
     check_destination(folder)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-") as scratch:
-        new = Path(scratch, "new")
-        new.mkdir()
-        _write(retriever, new)
-        if folder.exists():
-            folder.rename(Path(scratch, "old"))
-        new.rename(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / _LOCK):
+        # Besides the export that is there, a killed `save` may have left files.
+        names, checksums = {path.name for path in folder.iterdir()}, {}
+        earlier = names & _listed_files(folder) | set(filter(_STORED.fullmatch, names))
+        for name, write in _files(retriever):
+            checksums[name] = _write_partial(folder, write)
+            (folder / _PARTIAL).replace(folder / _stored_name(name, checksums[name]))
+        index = json.dumps(_index(retriever) | {"files": checksums}, indent=1).encode()
+        _write_partial(folder, lambda file: file.write(index))
+        (folder / _PARTIAL).replace(folder / _INDEX)
+        for name in earlier - {_stored_name(*each) for each in checksums.items()}:
+            (folder / name).unlink(missing_ok=True)
 
 
 def check_destination(folder: Path) -> None:
-    """Refuse a folder that holds anything but an earlier export, since it will be replaced."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        try:
-            ours = {_INDEX, "__pycache__", *json.loads((folder / _INDEX).read_bytes())["files"]}
-        except (OSError, ValueError, KeyError, TypeError):
-            ours = set()
-        if not ours or any(path.name not in ours for path in folder.iterdir()):
+    """Refuse a folder that holds anything but an earlier export, since that will be replaced."""
+    if folder.exists():
+        names = {path.name for path in folder.iterdir()} if folder.is_dir() else {folder.name}
+        ours = {_LOCK, _PARTIAL, "__pycache__", *filter(_STORED.fullmatch, names)}
+        if listed := _listed_files(folder):
+            ours |= {_INDEX, *listed}
+        if names - ours:
             raise InputError(f"{folder} holds other files. Export to a new or empty folder.")
 
 
-def _write(retriever: Retriever, folder: Path) -> None:
-    train, generators = retriever._train, {}
-    train.user_ids.to_frame("id").write_parquet(folder / "users.parquet")
-    train.item_ids.to_frame("id").write_parquet(folder / "items.parquet")
-    _save_arrays(folder / "train.npz", train.arrays() | {"blocked": retriever._item_filter.blocked})
+def _listed_files(folder: Path) -> set[str]:
+    """The files of the export that is there. One from a later release is refused."""
+    with suppress(OSError, json.JSONDecodeError, UnicodeError, KeyError, TypeError, AttributeError):
+        return set(_stored_names(json.loads((folder / _INDEX).read_bytes()), folder).values())
+    return set()
+
+
+def _stored_names(index: dict[str, Any], folder: Path) -> dict[str, str]:
+    check_format(index["format"], FORMAT, folder)
+    return {
+        name: name if index["format"] == 1 else _stored_name(name, checksum)
+        for name, checksum in index["files"].items()
+    }
+
+
+def _stored_name(name: str, checksum: str) -> str:
+    return f"{Path(name).stem}.{checksum[:12]}{Path(name).suffix}"
+
+
+def _write_partial(folder: Path, write: Write) -> str:
+    with (folder / _PARTIAL).open("w+b") as file:
+        write(file)
+        file.flush()
+        os.fsync(file.fileno())
+        return _checksum(file)
+
+
+def _files(retriever: Retriever) -> Iterator[tuple[str, Write]]:
+    train, blocked = retriever._train, retriever._item_filter.blocked
+    yield "users.parquet", train.user_ids.to_frame("id").write_parquet
+    yield "items.parquet", train.item_ids.to_frame("id").write_parquet
+    yield "train.npz", partial(_save_arrays, train.arrays() | {"blocked": blocked})
+    for name, model in retriever._models.items():
+        yield f"model-{name}.npz", partial(_save_arrays, model.arrays)
+        if isinstance(model.generator, Custom) and model.generator.file:
+            yield f"{name}.py", methodcaller("write", model.generator.code())
+
+
+def _index(retriever: Retriever) -> dict[str, Any]:
+    generators = {}
     for name, model in retriever._models.items():
         generator = model.generator
         if isinstance(generator, Custom) and generator.file:
-            shutil.copyfile(generator.file, folder / f"{name}.py")
             generator = generator.at(Path(f"{name}.py"))
         elif isinstance(generator, Imported):
             generator = generator.with_params(path=Path(generator.path).name)
         generators[name] = GENERATORS.dump(generator)
-        _save_arrays(folder / f"model-{name}.npz", model.arrays)
-    index = {
+    return {
         "format": FORMAT,
         "name": retriever.name,
         "allow_repeats": retriever._item_filter.allow_repeats,
         "generators": generators,
         "plan": dump_plan(retriever._plan),
-        "files": {path.name: _digest(path) for path in sorted(folder.iterdir())},
     }
-    (folder / _INDEX).write_text(json.dumps(index, indent=1), "utf-8")
 
 
 def load(folder: str | Path) -> Retriever:
     """Open an exported retriever. One that holds a generator of your own runs that code."""
     folder = Path(folder)
     try:
-        index = json.loads((folder / _INDEX).read_bytes())
-        check_format(index["format"], FORMAT, folder)
-        return _read(index, folder)
+        with ExitStack() as stack:
+            return _read(*_open_files(folder, stack))
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
@@ -87,21 +137,33 @@ def load(folder: str | Path) -> Retriever:
         ) from None
 
 
-def _read(index: dict[str, Any], folder: Path) -> Retriever:
+def _open_files(folder: Path, stack: ExitStack) -> tuple[dict[str, Any], dict[str, IO[bytes]]]:
+    """An open file stays readable when a new export deletes it."""
+    while True:
+        with (folder / _INDEX).open("rb") as opened:
+            index = json.load(opened)
+            try:
+                names = _stored_names(index, folder).items()
+                return index, {n: stack.enter_context((folder / s).open("rb")) for n, s in names}
+            except FileNotFoundError:
+                if os.path.samestat(os.fstat(opened.fileno()), (folder / _INDEX).stat()):
+                    raise  # it was lost, and not replaced by a new export
+
+
+def _read(index: dict[str, Any], files: dict[str, IO[bytes]]) -> Retriever:
     # Kernels check no bounds, so files that do not belong together must not reach them.
-    for name, digest in index["files"].items():
-        if _digest(folder / name) != digest:
+    for name, file in files.items():
+        if _checksum(file) != index["files"][name]:
             raise ValueError(f"{name} has changed")
     models = {}
     for name, table in index["generators"].items():
         generator = GENERATORS.parse(table)
         if isinstance(generator, Custom) and generator.file:
-            generator = generator.at(folder.resolve() / generator.file)
-        models[name] = Model(generator, _load_arrays(folder / f"model-{name}.npz"))
-    arrays = _load_arrays(folder / "train.npz")
-    user_ids, item_ids = (
-        pl.read_parquet(folder / f"{ids}.parquet", glob=False)["id"] for ids in ("users", "items")
-    )
+            code = files[generator.file.name]
+            generator = generator.at(Path(code.name).resolve()).pinned(code.read())
+        models[name] = Model(generator.pinned(), _load_arrays(files[f"model-{name}.npz"]))
+    arrays = _load_arrays(files["train.npz"])
+    user_ids, item_ids = _load_ids(files["users.parquet"]), _load_ids(files["items.parquet"])
     return Retriever(
         index["name"],
         parse_plan(index["plan"]),
@@ -111,15 +173,23 @@ def _read(index: dict[str, Any], folder: Path) -> Retriever:
     )
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _checksum(file: Any) -> str:
+    file.seek(0)
+    checksum = hashlib.file_digest(file, "sha256").hexdigest()
+    file.seek(0)
+    return checksum
 
 
-def _save_arrays(path: Path, arrays: Arrays) -> None:
-    np.savez(path, allow_pickle=False, **arrays)
+def _save_arrays(arrays: Arrays, file: IO[bytes]) -> None:
+    np.savez(file, allow_pickle=False, **arrays)
 
 
-def _load_arrays(path: Path) -> Arrays:
-    with np.load(path, allow_pickle=False) as arrays:
+def _load_arrays(file: IO[bytes]) -> Arrays:
+    with np.load(file, allow_pickle=False) as arrays:
         return dict(arrays)
+
+
+def _load_ids(file: IO[bytes]) -> pl.Series:
+    """On this thread. Polars would wait for its thread pool, which a forked worker lacks."""
+    table = pq.ParquetFile(pa.BufferReader(file.read())).read(use_threads=False)
+    return pl.Series("id", table["id"].to_pylist(), pl.String)

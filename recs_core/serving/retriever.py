@@ -1,27 +1,31 @@
 """A fitted retriever that serves one user at a time."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter, Seen
-from recs_core.errors import InputError
-from recs_core.numerics.arrays import Float64Array, Indices, Int64Array
+from recs_core.numerics.arrays import Float64Array, Indices
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators import Model
 from recs_core.retrieval.merges import Merge, Plan, Single
 from recs_core.retrieval.rankings import Rankings
 from recs_core.retrieval.scoring import Scorer
 from recs_core.retrieval.top_k import top_k_row
-
-Id: TypeAlias = str | int
-History: TypeAlias = Sequence[Id] | Mapping[Id, float]
+from recs_core.serving.requests import (
+    History,
+    Id,
+    IdIndex,
+    history_values,
+    listed,
+    nanoseconds,
+    whole_number,
+)
 
 
 @dataclass(slots=True, eq=False)
@@ -67,8 +71,7 @@ class Retriever:
         self._routes = [self._route(plan[n]) for n in budgets]
         self._cold_routes = [self._route(plan[n].for_cold_users()) for n in budgets]
         self._item_ids = np.array(train.item_ids.to_list(), object)
-        self._item_of = {item_id: at for at, item_id in enumerate(self._item_ids)}
-        self._row_of = {user_id: at for at, user_id in enumerate(train.user_ids.to_list())}
+        self._items, self._users = IdIndex(list(self._item_ids)), IdIndex(train.user_ids.to_list())
         self._known = self._prepare(train, self._models)
         self._fill_in = fill_in  # an attribute, so that timing can put a stopwatch on it
 
@@ -78,7 +81,7 @@ class Retriever:
         n: int,
         *,
         history: History | None = None,
-        times: Sequence[float] | None = None,
+        times: Iterable[float] | None = None,
         eligible: Iterable[Id] | None = None,
     ) -> Candidates:
         """Up to `n` candidates for one user.
@@ -87,11 +90,11 @@ class Retriever:
         them to values. Unknown items are ignored. `times` gives each one's Unix time in seconds,
         which a learned merge can use. `eligible` limits the items of this request.
         """
-        if (type(n) is not int and not isinstance(n, Integral)) or n < 1:
-            raise InputError(f"n must be a whole number of at least 1, not {n!r}.")
-        user_id = user_id if type(user_id) is str else _as_id(user_id)
-        budget = bisect_left(self._thresholds, n)
-        row, users, (merge, blocked) = self._row_of.get(user_id), self._known, self._routes[budget]
+        n = n if type(n) is int and n > 0 else whole_number(n)
+        budget, n_items = bisect_left(self._thresholds, n), len(self._item_ids)
+        n, row = min(n, n_items), self._users.of.get(user_id) if type(user_id) is str else None
+        row = self._users.of.get(self._users.spelled(user_id)) if row is None else row
+        users, (merge, blocked) = self._known, self._routes[budget]
         if row is None or history is not None:
             rows = self._history_rows(user_id, () if history is None else history, times)
             if not len(rows):
@@ -105,8 +108,6 @@ class Retriever:
 
         # A request to one generator is so short that building `Rankings` would dominate it.
         ((name, own),) = blocked.items()
-        n_items = len(self._item_ids)
-        n = min(n, n_items)
         scores, items, best = np.empty((1, n_items)), np.empty(n, np.int32), np.empty(n)
         users.scorers[name](row, scores)
         length = top_k_row(scores, row, *users.seen, own, items, best)
@@ -141,34 +142,25 @@ class Retriever:
         return _Users(histories, self._item_filter.seen(histories), scorers)
 
     def _history_rows(
-        self, user_id: str, history: History, times: Sequence[float] | None
+        self, user_id: Id | None, history: History, times: Iterable[float] | None
     ) -> Interactions:
-        if isinstance(history, str):
-            raise InputError(f"history must be a list of item ids, such as [{history!r}].")
-        values = list(history.values()) if isinstance(history, Mapping) else [1.0] * len(history)
-        if not all(isinstance(value, Real) and 0 < float(value) < np.inf for value in values):
-            raise InputError("the values of a history must be positive numbers.")
-        items = np.array([self._item_of.get(_as_id(item), -1) for item in history], np.int32)
-        known, train = items >= 0, self._train
+        items, train = self._items.indices(listed("history", history)), self._train
+        known, values = items >= 0, history_values(history, len(items))
+        moments = None if times is None or train.times is None else nanoseconds(times, len(items))
         return Interactions(
-            pl.Series([user_id]),
+            pl.Series([self._users.spelled(user_id)]),
             train.item_ids,
             np.array([0, known.sum()], np.int64),
             items[known],
-            np.array(values, np.float64)[known],
-            None
-            if times is None or train.times is None
-            else _nanoseconds(times, len(items))[known],
+            values[known],
+            None if moments is None else moments[known],
             train.binary,
         )
 
     def _all_but(self, item_ids: Iterable[Id]) -> Indices:
-        if isinstance(item_ids, str):
-            raise InputError(f"eligible must be a list of item ids, such as [{item_ids!r}].")
+        items = self._items.indices(listed("eligible", item_ids))
         others = np.ones(len(self._item_ids), bool)
-        others[[self._item_of[id_] for id_ in map(_as_id, item_ids) if id_ in self._item_of]] = (
-            False
-        )
+        others[items[items >= 0]] = False
         return np.flatnonzero(others).astype(np.int32)
 
 
@@ -177,18 +169,3 @@ def fill_in(merge: Merge, scores: Float64Array, items: Indices) -> dict[str, Flo
     member_scores = scores.take(items, axis=1)
     member_scores[member_scores == -np.inf] = np.nan
     return dict(zip(merge.members, member_scores, strict=True))
-
-
-def _as_id(given: object) -> str:
-    """As in reading, the float 7.0 is the id 7. None is the empty id, which no one has."""
-    if isinstance(given, float | np.floating) and given.is_integer():
-        return str(int(given))
-    return "" if given is None else str(given)
-
-
-def _nanoseconds(times: Sequence[float], count: int) -> Int64Array:
-    if len(times) != count or not all(isinstance(t, Real) and abs(float(t)) < 9e9 for t in times):
-        raise InputError("`times` needs a Unix time in seconds for each item of the history.")
-    if list(times) != sorted(times):
-        raise InputError("a history and its `times` must run from oldest to newest.")
-    return np.array([round(seconds * 10**9) for seconds in times], np.int64)

@@ -23,6 +23,10 @@ class SplitRule(Component):
     def divide(self, data: Interactions) -> tuple[Mask, Mask]:
         """The train rows and the held-out rows. A row may be in neither."""
 
+    def cap_history(self, data: Interactions) -> Interactions:
+        """The rows that would be train if none were held out."""
+        return data
+
     def for_validation(self, held_out_share: float) -> "SplitRule":
         """The same rule, for cutting the train rows once more."""
         return self

@@ -16,3 +16,6 @@ class LeaveOneOut(SplitRule):
     def divide(self, data: Interactions) -> tuple[Mask, Mask]:
         ages = data.ages()
         return (ages >= 1) & (ages <= self.max_history), ages == 0
+
+    def cap_history(self, data: Interactions) -> Interactions:
+        return data.where(data.ages() < self.max_history)

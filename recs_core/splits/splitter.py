@@ -1,6 +1,7 @@
 """Train rows, and the held-out rows that retrievers are judged on."""
 
-from dataclasses import dataclass, replace
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -9,6 +10,7 @@ import polars as pl
 
 from recs_core.data.interactions import Interactions, index_of
 from recs_core.data.item_filter import ItemFilter
+from recs_core.data.settings import Ties
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import Mask, offsets
 from recs_core.numerics.parallel import spans
@@ -53,29 +55,12 @@ class Split:
     """The judged users, then the cold ones, each pair once. Items past train's are new."""
     item_filter: ItemFilter
     counts: SplitCounts
+    dropped: dict[str, int] = field(default_factory=dict)
+    """Train rows under `min_user_rows` or `min_item_rows`, by reason."""
 
     @cached_property
     def blocks(self) -> list[slice]:
         return spans(self.held_out.n_users, BLOCK_USERS)
-
-    def notes(self) -> list[str]:
-        """What was left out or may mislead."""
-        counts, future = self.counts, self.counts.future_share or 0
-        notes = {
-            f"The cap on history (`max_history`) leaves out {counts.capped_rows:,} older rows.": (
-                counts.capped_rows
-            ),
-            f"{counts.repeat_rows:,} held-out rows repeat a train item and are not judged; "
-            "`allow_repeats` counts them.": counts.repeat_rows,
-            f"{counts.unjudged_users:,} users ({counts.cold_users:,} of them cold) and "
-            f"{counts.unjudged_rows:,} held-out rows are not judged.": counts.unjudged_users,
-            f"{len(self.item_filter.blocked):,} train items are not eligible.": len(
-                self.item_filter.blocked
-            ),
-            f"Warning: {future:.0%} of train rows are later than the average "
-            "held-out row, which can flatter recall. The time-cut split has none.": future,
-        }
-        return [note for note, applies in notes.items() if applies]
 
     def block(self, users: slice | Mask) -> Block:
         user_ids = self.held_out.user_ids.gather(np.arange(self.held_out.n_users)[users])
@@ -93,12 +78,17 @@ class Splitter:
     allow_repeats: bool = False
     eligible: pl.Series | None = None
     sample_users: int | None = None
+    min_user_rows: int = 1
+    min_item_rows: int = 1
+    ties: Ties = "item"
+    """How the rows' equal times were ordered."""
 
     def split(self, data: Interactions) -> Split:
         if self.rule.BY_TIME and data.times is None:
             raise InputError(
                 f"the {self.rule.KIND} split needs a time column, and the data has none. "
-                "Name one with --time, or use --split random."
+                "Name one with --time, or use --ties row if the rows are in order of time, or "
+                "--split random."
             )
         train, held_out = self.rule.divide(data)
         if train.any() and held_out.any():
@@ -135,15 +125,20 @@ class Splitter:
         except InputError as error:
             raise InputError(f"the train rows are too few to tune on: {error}") from None
 
+    def for_serving(self, data: Interactions) -> Interactions:
+        """All rows, prepared as train rows are, for fitting a retriever that will be served."""
+        return self._without_rare(self.rule.cap_history(data))[0]
+
     def reseeded(self, offset: int) -> Self:
         return replace(self, rule=self.rule.model_copy(update={"seed": self.rule.seed + offset}))
 
     def _assemble(self, train: Interactions, held: Interactions, capped_rows: int) -> Split:
+        train, dropped = self._without_rare(train)
         new_items = held.item_ids.filter(~held.item_ids.is_in(train.item_ids.implode()))
         item_ids = pl.concat([train.item_ids, new_items])
         items = index_of(held.item_ids, item_ids).to_numpy()[held.items]
         held = replace(held, item_ids=item_ids, items=items)
-        repeats = np.zeros(len(held), bool) if self.allow_repeats else rows_in_train(held, train)
+        repeats = np.zeros(len(held), bool) if self.allow_repeats else _rows_in_train(held, train)
 
         has_history = held.user_ids.is_in(train.user_ids.implode()).to_numpy()
         fresh_rows = np.diff(offsets(~repeats)[held.indptr])
@@ -162,7 +157,25 @@ class Splitter:
         )
         user_ids = held.user_ids.gather(np.concatenate([judged, self._sample(cold)]))
         item_filter = ItemFilter.of(train, self.eligible, self.allow_repeats)
-        return Split(train, _each_pair_once(held, ~repeats).of_users(user_ids), item_filter, counts)
+        held = _each_pair_once(held, ~repeats).of_users(user_ids)
+        return Split(train, held, item_filter, counts, dropped)
+
+    def _without_rare(self, train: Interactions) -> tuple[Interactions, dict[str, int]]:
+        """Dropping an item can leave a user short, so repeat until both minimums hold."""
+        minimums = {"user": self.min_user_rows, "item": self.min_item_rows}
+        if max(minimums.values()) == 1:
+            return train, {}
+        owners, keep = {"user": train.users(), "item": train.items}, np.ones(len(train), bool)
+        dropped, before = Counter[str](), -1
+        while dropped.total() > before:
+            before = dropped.total()
+            for role, owner in owners.items():
+                rare = keep & (np.bincount(owner, keep)[owner] < minimums[role])
+                dropped[f"{role} below min_{role}_rows"] += int(rare.sum())
+                keep &= ~rare
+        if not keep.any():
+            raise InputError("`min_user_rows` and `min_item_rows` leave no train row. Lower them.")
+        return train.where(keep), dict(+dropped)
 
     def _sample(self, users: np.ndarray) -> np.ndarray:
         if self.sample_users is None or len(users) <= self.sample_users:
@@ -171,7 +184,7 @@ class Splitter:
         return np.sort(generator.choice(users, self.sample_users, replace=False))
 
 
-def rows_in_train(held: Interactions, train: Interactions) -> Mask:
+def _rows_in_train(held: Interactions, train: Interactions) -> Mask:
     """Which held-out rows name an item that their user has in train."""
     users = index_of(held.user_ids, train.user_ids).fill_null(-1).to_numpy()[held.users()]
     known = (users >= 0) & (held.items < train.n_items)

@@ -41,13 +41,7 @@ def test_the_terminal_shows_deltas_the_best_cells_latency_and_the_paths(ran):
 
 
 def test_the_check_on_the_published_table_ran_and_passed(ran):
-    instance = ran[0].instance
-    logs = instance.all_logs(instance.get_runs()[0].run_id)
-    events = (entry.dagster_event for entry in logs if entry.dagster_event)
-    checks = [
-        e.event_specific_data for e in events if e.event_type_value == "ASSET_CHECK_EVALUATION"
-    ]
-    assert {c.check_name: c.passed for c in checks}["reproduces_published_table"]
+    assert {c.check_name: c.passed for c in ran[0].check_results()}["reproduces_published_table"]
 
 
 def test_user_recall_averages_to_recall(ran):

@@ -10,7 +10,7 @@ IDS = ["007", "7", "NA", "Zoë", "=1+1", "'); DROP TABLE recall; --", "[red]<scr
 @pytest.fixture(scope="module")
 def ran(new_shell):
     shell = new_shell()
-    rows = [(f"u{u}", IDS[(u + at) % len(IDS)], at) for u in range(18) for at in range(4)]
+    rows = [(f"u{u}", IDS[(u + at) % len(IDS)], at) for u in range(36) for at in range(4)]
     pl.DataFrame(rows, ["user", "item", "time"], orient="row").write_csv(shell.folder / "log.csv")
     out = "it's [a] folder"
     shell("run", "--data", "log.csv", "--split", "leave-one-out", "--budgets", "2,9", "--out", out)

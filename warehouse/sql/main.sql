@@ -9,7 +9,7 @@ CREATE TABLE datasets (
     fingerprint VARCHAR, -- A hash of the cleaned rows, whatever their order or file format.
     synthetic BOOLEAN, -- Whether the data is generated.
     rows_read BIGINT, -- Rows in the input.
-    rows_dropped BIGINT, -- Rows dropped in cleaning.
+    rows_dropped BIGINT, -- Rows dropped in cleaning, and train rows under a minimum count.
     dropped VARCHAR, -- The dropped rows by reason, as JSON.
     train_rows BIGINT, -- Rows that the generators were fitted on.
     held_out_rows BIGINT, -- Rows held out.
@@ -176,7 +176,7 @@ CREATE TABLE shortlist (
     best VARCHAR, -- The retriever with the highest recall among those that reach min_coverage.
     gap DOUBLE, -- basis_recall minus the best's.
     gap_low DOUBLE, -- The one-sided 95% lower bound of gap.
-    shortlisted BOOLEAN -- Whether gap_low is within the margin, and coverage reaches min_coverage.
+    shortlisted BOOLEAN -- Whether gap_low is within the margin, coverage reaches min_coverage, and the data can carry advice at this budget.
 );
 
 -- Five questions about merges, answered from these tables. machine.findings adds the sixth.

@@ -2,11 +2,10 @@
 
 from assets.sources.files.items import read_item_ids, read_titles
 from assets.sources.files.lists import read_lists
-from assets.sources.files.logs import column_names, detect_roles, read_log
+from assets.sources.files.logs import detect_roles, read_log
 from assets.sources.files.paths import list_files
 
 __all__ = [
-    "column_names",
     "detect_roles",
     "list_files",
     "read_item_ids",

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from assets.sources.files.headers import Header, Row, find_header, named_row, usual_width
-from assets.sources.files.table import Table, not_blank
+from assets.sources.files.table import Table, not_blank, text_frame
 from recs_core.data.settings import IN_SETTINGS, LogSettings
 from recs_core.errors import InputError
 
@@ -21,6 +21,7 @@ MAX_LINE = 4 << 20
 _SAMPLE_ROWS = 100
 _SEPARATORS = ("\t", "::", ";", "|", ",")
 _TREC_RUN = re.compile(rb"\s*\S+[ \t]+Q0[ \t]")  # Its ids may hold quotes and commas.
+_BACKSLASHED_FIELD = re.compile(rb'"(?:[^"\\]|\\.)*+"', re.DOTALL)
 _STAND_IN = "\x1f"  # For separators of several characters, which CSV parsers do not take.
 
 
@@ -42,6 +43,9 @@ class _Text:
         elif separator in ",;" and re.search(rb'%b +"[^,;\n]' % separator.encode(), data):
             # Padding before an opening quote would make the quotes part of the field.
             data = re.sub(rb'("[^"]*")|([,;]) +(?=")', rb"\1\2", data)
+        if b'\\"' in data and _stray_quote(data, separator) is not None:
+            doubled = _BACKSLASHED_FIELD.sub(_with_doubled_quotes, data)
+            data = doubled if _stray_quote(doubled, separator) is None else data
         # Files with tabs or bars often quote nothing, and hold titles like "Heroes" (live).
         quoted = separator in ",;" or _stray_quote(data, separator) is None
         return cls(data, separator, quoted and not _TREC_RUN.match(data))
@@ -54,13 +58,18 @@ class _Text:
         return ((reader.line_num, row) for row in reader if "".join(row).strip())
 
 
+def _with_doubled_quotes(field: re.Match[bytes]) -> bytes:
+    """Spark and MySQL write a quote within quotes as \\", where CSV has two."""
+    return re.sub(rb'\\(["\\])', lambda found: b'""' if found[1] == b'"' else b"\\", field[0])
+
+
 def open_delimited(head: bytes, read: Callable[[], bytes], settings: LogSettings) -> Table:
     """The table in a text whose first lines are `head`. `read` gets all of it."""
     head = b"".join(islice(io.BytesIO(head.lstrip(b"\n")), 10 * _SAMPLE_ROWS))
     separator = (settings.separator or _guess_separator(head, settings)).replace("\\t", "\t")
     rows = _sample(head, separator)
     if not rows:
-        return Table([], lambda _: pl.DataFrame())
+        return Table(pl.DataFrame(), lambda _: pl.DataFrame())
     header = find_header(rows, settings)
     if settings.layout != "rows" and separator == "\t" and _holds_lists(rows[header.skip :]):
         spaced = settings.model_copy(update={"separator": " ", "layout": "adjacency"})
@@ -73,11 +82,13 @@ def open_delimited(head: bytes, read: Callable[[], bytes], settings: LogSettings
     if layout == "adjacency":
         skip = header.skip if header.found else 0
         note = "read as adjacency lists: on each line a user, then that user's items"
-        return Table(["user", "item"], lambda c: _load_adjacency(text(), skip)[c], notes=(note,))
+        return Table(
+            text_frame(["user", "item"]), lambda c: _load_adjacency(text(), skip)[c], notes=(note,)
+        )
     # Without a header, a separator at the end of every line must not pass for a column.
     ends_empty = not header.found and not any(row[-1].strip() for row in rows)
     return Table(
-        header.columns[:-1] if ends_empty else header.columns,
+        text_frame(header.columns[:-1] if ends_empty else header.columns, rows[header.skip :]),
         load=lambda columns: _load_rows(text(), header, columns),
         locate=lambda row: f"line {next(islice(text().rows(), header.skip + row, None))[0]}",
         has_header=header.found,
@@ -91,7 +102,10 @@ def _sample(head: bytes, separator: str) -> list[Row]:
 
 
 def _guess_separator(head: bytes, settings: LogSettings) -> str:
-    """The one that reveals a header or, failing that, cuts the rows most evenly."""
+    """The one that reveals a header or, failing that, cuts the rows most evenly.
+
+    Of two that do as well, the first in a line wins: a user id seldom holds one, but an item may.
+    """
 
     def merit(separator: str) -> tuple[bool, float, bool, int]:
         rows = _sample(head, separator) if separator.encode() in head else []
@@ -99,7 +113,8 @@ def _guess_separator(head: bytes, settings: LogSettings) -> str:
         if width == 1:
             return False, 0, False, 0
         even = sum(len(row) == width for row in rows) / len(rows)
-        return named_row(rows, settings) is not None, even, separator in ("\t", "::"), width
+        is_named = named_row(rows, settings) is not None
+        return is_named, even, separator in "\t;", -len(rows[-1][0])
 
     if _TREC_RUN.match(head):
         return " "
@@ -136,7 +151,7 @@ def _load_rows(text: _Text, header: Header, columns: Sequence[str]) -> pl.DataFr
             f'line {line} has a field that opens with " but does not end with one. '
             'Close it, and write any quote inside it as "".'
         )
-    empty = pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
+    empty = text_frame(columns)
     if start == len(text.data):
         return empty
     try:

@@ -1,21 +1,24 @@
 """Open a file by what it holds, whatever its name says."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import duckdb
 import fastexcel
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 
+from assets.sources.files import databases
 from assets.sources.files.delimited import MAX_LINE, line_too_long, open_delimited
 from assets.sources.files.headers import Row, find_header, named_row
 from assets.sources.files.json_records import is_json, open_json
 from assets.sources.files.paths import choose, read_bytes
 from assets.sources.files.table import Table, is_needed, not_blank
 from assets.sources.text import decode
-from recs_core.data.cleaning import flatten
+from recs_core.data.nesting import flatten
+from recs_core.data.roles import HEAD_ROWS
 from recs_core.data.settings import LogSettings
 from recs_core.errors import InputError
 
@@ -29,15 +32,15 @@ def open_table(file: Path, settings: LogSettings) -> Table:
             return file if stream.read(4) == head[:4] else read_bytes(file, settings.table)
 
     if head.startswith(b"PAR1"):
-        return _open_lazy(pl.scan_parquet(source(), glob=False))
+        return _open_parquet(source())
     if head.startswith(b"ARROW1"):
         return _open_lazy(pl.scan_ipc(source(), glob=False))
     if head.startswith(b"\xff\xff\xff\xff"):
         return _open_lazy(pl.read_ipc_stream(source()).lazy())
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _open_workbook(read_bytes(file, settings.table), settings)
-    if head[8:12] == b"DUCK" and b"\0" in head[:64]:
-        return _open_duckdb(file, settings.table)
+    if databases.is_duckdb(head):
+        return _open_columnar(*databases.open_table(file, settings.table))
     return _open_text(file, head, settings)
 
 
@@ -91,7 +94,31 @@ def _plain_lines(text: str) -> bytes:
 
 def _open_lazy(frame: pl.LazyFrame) -> Table:
     frame = flatten(frame)
-    return Table(frame.collect_schema().names(), lambda columns: frame.select(columns).collect())
+    return Table(frame.head(HEAD_ROWS).collect(), lambda columns: frame.select(columns).collect())
+
+
+def _open_columnar(
+    names: list[str], read: Callable[[list[str], int | None], pl.DataFrame]
+) -> Table:
+    """`read` gives these top-level columns of so many rows, or of all."""
+
+    def load(columns: Sequence[str]) -> pl.DataFrame:
+        needed = read([name for name in names if is_needed(name, columns)], None)
+        return flatten(needed.lazy()).select(columns).collect()
+
+    return Table(flatten(read(names, HEAD_ROWS).lazy()).collect(), load)
+
+
+def _open_parquet(source: Path | bytes) -> Table:
+    """With PyArrow, because Polars cannot open a file that has an INTERVAL column."""
+    file = pq.ParquetFile(pa.BufferReader(source) if isinstance(source, bytes) else source)
+
+    def read(names: list[str], rows: int | None) -> pl.DataFrame:
+        if rows and file.metadata.num_rows:
+            return pl.DataFrame(next(file.iter_batches(rows)))
+        return pl.DataFrame(file.read(names))
+
+    return _open_columnar(file.schema_arrow.names, read)
 
 
 def _open_workbook(content: bytes, settings: LogSettings) -> Table:
@@ -113,7 +140,7 @@ def _open_workbook(content: bytes, settings: LogSettings) -> Table:
     numbers = sheets[name].select(not_blank()).to_series().arg_true()[header.skip :]
     cells = pl.DataFrame(dict(zip(header.columns, sheets[name][numbers], strict=False)))
     return Table(
-        header.columns,
+        cells.head(HEAD_ROWS),
         load=cells.select,
         locate=lambda row: f"sheet {name!r}, row {numbers[row] + 1}",
         has_header=header.found,
@@ -123,24 +150,3 @@ def _open_workbook(content: bytes, settings: LogSettings) -> Table:
 
 def _first_rows(sheet: pl.DataFrame) -> Sequence[Row]:
     return sheet.filter(not_blank()).head(100).fill_null("").rows() if sheet.width else []
-
-
-def _open_duckdb(file: Path, wanted: str | None) -> Table:
-    with duckdb.connect(file, read_only=True) as database:
-        listed = database.sql("SELECT table_schema, table_name FROM information_schema.tables")
-        tables = {f"{s}.{t}".removeprefix("main."): (s, t) for s, t in listed.fetchall()}
-        parts = tables[choose("table", wanted, sorted(tables))]
-        query = "FROM " + ".".join(map(_quoted, parts))
-        empty = database.sql(query).limit(0).pl()
-
-    def load(columns: Sequence[str]) -> pl.DataFrame:
-        needed = [name for name in empty.columns if is_needed(name, columns)]
-        with duckdb.connect(file, read_only=True) as database:
-            frame = database.sql(query).select(", ".join(map(_quoted, needed))).pl()
-        return _open_lazy(frame.lazy()).load(columns)
-
-    return Table(_open_lazy(empty.lazy()).columns, load)
-
-
-def _quoted(identifier: str) -> str:
-    return '"' + identifier.replace('"', '""') + '"'

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from recs_core.data.nesting import literal_name
 from recs_core.data.roles import is_known, normalize_header
 from recs_core.data.settings import LogSettings
 from recs_core.data.times import is_number
@@ -49,11 +50,22 @@ def named_row(rows: Sequence[Row], settings: LogSettings) -> int | None:
             for cell in row
         )
         if names >= 2:
-            return n
+            return None if any(_is_data(above, rows[n + 1 :], width) for above in rows[:n]) else n
         # Below a row of data, a word such as "book" is an id. Two cells may be a label and a date.
         if len(row) == width > 2 and all(re.search(r"\d", cell) for cell in row[:2]):
             break
     return None
+
+
+def _is_data(row: Row, below: Sequence[Row], width: int) -> bool:
+    """Whether a row looks like those below, and so is no title, whatever words follow it."""
+    if len(row) != width or not row[1].strip() or row[0].rstrip().endswith(":"):
+        return False
+
+    def shape(cells: Row) -> list[str]:
+        return [re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", cell)) for cell in cells]
+
+    return any(shape(other) == shape(row) or set(row[:2]) & set(other[:2]) for other in below)
 
 
 def find_header(rows: Sequence[Row], settings: LogSettings) -> Header:
@@ -68,7 +80,7 @@ def find_header(rows: Sequence[Row], settings: LogSettings) -> Header:
     if not found:
         return Header([f"column {n + 1}" for n in range(usual_width(rows[start:]))], start, False)
 
-    names = [cell.strip() for cell in rows[start]]
+    names = [literal_name(cell.strip()) for cell in rows[start]]
     below = rows[start + 1 :]
     width = usual_width(below)
     # A separator may end the header alone, or every row but the header.

@@ -10,7 +10,8 @@ from typing import Any
 import polars as pl
 
 from assets.sources.files.table import Table, is_needed
-from recs_core.data.cleaning import flatten
+from recs_core.data.nesting import flatten
+from recs_core.data.roles import HEAD_ROWS
 from recs_core.errors import InputError
 
 _SAMPLE_RECORDS = 5000
@@ -52,7 +53,9 @@ def open_json(head: bytes, read: Callable[[], bytes]) -> Table:
         start, _ = next(islice(_records(text), row, None))
         return _line(text, start)
 
-    return Table(flatten(pl.LazyFrame(schema=schema)).collect_schema().names(), load, locate)
+    first = "\n".join(map(json.dumps, sample[:HEAD_ROWS])).encode()
+    rows = pl.read_ndjson(first, schema=schema, ignore_errors=True) if schema else pl.DataFrame()
+    return Table(flatten(rows.lazy()).collect(), load, locate)
 
 
 def _records(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -83,6 +86,9 @@ def _as_text_schema(records: Iterable[dict[str, Any]]) -> dict[str, Any]:
     def kind(seen: list[Any]) -> pl.DataType:
         if objects := [value for value in seen if value and isinstance(value, dict)]:
             return pl.Struct(_as_text_schema(objects))
+        elements = [element for value in seen if isinstance(value, list) for element in value]
+        if elements and all(isinstance(element, dict) for element in elements):
+            return pl.List(kind(elements))
         return pl.List(pl.String) if any(isinstance(v, list) for v in seen) else pl.String()
 
     return {key: kind(seen) for key, seen in values.items()}

@@ -11,30 +11,30 @@ from recs_core.data.settings import LogSettings
 from recs_core.errors import InputError
 
 _NEEDS = "Lists need columns headed user and item, and may have rank or score; or be a TREC run."
-_TREC = {"user": "column 1", "item": "column 3", "rank": "column 4"}
+_TREC = {"user": "column 1", "item": "column 3", "score": "column 5"}
 
 
 def read_lists(path: str) -> pl.DataFrame:
-    """user and item, each user's best first: by rank, else by score, else as in the file."""
+    """user and item, each user's best first: by rank, else by score, else as in the file.
+
+    As in trec_eval, a TREC run goes by its scores alone, and equal ones by descending item id.
+    """
     files = FileSet(path, LogSettings(layout="rows"), _NEEDS)
     table = files.first
-    is_trec = not table.has_header and len(table.columns) == 6
+    is_trec = not table.has_header and len(table.columns) == 6 and table.separator in (" ", "\t")
     with files.locating():
         roles = _TREC if is_trec else _roles(table.columns, has_header=table.has_header)
-    frame = files.load([*roles.values(), *(["column 2", "column 5"] if is_trec else [])])
+    frame = files.load(list(roles.values()))
     with files.locating():
         if frame.is_empty():
             raise InputError(f"there are no rows. {_NEEDS}")
-        if is_trec:
-            marks = frame["column 2"]
-            refuse_any(~marks.is_in(["Q0", "q0", "0"]), marks, f"is not Q0. {_NEEDS}")
-            roles = roles | {"score": "column 5"}
         lists = pl.DataFrame({role: _cells(role, frame[name]) for role, name in roles.items()})
-    if is_trec:
-        lists = lists.with_columns(_decoded(lists["user"]), _decoded(lists["item"]))
-    order = [role for role in ("user", "rank", "score") if role in roles]
-    descending = [role == "score" for role in order]
-    return lists.sort(order, descending=descending, maintain_order=True).select("user", "item")
+    order = [role for role in ("user", "rank", "score") if role in roles] + ["item"] * is_trec
+    descending = [role in ("score", "item") for role in order]
+    lists = lists.sort(order, descending=descending, maintain_order=True).select("user", "item")
+    return (
+        lists.with_columns(_decoded(lists["user"]), _decoded(lists["item"])) if is_trec else lists
+    )
 
 
 def _roles(columns: list[str], *, has_header: bool) -> dict[str, str]:
@@ -55,6 +55,10 @@ def _roles(columns: list[str], *, has_header: bool) -> dict[str, str]:
 
 
 def _cells(role: str, cells: pl.Series) -> pl.Series:
+    if role == "score":  # an infinite score still has a place in the order
+        numbers = cells.cast(pl.Float64, strict=False)
+        if numbers.is_infinite().any() and numbers.is_not_nan().fill_null(False).all():
+            return numbers
     parsed = as_ids(cells) if role in ("user", "item") else as_numbers(cells, LogSettings())
     refuse_any(parsed.is_null(), parsed.cast(pl.String).fill_null(""), f"is an empty {role}.")
     return parsed

@@ -16,7 +16,7 @@ def read_log(path: str, settings: LogSettings) -> Log:
     frame = files.load(columns)
     settings = settings.model_copy(update={"separator": files.first.separator})
     with files.locating():
-        return clean_columns(frame, roles, settings, [*files.notes, *notes])
+        return clean_columns(frame, files.first.columns, roles, settings, [*files.notes, *notes])
 
 
 def detect_roles(path: str, settings: LogSettings) -> dict[str, str]:
@@ -24,12 +24,7 @@ def detect_roles(path: str, settings: LogSettings) -> dict[str, str]:
     return _roles(FileSet(path, settings, SPLIT_NEEDS))[0]
 
 
-def column_names(path: str, settings: LogSettings) -> list[str]:
-    """The columns of the first file. Without a header they are `column 1`, `column 2`, ..."""
-    return FileSet(path, settings, SPLIT_NEEDS).first.columns
-
-
 def _roles(files: FileSet) -> tuple[dict[str, str], list[str]]:
     table = files.first
     with naming(files.first_file):
-        return find_roles(table.columns, files.settings, has_header=table.has_header)
+        return find_roles(table.head, files.settings, has_header=table.has_header)

@@ -25,9 +25,14 @@ _NOT_DATA = re.compile(
     r"|.*\.(md|rst|pdf|html?|toml|ya?ml|py|ipynb|sh|png|jpe?g|md5|sha256|crc|wal)",
     re.IGNORECASE,
 )
+_TABLE_FORMATS = {
+    "a Delta Lake": "_delta_log",
+    "an Iceberg": "metadata/*.metadata.json",
+    "a Hudi": ".hoodie",
+}
 _UNPACKERS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
+    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
 }
@@ -44,9 +49,21 @@ def list_files(path: str) -> list[Path]:
         matches = map(Path, glob.glob(str(root), recursive=True))  # noqa: PTH207 (it is absolute)
         found = [file for file in matches if _is_data(PurePath(file.name))]
     if files := sorted(file for file in found if file.is_file() and file.stat().st_size):
+        _refuse_table_formats(files)
         return files
     problem = "the folder holds no data file" if root.is_dir() else "no such file or folder"
     raise InputError(f"{path}: {problem}.")
+
+
+def _refuse_table_formats(files: Sequence[Path]) -> None:
+    """Their folders keep the files of rows that were deleted or rewritten."""
+    for folder in {parent for file in files for parent in file.absolute().parents}:
+        for name, marker in _TABLE_FORMATS.items():
+            if any(folder.glob(marker)):
+                raise InputError(
+                    f"{folder} is {name} table, whose files also hold removed rows. Export its "
+                    "current rows to Parquet, and give that."
+                )
 
 
 def _is_data(relative: PurePath) -> bool:
@@ -82,7 +99,7 @@ def read_bytes(file: Path, member: str | None, size: int | None = None) -> bytes
 def _unpacked(file: Path, member: str | None) -> Iterator[IO[bytes]]:
     with ExitStack() as stack:
         stream = stack.enter_context(file.open("rb"))
-        start = stream.peek(8)
+        start = stream.peek(10)
         if start.startswith(b"PK\x03\x04"):
             archive = stack.enter_context(zipfile.ZipFile(file))
             if WORKBOOK_MEMBERS.isdisjoint(archive.namelist()):

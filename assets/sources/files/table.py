@@ -14,6 +14,7 @@ import fastexcel
 import polars as pl
 import pyarrow as pa
 
+from recs_core.data.nesting import literal_name
 from recs_core.errors import InputError
 
 _DAMAGE = (
@@ -27,7 +28,8 @@ _DAMAGE = (
 class Table:
     """What the head of a file tells, and the way to the rest."""
 
-    columns: list[str]
+    head: pl.DataFrame
+    """The first rows, with every column."""
     load: Callable[[Sequence[str]], pl.DataFrame]
     """Reads these columns of every row that is not blank."""
     locate: Callable[[int], str] = lambda row: f"row {row + 1}"
@@ -38,10 +40,20 @@ class Table:
     text_notes: Sequence[str] = ()
     """On the encoding, which is known for sure only after `load`."""
 
+    @property
+    def columns(self) -> list[str]:
+        return self.head.columns
+
+
+def text_frame(columns: Sequence[str], rows: Sequence[Sequence[str]] = ()) -> pl.DataFrame:
+    """Of rows that may be too short or too long, which is reported when all rows are read."""
+    cells = [[*row, *[""] * len(columns)][: len(columns)] for row in rows]
+    return pl.DataFrame(cells, dict.fromkeys(columns, pl.String), orient="row")
+
 
 def is_needed(field: str, columns: Sequence[str]) -> bool:
     """Whether a top-level field is one of these flattened columns, or holds one."""
-    return any(f"{column}.".startswith(f"{field}.") for column in columns)
+    return any(f"{column}.".startswith(f"{literal_name(field)}.") for column in columns)
 
 
 def not_blank() -> pl.Expr:

@@ -1,6 +1,6 @@
 """The method, as plain functions with one module for each stage.
 
-    splitting → fitting → merging → evaluating
+    splitting → fitting → merging → evaluating → advising
         └→ tuning → learning ┘
 
 The assets store each stage's result, and `in_memory` passes it straight on. A stage imports only

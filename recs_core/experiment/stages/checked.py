@@ -1,6 +1,6 @@
 """A stage's result, together with what its checks found."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Generic, NamedTuple, TypeVar
 
 import polars as pl
@@ -14,11 +14,12 @@ class Checked(NamedTuple, Generic[Value]):
     value: Value
     offenders: Mapping[str, pl.DataFrame]
     """For each check, the rows that fail it."""
+    only_warn: Collection[str] = ()
 
     def require(self) -> Value:
-        """The value, if it passed every check."""
+        """The value, if it passed every check that blocks."""
         for check, rows in self.offenders.items():
-            if len(rows):
+            if len(rows) and check not in self.only_warn:
                 example = rows.row(0, named=True)
                 raise IntegrityError(f"{check} fails in {len(rows):,} rows, such as {example}.")
         return self.value

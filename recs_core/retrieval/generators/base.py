@@ -43,6 +43,10 @@ class Generator(Component):
         """What this generator needs and such a dataset lacks, to finish "it needs ..."."""
         return None
 
+    def pinned(self) -> Self:
+        """This generator, no longer affected by changes to any file that it names."""
+        return self
+
     def own_code(self) -> str:
         """A checksum of the user's code that it runs, so that an edit can be noticed."""
         return ""
@@ -85,12 +89,13 @@ class Model:
 
     @classmethod
     def fit(cls, generator: Generator, train: Interactions) -> Self:
+        generator = generator.pinned()
         generator.check_memory(train)
         return cls(generator, generator.fit(train))
 
     def scorer(self, histories: Interactions) -> Scorer:
         """A personal generator offers no item to a user without a history."""
-        if not self.generator.personal or histories.lengths.all():
+        if histories.lengths.all() or not self.generator.personal:
             return self.generator.scorer(self.arrays, histories)
         scorer = self.generator.scorer(self.arrays, histories) if len(histories) else None
 

@@ -15,11 +15,13 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import Field
+from pydantic import Field, PrivateAttr
+from scipy.sparse import issparse
 
 from recs_core.data.interactions import Interactions
 from recs_core.errors import InputError
-from recs_core.numerics.arrays import Arrays, Float64Array
+from recs_core.numerics.arrays import Arrays, Float64Array, read_only
+from recs_core.numerics.parallel import spans
 from recs_core.retrieval.generators.base import Generator
 from recs_core.retrieval.scoring import Scorer
 
@@ -34,6 +36,10 @@ class OwnGenerator(Protocol):
         """A few users × all items; higher is better. NaN leaves an item out."""
 
 
+_PROBED_USERS = 8
+_instances: dict[tuple[str, bytes, str], tuple[OwnGenerator, Lock]] = {}
+
+
 class Custom(Generator):
     KIND = "Custom"
 
@@ -41,10 +47,16 @@ class Custom(Generator):
     """`file.py:Class` or `package.module:Class`."""
     params: dict[str, Any] = Field(default_factory=dict)
     serves_cold_users: bool = False
+    """The class may say so too, with an attribute of this name."""
+
+    _code: bytes | None = PrivateAttr(None)
 
     @property
     def personal(self) -> bool:
-        return not self.serves_cold_users
+        with self._reporting_errors():
+            return not (
+                self.serves_cold_users or getattr(self._scoring()[0], "serves_cold_users", False)
+            )
 
     @property
     def file(self) -> Path | None:
@@ -56,6 +68,11 @@ class Custom(Generator):
         """The same generator, with its file in another place."""
         return self.model_copy(update={"source": f"{file}:{self.source.rpartition(':')[2]}"})
 
+    def pinned(self, code: bytes | None = None) -> Self:
+        pinned = self.model_copy()
+        pinned._code = self.code() if code is None else code
+        return pinned
+
     def own_code(self) -> str:
         return hashlib.sha256(self.code()).hexdigest()
 
@@ -65,6 +82,8 @@ class Custom(Generator):
 
     def code(self) -> bytes:
         """The text of the file or module."""
+        if self._code is not None:
+            return self._code
         place = self.source.rpartition(":")[0]
         try:
             spec = None if self.file else importlib.util.find_spec(place)
@@ -80,24 +99,30 @@ class Custom(Generator):
 
     def fit(self, train: Interactions) -> Arrays:
         with self._reporting_errors():
-            arrays = self._instance().fit(train)
+            arrays = _class(self.source, self.code())(**self.params).fit(train.read_only())
         if isinstance(arrays, dict) and all(str(name).isidentifier() for name in arrays):
             if taken := sorted({"file", "allow_pickle"} & arrays.keys()):  # by `numpy.savez`
                 raise InputError(f"{self.source}: fit must return no array named {taken[0]!r}.")
             arrays = {name: np.asarray(array) for name, array in arrays.items()}
             if not any(array.dtype.hasobject for array in arrays.values()):
+                self._require_a_score(arrays, train)
                 return arrays
         raise InputError(f"{self.source}: fit must return a dict of plain names and NumPy arrays.")
 
     def scorer(self, arrays: Arrays, histories: Interactions) -> Scorer:
         with self._reporting_errors():
-            instance = self._instance()
-        one_at_a_time = Lock()  # the user's code need not be safe for threads
+            instance, one_at_a_time = self._scoring()
+        model = {name: read_only(array) for name, array in arrays.items()}
 
         def score(first: int, out: Float64Array) -> None:
-            users = histories.span(slice(first, first + len(out)))
+            users = histories.span(slice(first, first + len(out))).read_only()
             with one_at_a_time, self._reporting_errors():
-                scores = np.asarray(instance.score(arrays, users), np.float64)
+                given = instance.score(model, users)
+                if issparse(given):
+                    raise InputError(
+                        f"{self.source}: score gave a sparse matrix. Return its `.toarray()`."
+                    )
+                scores = np.asarray(given, np.float64)
             if scores.shape != out.shape:
                 raise InputError(
                     f"{self.source}: score gave shape {scores.shape}, "
@@ -107,11 +132,23 @@ class Custom(Generator):
 
         return score
 
-    def _instance(self) -> OwnGenerator:
-        place, _, name = self.source.rpartition(":")
-        module = _run_file(place, self.code()) if self.file else importlib.import_module(place)
-        instance: OwnGenerator = getattr(module, name)(**self.params)
-        return instance
+    def _require_a_score(self, arrays: Arrays, train: Interactions) -> None:
+        scorer = self.scorer(arrays, train)
+        for users in spans(train.n_users, _PROBED_USERS):
+            scorer(users.start, scores := np.empty((users.stop - users.start, train.n_items)))
+            if (scores > -np.inf).any():
+                return
+        raise InputError(
+            f"{self.source}: score gave NaN or -inf for every user and item, so every list would "
+            "be empty. Look for a division by zero or an overflow in the model."
+        )
+
+    def _scoring(self) -> tuple[OwnGenerator, Lock]:
+        """The one instance that scores, and a lock, since it need not be safe for threads."""
+        key = (self.source, self.code(), repr(self.params))
+        if key not in _instances:
+            _instances.setdefault(key, (_class(*key[:2])(**self.params), Lock()))
+        return _instances[key]
 
     @contextmanager
     def _reporting_errors(self) -> Iterator[None]:
@@ -121,16 +158,21 @@ class Custom(Generator):
             raise
         except Exception as error:
             last = extract_tb(error.__traceback__)[-1]
+            hint = ". The arrays that it is given are shared: copy one to change it"
             place = "" if last.filename == __file__ else f" ({last.filename}, line {last.lineno})"
             raise InputError(
                 f"{self.source} raised {type(error).__name__}: {error}{place}"
+                + (hint if "read-only" in str(error) else "")
             ) from error
 
 
 @cache
-def _run_file(path: str, code: bytes) -> Any:
-    name = f"recs_generator_{hashlib.sha256(code).hexdigest()[:16]}"
-    module = sys.modules[name] = type(sys)(name)
-    module.__file__ = path
-    exec(compile(code, path, "exec"), module.__dict__)
-    return module
+def _class(source: str, code: bytes) -> Any:
+    place, _, name = source.rpartition(":")
+    if not place.endswith(".py"):
+        return getattr(importlib.import_module(place), name)
+    module_name = f"recs_generator_{hashlib.sha256(code).hexdigest()[:16]}"
+    module = sys.modules[module_name] = type(sys)(module_name)
+    module.__file__ = place
+    exec(compile(code, place, "exec"), module.__dict__)
+    return getattr(module, name)

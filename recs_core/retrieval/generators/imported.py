@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from recs_core.data.interactions import Interactions, ascending, index_of
 from recs_core.errors import InputError
@@ -69,7 +70,7 @@ class Imported(Generator):
         return arrays, SkippedRows(repeated, unknown, seen, missing)
 
     def scorer(self, arrays: Arrays, histories: Interactions) -> Scorer:
-        rows = index_of(histories.user_ids, pl.Series(arrays["user_ids"])).to_list()
+        rows = _rows_of(histories.user_ids.to_list(), arrays["user_ids"])
         indptr, items = arrays["indptr"], arrays["items"]
 
         def score(first: int, out: Float64Array) -> None:
@@ -80,3 +81,11 @@ class Imported(Generator):
                     line[listed] = 1 / np.arange(1, len(listed) + 1)
 
         return score
+
+
+def _rows_of(wanted: list[str], user_ids: NDArray[np.str_]) -> list[int | None]:
+    """Without Polars, whose threads a forked worker does not have."""
+    if len(wanted) == 1:  # a request
+        return [*np.flatnonzero(user_ids == wanted[0]).tolist(), None][:1]
+    row_of = {user_id: row for row, user_id in enumerate(user_ids.tolist())}
+    return [row_of.get(user_id) for user_id in wanted]

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from recs_core.data.interactions import Interactions
+from recs_core.data.stray_times import usual_times
 from recs_core.numerics.arrays import Arrays
 from recs_core.retrieval.generators.most_popular import MostPopular
 
@@ -13,7 +14,7 @@ _DAY = 86_400e9
 
 
 class Trending(MostPopular):
-    """A row counts half as much for every `days` that it lies before the last train row."""
+    """A row counts half as much for every `days` before the last train time that is not stray."""
 
     KIND = "Trending"
     SPACE: ClassVar[dict[str, list[Any]]] = {"days": [1, 3, 7, 90, 365]}
@@ -25,5 +26,6 @@ class Trending(MostPopular):
 
     def fit(self, train: Interactions) -> Arrays:
         assert train.times is not None
-        weights = np.exp2((train.times - train.times.max()) / (self.days * _DAY))
+        first, now = usual_times(train.times)
+        weights = np.exp2((np.clip(train.times, first, now) - now) / (self.days * _DAY))
         return {"scores": np.bincount(train.items, weights, train.n_items)}

@@ -1,6 +1,6 @@
 """The learned merge's features of a candidate. They never include its id or index."""
 
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,6 +14,8 @@ _SECOND = 1e9
 _PACE_ROWS = np.array([2, 4, 11])
 PACE_FEATURES = len(_PACE_ROWS)
 """This many features come last. They need the history's times, and are 0 without them."""
+_of_train = WeakKeyDictionary[Interactions, tuple[Int64Array, Float32Array]]()
+"""The item features of each retriever's train rows, for as long as it lives."""
 
 
 def candidate_features(
@@ -26,7 +28,9 @@ def candidate_features(
         if rankings.histories.times is None
         else rankings.histories.times[rows]
     )
-    starts, of_items = _item_features(rankings.train)
+    if (train := rankings.train) not in _of_train:
+        _of_train[train] = _item_features(train)
+    starts, of_items = _of_train[train]
     era = np.searchsorted(starts, times[-1], side="right") - 1 if len(times) else -1
     of_user = _user_features(rows.stop - rows.start, times)
     lists = (rankings.items, rankings.scores, rankings.lengths)
@@ -43,7 +47,6 @@ def _user_features(length: int, times: Int64Array) -> Float64Array:
     return features
 
 
-@lru_cache(maxsize=4)
 def _item_features(train: Interactions) -> tuple[Int64Array, Float32Array]:
     """When each era starts, and eras × features × items: popularity, momentum and age.
 

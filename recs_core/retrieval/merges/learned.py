@@ -1,7 +1,7 @@
 """A small model scores every item that any member offers, from all the members' opinions."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache
 
 import numpy as np
 from pydantic import Field
@@ -12,6 +12,7 @@ from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.merges.base import Merge, MergeFit, Single
 from recs_core.retrieval.merges.features import PACE_FEATURES, candidate_features
 from recs_core.retrieval.merges.network import TrainingList, predict, train
+from recs_core.retrieval.merges.round_robin import RoundRobin
 from recs_core.retrieval.merges.validation import ValidationLists
 from recs_core.retrieval.rankings import Rankings
 from recs_core.retrieval.top_k import keep_best, sorting_space
@@ -45,9 +46,7 @@ class Learned(Merge):
         def merge(span: slice) -> None:
             items, values, counts = sorting_space(len(members) * rankings.items.shape[2])
             for user in range(span.start, span.stop):
-                candidates, features = candidate_features(
-                    rankings, members, self.member_depth(n), user
-                )
+                candidates, features = candidate_features(rankings, members, self.depth, user)
                 count = len(candidates)
                 items[0, :count] = candidates
                 values[0, :count] = predict(_weights(self.network, len(features)), features)
@@ -55,14 +54,16 @@ class Learned(Merge):
                 merged.lengths[user] = keep_best(items, values, count, counts, *best)
 
         parallel_rows(merge, rankings.n_users)
+        if n > self.depth:
+            _extend(merged, RoundRobin(members=self.members).combine(rankings, n))
         return merged
 
     def fit(self, validation: ValidationLists, budgets: Sequence[int]) -> MergeFit:
         rankings, held_out = validation
         members, random = rankings.positions(self.members), np.random.default_rng(self.seed)
-        queries = []
+        depth, queries = self.member_depth(max(budgets)), []  # one network serves every budget
         for user in range(rankings.n_users):
-            candidates, features = candidate_features(rankings, members, self.depth, user)
+            candidates, features = candidate_features(rankings, members, depth, user)
             answers = held_out.items[held_out.indptr[user] : held_out.indptr[user + 1]]
             hit = np.isin(candidates, answers)
             if random.random() < _TIMELESS:
@@ -78,10 +79,22 @@ class Learned(Merge):
             alone = Single(members=(self.members[0],), conceal_top=self.conceal_top)
             return MergeFit(dict.fromkeys(budgets, alone))
         network = "v1:" + train(queries, self.seed).astype("<f4").tobytes().hex()
-        return MergeFit(dict.fromkeys(budgets, self.with_params(network=network)))
+        return MergeFit(dict.fromkeys(budgets, self.with_params(network=network, depth=depth)))
 
 
-@lru_cache(maxsize=16)
+def _extend(lists: CandidateLists, more: CandidateLists) -> None:
+    """The network knows no rank past its `depth`, so deeper items follow all that it scored."""
+    for user in np.flatnonzero(lists.lengths < more.lengths):
+        own, offered = lists.lengths[user], more.items[user, : more.lengths[user]]
+        extra = offered[~np.isin(offered, lists.items[user, :own])][: len(offered) - own]
+        lists.items[user, own : len(offered)] = extra
+        lists.scores[user, own : len(offered)] = (
+            lists.scores[user, own - 1] - 1 - np.arange(len(extra))
+        )
+        lists.lengths[user] = len(offered)
+
+
+@cache
 def _weights(network: str, features: int) -> Float32Array:
     return (
         np.frombuffer(bytes.fromhex(network.removeprefix("v1:")), "<f4")

@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import time
 
 import psutil
 import pytest
@@ -80,6 +81,42 @@ def test_materialize_all_fills_the_warehouse_and_edits_then_show_as_stale(empty,
     ui.send_signal(signal.SIGTERM)
     assert empty.finish(ui) == 0
     empty.wait_for(lambda: not any(map(is_alive, servers)))
+
+
+def test_settings_that_appear_break_and_are_mended_are_followed(new_workplace):
+    workplace = new_workplace("a [b]")
+    settings = workplace.path / "benchmark.toml"
+    sound = settings.read_text()
+    settings.unlink()
+    ui = workplace.start_ui()
+
+    def shows(name):
+        nodes = workplace.graphql("{ assetNodes { assetKey { path } description } }")["assetNodes"]
+        return [node["description"] for node in nodes if node["assetKey"]["path"][0] == name]
+
+    assert shows("ml-100k")
+    assert (
+        "max_concurrent_runs: 1" in workplace.graphql("{ instance { info } }")["instance"]["info"]
+    )
+    settings.write_text(sound)
+    workplace.wait_for(lambda: shows("demo"))
+    settings.write_text(sound.replace("budgets", "budget"))
+    (message,) = workplace.wait_for(lambda: shows("settings_error"))
+    assert "Did you mean 'budgets'" in message and "Did you mean 'budgets'" in ui.output()
+    settings.write_text(sound)
+    workplace.wait_for(lambda: shows("demo"))
+
+    # As on Windows, where stopping a process kills it before it can stop those that it started.
+    (server,) = psutil.Process(ui.pid).children()
+    started = server.children(recursive=True)
+    server.suspend()
+    for process in started:
+        process.suspend()
+    ui.send_signal(signal.SIGTERM)
+    time.sleep(1)
+    server.kill()
+    assert workplace.finish(ui) == 0
+    workplace.wait_for(lambda: not any(map(is_alive, started)))
 
 
 def is_alive(process):

@@ -8,7 +8,7 @@ import pytest
 
 from assets.sources import movielens
 from pipelines.orchestration.definitions import EVERYTHING, definitions
-from pipelines.orchestration.failures import failures
+from pipelines.orchestration.failures import failures, warnings
 from recs_core.splits.splitter import Splitter
 
 TINY = {"users": 40, "items": 60, "rows": 500}
@@ -129,3 +129,14 @@ def test_a_dataset_that_cannot_be_fetched_blocks_no_other(empty, monkeypatch, tm
     assert "could not get ml-1m" in problem and "RECS_BENCH_MIRROR" in problem
     assert not outcome.bad_input
     assert empty.query("SELECT dataset FROM datasets") == [("demo",)]
+
+
+def test_a_warning_raises_an_alert_only_when_it_is_new(published):
+    published.configure(
+        datasets={"demo": {"demo": TINY, "sample_users": 5}}, nightly={"max_drift": 1}
+    )
+    (alert,) = warnings(launch(published, "quality").all_events)
+    assert "only 5 users are judged" in alert
+    again = launch(published, "quality")
+    assert not evaluation(again, "no_warnings").passed
+    assert warnings(again.all_events) == []

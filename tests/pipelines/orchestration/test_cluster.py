@@ -1,6 +1,10 @@
 """A real Dask scheduler with two worker processes, and a real S3 server, on loopback."""
 
+import re
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 import pytest
 import requests
@@ -57,6 +61,20 @@ def test_a_cluster_gives_the_local_tables_even_if_a_worker_dies(empty, local_tab
     assert empty.tables() == local_tables
 
 
+def test_a_run_fails_in_time_when_every_worker_is_lost(empty):
+    empty.configure(datasets=FIVE_BLOCKS)
+    address, workers = start_cluster(empty)
+    *python, main = empty.recs_bench
+    main = f"from assets import cluster; cluster.WORKER_SECONDS = 3; {main}"
+    with Client(address, timeout=300, set_as_default=False) as client:
+        run = empty.start(*python, main, "run", "--no-timing", "--scheduler", address)
+        empty.wait_for(lambda: client.run_on_scheduler(busy_worker), every=0.002)
+        for worker in workers.values():
+            worker.kill()
+        assert empty.finish(run) == 1
+    assert "was lost: no worker has been left for 3 s" in run.output()
+
+
 def use_s3(workplace, port):
     inherited = {k: v for k, v in workplace.environment.items() if not k.startswith("AWS_")}
     workplace.environment = inherited | {
@@ -92,6 +110,50 @@ def test_artifacts_can_live_on_s3(empty, local_tables):
 
     again = empty.start_run()
     assert empty.finish(again) == 0 and "Nothing has changed" in again.output()
+
+
+def test_rights_to_a_prefix_are_enough_and_no_bucket_is_created(empty):
+    empty.start(
+        sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", s3 := empty.free_port()
+    )
+    empty.wait_for_port(s3)
+    (session := requests.Session()).trust_env = False
+    session.put(f"http://127.0.0.1:{s3}/bench").raise_for_status()
+
+    class OnlyThePrefix(BaseHTTPRequestHandler):
+        """Answers as S3 does under a policy for bench/artifacts/* and for another bucket."""
+
+        def forward(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            path, answer = unquote(self.path), None
+            if re.match(r"/bench(/|\?.*prefix=)artifacts/|/typo", path):
+                address = f"http://127.0.0.1:{s3}{self.path}"
+                answer = session.request(self.command, address, data=body, headers=self.headers)
+            if answer is None or (answer.status_code == 404 and path.startswith("/bench")):
+                content = (
+                    b"<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>"
+                )
+                status, headers = 403, {"Content-Length": len(content)}
+            else:
+                status, headers, content = answer.status_code, answer.headers, answer.content
+            self.send_response_only(status)
+            for name, value in headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(content * (self.command != "HEAD"))
+
+        do_GET = do_PUT = do_HEAD = do_POST = do_DELETE = forward
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), OnlyThePrefix) as proxy, session:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        use_s3(empty, proxy.server_port)
+        for bucket, status in [("bench", 0), ("typo", 2)]:
+            empty.configure(artifacts=f"s3://{bucket}/artifacts")
+            run = empty.start_run()
+            assert empty.finish(run) == status, run.output()
+        proxy.shutdown()
+        assert "bucket does not exist" in run.output()
+        assert session.head(f"http://127.0.0.1:{s3}/typo").status_code == 404
 
 
 def test_an_unreachable_store_gives_a_plain_message(empty):

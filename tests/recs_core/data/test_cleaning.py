@@ -111,13 +111,6 @@ def test_a_filter_compares_unix_times_with_dates_or_numbers():
         assert result.rows["item"].to_list() == ["b"]
 
 
-def test_minimum_counts_are_applied_until_both_hold():
-    # Without the lone d, user 3 falls short; then item c does.
-    result = log({"min_user_rows": 2, "min_item_rows": 2}, user=[*"1122233"], item=[*"ababccd"])
-    assert result.rows["item"].to_list() == [*"abab"]
-    assert result.dropped == {"item below min_item_rows": 2, "user below min_user_rows": 1}
-
-
 def test_a_log_with_no_row_left_says_why():
     with pytest.raises(InputError, match=r"value <= 0: 2.*A split needs"):
         log(value=[0, 0])

@@ -1,8 +1,14 @@
+import polars as pl
 import pytest
 
-from recs_core.data.roles import find_roles
+from recs_core.data import roles
 from recs_core.data.settings import LogSettings
 from recs_core.errors import InputError
+
+
+def find_roles(columns, settings, **options):
+    head = pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
+    return roles.find_roles(head, settings, **options)
 
 
 @pytest.mark.parametrize(

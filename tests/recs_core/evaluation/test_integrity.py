@@ -39,7 +39,7 @@ def test_a_pair_on_both_sides_is_caught_unless_repeats_are_allowed(log):
 
 @pytest.mark.parametrize(
     ("kind", "early"),
-    [("leave-one-out", "w"), ("cold-start", "w"), ("time-cut", "wxyz"), ("random", "")],
+    [("leave-one-out", "w"), ("cold-start", "w"), ("time-cut", "wxyz")],
 )
 def test_a_held_out_row_before_what_the_rule_promises_is_caught(log, kind, early):
     split = Splitter(Random()).given(log(u1="a b", u2="a"), log(u1="w x late", u2="y", u3="z"))

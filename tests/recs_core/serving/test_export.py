@@ -10,6 +10,12 @@ from recs_core import InputError, load, save
 FILES = ["retriever.json", "users.parquet", "items.parquet", "train.npz", "model-EASE.npz"]
 
 
+def stored(export, name):
+    """A file's name has its checksum before the suffix."""
+    (file,) = export.glob(name.replace(".", "*."))
+    return file
+
+
 @pytest.fixture
 def export(full, tmp_path):
     save(full.retriever("EASE"), tmp_path / "export")
@@ -30,16 +36,16 @@ def test_serving_imports_neither_dagster_nor_duckdb(export, pytestconfig):
 @pytest.mark.parametrize("name", FILES)
 @pytest.mark.parametrize("kept", [None, 0, 100])
 def test_a_missing_or_cut_off_file_is_refused(export, name, kept):
-    content = (export / name).read_bytes()
-    (export / name).unlink()
+    content = (file := stored(export, name)).read_bytes()
+    file.unlink()
     if kept is not None:
-        (export / name).write_bytes(content[:kept])
+        file.write_bytes(content[:kept])
     with pytest.raises(InputError, match="Export it again"):
         load(export)
 
 
 def test_a_file_from_another_export_is_refused(export):
-    pl.read_parquet(export / "items.parquet").reverse().write_parquet(export / "items.parquet")
+    pl.read_parquet(file := stored(export, "items.parquet")).reverse().write_parquet(file)
     with pytest.raises(InputError, match=r"items\.parquet.*Export it again"):
         load(export)
 
@@ -47,7 +53,7 @@ def test_a_file_from_another_export_is_refused(export):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "Upgrade recs-bench"),
+        ({"format": 99}, "Upgrade recs-bench"),
         ({"format": "1"}, "Export it again"),
         ({"generators": []}, "Export it again"),
         ({"generators": {}}, "Export it again"),
@@ -62,7 +68,7 @@ def test_a_newer_or_malformed_index_is_refused(export, change, message):
 
 def test_an_export_replaces_an_earlier_one_but_never_other_files(full, export):
     save(full.retriever("BM25"), export)
-    assert not (export / "model-EASE.npz").exists()
+    assert not list(export.glob("model-EASE*"))
     (export / "notes.txt").write_text("mine")
     with pytest.raises(InputError, match="holds other files"):
         save(full.retriever("EASE"), export)

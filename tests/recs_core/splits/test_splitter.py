@@ -84,7 +84,7 @@ def test_a_split_without_a_user_to_judge_says_what_it_needs(log, kind):
 
 
 def test_data_without_time_is_split_at_random_or_refused(log):
-    assert (default_kind(has_time=True), default_kind(has_time=False)) == ("time-cut", "random")
+    assert (default_kind(True, "item"), default_kind(False, "item")) == ("time-cut", "random")
     with pytest.raises(InputError, match="needs a time column"):
         Splitter(CUT).split(replace(log(u1="a b c"), times=None))
 
@@ -98,3 +98,14 @@ def test_too_few_rows_to_tune_on_are_refused(log):
     splitter = Splitter(SPLITS.parse("leave-one-out"))
     with pytest.raises(InputError, match="too few to tune on"):
         splitter.validation(splitter.split(log(u1="a b")))
+
+
+def test_minimum_counts_are_applied_to_the_train_rows_until_both_hold(log):
+    # Without the lone d, u3 falls short, and then item c does. The held-out d saves nothing.
+    train, held_out = log(u1="a b", u2="a b c", u3="c d"), log(u1="d", u2="d")
+    split = Splitter(SPLITS.parse("random"), min_user_rows=2, min_item_rows=2).given(
+        train, held_out
+    )
+    assert split.train.to_rows()["item"].to_list() == [*"abab"]
+    assert split.dropped == {"item below min_item_rows": 2, "user below min_user_rows": 1}
+    assert len(split.held_out) == 2

@@ -77,7 +77,8 @@ def test_one_user_at_one_budget_without_timings(tiny: Folder, form: str) -> None
     assert re.search(r"Given 1 pick for each user, \S+ finds 50%", text)
     assert "With one judged user" in text
     assert "No merge clearly beats" in text
-    assert "held-out rows" in text.partition("What to ship")[2].partition("Findings")[0]
+    assert "there is no advice at N = 1: only 1 user is judged" in text
+    assert "Nothing is advised" in text.partition("What to ship")[2].partition("Findings")[0]
     assert not re.search(r"latency|µs|\bnan\b|\bNone\b", text)
 
 

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from assets.sources.files import column_names, detect_roles, list_files, paths, read_log
+from assets.sources.files import detect_roles, list_files, paths, read_log
 from recs_core.data.settings import LogSettings
 from recs_core.errors import InputError
 
@@ -160,7 +160,7 @@ def test_a_header_repeated_by_joining_files_is_not_an_event(save):
 
 def test_without_a_header_roles_go_by_position_and_the_log_says_so(save):
     assert read(save(BODY)).notes[0] == "no header: took user, item, value, time by position"
-    assert column_names(save("a,b\nc,d\n"), LogSettings()) == ["column 1", "column 2"]
+    assert read(save("a,b\nc,d\n")).columns == ["column 1", "column 2"]
 
 
 def test_a_first_row_with_an_empty_user_is_not_a_title(save):
@@ -201,7 +201,7 @@ def test_adjacency_lists_give_a_row_for_each_item(save):
         (CSV + "3,d,1\n", "line 6 has 3 field"),
         (CSV + "3,d,1,1,1\n", "line 6 has 5 field"),
         ("u1\nu2,b\nu3,c\n", "line 1 has 1 field"),
-        ('{"user": 1, "item": [3, 4]}', "not one value a row"),
+        ('{"user": 1, "item": [3, 4], "time": [1, 2, 3]}', "item and time differ in length"),
         ("1,2\n" + BODY, "line 1 has 2 field"),
         ("1 2 3\n1 3 4\n2 2\n", "line 3 has 2 field"),
         ("1 2 3 4 5\n2 3 4 5 6\n", 'layout = "adjacency"'),

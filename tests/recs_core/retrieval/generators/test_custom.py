@@ -78,7 +78,7 @@ def test_an_export_carries_the_file(file, serve, tmp_path):
         ("np.nan", "None", "TypeError"),
         ('{"scores":', '{"self": self, "scores":', "fit must return"),
         ('{"scores":', '{"file": 1, "scores":', "fit must return"),
-        ("(users.n_users, 1)", "(users.n_users, 2)", r"shape \(1, 8\)"),
+        ("(users.n_users, 1)", "(users.n_users, 2)", r"shape \(2, 8\)"),
     ],
 )
 def test_a_fault_in_the_code_is_an_input_error_that_points_to_it(file, serve, old, new, message):

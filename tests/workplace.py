@@ -25,7 +25,7 @@ from pipelines.project import Project
 from warehouse.database import connect
 from warehouse.folder import Folder
 
-CHECKOUT = Path(__file__).parents[2]
+CHECKOUT = Path(__file__).parents[1]
 PATIENCE = 300
 """Seconds. Only a hang should ever reach it, however busy the machine."""
 SMALL = {

@@ -1,0 +1,53 @@
+"""A table or view in a DuckDB file."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from assets.sources.files.paths import choose
+
+
+def is_duckdb(head: bytes) -> bool:
+    return head[8:12] == b"DUCK" and b"\0" in head[:64]
+
+
+def open_table(
+    file: Path, wanted: str | None
+) -> tuple[list[str], Callable[[list[str], int | None], pl.DataFrame]]:
+    """Its columns, and a function that reads some of them for so many rows, or for all."""
+    with _connected(file, wanted) as (database, table):
+        described = database.execute(f"DESCRIBE {table}").fetchall()
+    # Polars has no type for an interval.
+    casts = {name: "::VARCHAR" if "INTERVAL" in kind else "" for name, kind, *_ in described}
+
+    def read(names: list[str], rows: int | None) -> pl.DataFrame:
+        columns = ", ".join(f"{_quoted(name)}{casts[name]} AS {_quoted(name)}" for name in names)
+        limit = f"LIMIT {rows}" if rows else ""
+        with _connected(file, wanted) as (database, table):
+            frame: pl.DataFrame = database.sql(f"SELECT {columns} FROM {table} {limit}").pl()
+        return frame
+
+    return list(casts), read
+
+
+def rows_checksum(file: Path, wanted: str | None) -> str:
+    """The file's own bytes say nothing of the rows behind a view, or in its write-ahead log."""
+    with _connected(file, wanted) as (database, table):
+        rows = f"SELECT hash(t, row_number() OVER ()) AS hashed FROM {table} AS t"
+        total = database.execute(f"SELECT count(*), sum(hashed) FROM ({rows})").fetchall()
+        return repr([total, [row[:2] for row in database.execute(f"DESCRIBE {table}").fetchall()]])
+
+
+@contextmanager
+def _connected(file: Path, wanted: str | None) -> Iterator[tuple[duckdb.DuckDBPyConnection, str]]:
+    with duckdb.connect(file, read_only=True) as database:
+        listed = database.sql("SELECT table_schema, table_name FROM information_schema.tables")
+        tables = {f"{s}.{t}".removeprefix("main."): (s, t) for s, t in listed.fetchall()}
+        yield database, ".".join(map(_quoted, tables[choose("table", wanted, sorted(tables))]))
+
+
+def _quoted(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'

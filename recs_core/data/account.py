@@ -1,0 +1,65 @@
+"""What a log holds, in a few sentences, so that a wrong role or a freak id is plain to see."""
+
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+from recs_core.data.cleaning import Log
+from recs_core.data.interactions import Interactions
+from recs_core.data.roles import candidates
+from recs_core.data.stray_times import usual_times
+from recs_core.numerics.arrays import Int64Array
+
+_DOMINANT_SHARE = {"user": 0.05, "item": 0.2}
+_DOMINANT_RATIO = 20
+
+
+def describe_rows(log: Log, rows: Interactions) -> list[str]:
+    """A sample and a count for each role, and then anything that is odd."""
+    ids = {"user": rows.user_ids, "item": rows.item_ids}
+    found = [f"{len(each):,} {role}s, such as {each[0][:40]!r}" for role, each in ids.items()]
+    notes = []
+    if "value" in log.roles and not rows.binary:
+        extent = f"{rows.values.min():g} to {rows.values.max():g}"
+        found.append(f"{pl.Series(rows.values).n_unique():,} distinct values, from {extent}")
+    if "time" in log.roles and rows.times is not None:
+        first, last = usual_times(rows.times)
+        extent = f"{_day(first)} to {_day(last)}"
+        found.append(f"{pl.Series(rows.times).n_unique():,} distinct times, from {extent}")
+        if len(stray := rows.times[(rows.times < first) | (rows.times > last)]):
+            notes.append(
+                f"Warning: {len(stray):,} rows have a stray time, such as {_day(stray.max())}, "
+                f"far outside {extent}. They count as their users' first or last rows, and no "
+                "model takes them for the present. Correct them, or drop them with `filter`."
+            )
+    counts = {"user": rows.lengths, "item": np.bincount(rows.items)}
+    for role, each in ids.items():
+        notes += _dominant_id(log, role, each, counts[role])
+        if each.str.ends_with(".0").all():
+            notes.append(
+                f"Every {role} id ends in '.0', as if it had been stored as a float. The ids are "
+                "kept as written, and a request may leave the '.0' out."
+            )
+    return [f"Found {'; '.join(found)}.", *notes]
+
+
+def _dominant_id(log: Log, role: str, ids: pl.Series, counts: Int64Array) -> list[str]:
+    most, share = counts.max(), counts.max() / counts.sum()
+    is_outlier = share >= _DOMINANT_SHARE[role] and most >= _DOMINANT_RATIO * np.median(counts)
+    if not (is_outlier or (share > 0.5 and len(ids) >= 5)):
+        return []
+    name, column = ids[int(counts.argmax())][:80], log.roles[role]
+    quoted = "\"{}\" <> '{}'".format(column.replace('"', '""'), name.replace("'", "''"))
+    unused = [each for each in log.columns if each not in log.roles.values()]
+    sessions = candidates("session", unused) if role == "user" else []
+    return [
+        f"Warning: the {role} {name!r} has {share:.0%} of the rows. If that id stands for "
+        f"{'guests' if role == 'user' else 'no item'}, drop them with the `filter` {quoted}"
+        + (f", or take sessions as users with --user {sessions[0][0]}." if sessions else ".")
+    ]
+
+
+def _day(nanoseconds: int) -> str:
+    moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=int(nanoseconds) // 10**9)
+    return moment.date().isoformat()

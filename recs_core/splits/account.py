@@ -1,0 +1,61 @@
+"""What a split left out, and what about it may mislead."""
+
+import numpy as np
+import polars as pl
+
+from recs_core.data.cleaning import dropped_notes
+from recs_core.data.settings import Ties
+from recs_core.numerics.arrays import Mask
+from recs_core.splits.splitter import Split
+
+_LOW_REACH = 0.5
+
+
+def describe_split(split: Split, ties: Ties) -> list[str]:
+    counts, future = split.counts, split.counts.future_share
+    blocked, reach = len(split.item_filter.blocked), reachable(split).mean()
+    notes = [
+        *dropped_notes(split.dropped),
+        counts.capped_rows
+        and f"The cap on history (`max_history`) leaves out {counts.capped_rows:,} older rows.",
+        counts.repeat_rows
+        and f"{counts.repeat_rows:,} held-out rows repeat a train item and are not judged; "
+        "`allow_repeats` counts them.",
+        counts.unjudged_users
+        and f"{counts.unjudged_users:,} users ({counts.cold_users:,} of them cold) and "
+        f"{counts.unjudged_rows:,} held-out rows are not judged.",
+        blocked and f"{blocked:,} train items are not eligible.",
+        f"{'Warning: only ' if reach < _LOW_REACH else ''}{_percent(reach)} of the judged held-out "
+        "rows are reachable: their item is in the train rows, and eligible.",
+        _tied_times(split, ties),
+        future
+        and f"Warning: {_percent(future)} of train rows are later than the average held-out row, "
+        "which can flatter recall. The time-cut split has none.",
+    ]
+    return [str(note) for note in notes if note]
+
+
+def reachable(split: Split) -> Mask:
+    """Which held-out rows of the judged users a generator could retrieve."""
+    allowed = np.arange(split.held_out.n_items) < split.train.n_items
+    allowed[split.item_filter.blocked] = False
+    return allowed[split.held_out.items[: split.held_out.indptr[split.counts.judged_users]]]
+
+
+def _tied_times(split: Split, ties: Ties) -> str | None:
+    if split.train.times is None or split.held_out.times is None:
+        return None
+    train, held = (pl.DataFrame({"user": p.users(), "time": p.times}) for p in split.judged())
+    share = len(held.join(train, ["user", "time"], "semi")) / len(held)
+    note = f"{_percent(share)} of them have the same time as one of their user's train rows"
+    if share and ties == "item":
+        return (
+            f"Warning: {note.replace('them', 'the judged held-out rows')}, and equal times are "
+            "ordered by item id. A model of order can learn that; `--ties shuffle` prevents it."
+        )
+    return f"{note} (`ties` is {ties})."
+
+
+def _percent(share: float) -> str:
+    """A share that is neither none nor all never reads as one."""
+    return f"{min(max(share, 0.001), 0.999):.1%}" if 0 < share < 1 else f"{share:.0%}"

@@ -1,0 +1,332 @@
+"""Wrong answers that were given without a word."""
+
+import json
+
+import duckdb
+import numpy as np
+import polars as pl
+import pytest
+
+import recs_core
+from recs_core import InputError, benchmark
+
+ALONE = {"suite": "none", "budgets": [10]}
+POPULAR = """
+    def fit(self, train):
+        return {"scores": train.popularity}
+
+    def score(self, model, users):
+        return np.tile(model["scores"], (users.n_users, 1))
+"""
+
+
+def recall(results):
+    return dict(results.recall["retriever", "recall"].rows())
+
+
+def train_rows(frame, **settings):
+    """What a generator is fitted on."""
+    results = benchmark(frame, generators={"MostPopular": {}}, **ALONE, **settings)
+    return results._split.train.to_rows()
+
+
+@pytest.mark.parametrize("tied", [True, False], ids=["tied times", "distinct times"])
+@pytest.mark.parametrize("split", ["leave-one-out", "cold-start", "time-cut", "random"])
+def test_nothing_beats_chance_on_noise(noise, split, tied):
+    from recs_core.retrieval.generators import GENERATORS
+    from recs_core.retrieval.merges import MERGES
+
+    kinds = [kind for kind in GENERATORS.kinds if kind not in ("Custom", "Imported", "BuyAgain")]
+    methods = [m for m in MERGES.kinds if m not in ("single", "auto")]
+    merges = [{"method": method, "members": kinds} for method in methods] + [{"method": "auto"}]
+    generators = {kind: {} for kind in kinds} | {"ALS": {"factors": 8}}
+    log = noise(users=400, items=100, each=12, tied=tied)
+    results = benchmark(log, split=split, generators=generators, merges=merges, **ALONE)
+
+    # Under every split a list of 10 is drawn from the items that the user does not have in train.
+    histories = results._split.block(slice(results._split.counts.judged_users)).histories
+    chance = np.mean(10 / (100 - histories.lengths))
+    allowed = chance + 3.5 * np.sqrt(chance * (1 - chance) / histories.n_users)
+    assert len(results.recall) == len(kinds) + len(merges)
+    assert {name: r for name, r in recall(results).items() if r > allowed} == {}
+    assert any("no retriever clearly beats picking items at random" in n for n in results.notes)
+
+
+def test_buy_again_does_not_beat_chance_on_noise(noise):
+    log = pl.concat([noise(400, 100, 12, tied=True), noise(400, 100, 6, tied=True)])
+    log = log.with_columns(item=np.random.default_rng(1).integers(100, size=len(log)))
+    results = benchmark(
+        log, split="leave-one-out", allow_repeats=True, generators={"BuyAgain": {}}, **ALONE
+    )
+    assert recall(results)["BuyAgain"] < 0.1 + 3.5 * np.sqrt(0.09 / 400)
+
+
+def test_ties_by_item_are_still_there_and_warn(quick, noise):
+    noise(1000, 100, 12, tied=True).write_csv(quick.folder / "log.csv")
+    quick.configure("generators.NextItem = { l2 = 10 }")
+    by_item = quick.run("--data", "log.csv", "--split", "leave-one-out", "--ties", "item")
+    assert "Warning: 100% of the judged held-out rows have the same time" in by_item.out
+    leaked = quick.sql("SELECT recall FROM recall WHERE retriever = 'NextItem'")[0]["recall"]
+    shuffled = quick.run("--data", "log.csv", "--split", "leave-one-out")
+    assert "100% of them have the same time" in shuffled.out
+    fair = quick.sql("SELECT recall FROM recall WHERE retriever = 'NextItem'")[0]["recall"]
+    assert fair < 0.15 < leaked  # chance is 0.112
+
+
+def test_shuffled_ties_do_not_depend_on_the_order_of_the_rows(noise):
+    log = noise(50, 40, 8, tied=True)
+    rows = train_rows(log, split="leave-one-out")
+    assert rows.equals(train_rows(log.reverse(), split="leave-one-out"))
+    assert not rows.equals(train_rows(log, split="leave-one-out", ties="item"))
+
+
+def test_there_is_no_advice_when_nothing_is_reachable(quick, cases):
+    out = quick.run("--data", cases / "nothing_reachable.csv").out
+    assert "Ship" not in out
+    assert "no advice at N = 10: no held-out item is both in the train rows" in out
+    assert quick.sql("FROM advice") == []
+    assert "no advice at N = 10" in (quick.folder / "results/report.html").read_text()
+    key = (["nothing_reachable", "published"], "no_warnings")
+    (check,) = (c for c in quick.check_results() if (c.asset_key.path, c.check_name) == key)
+    assert not check.passed and "no advice" in check.description
+
+
+def test_there_is_no_advice_from_a_handful_of_users_or_for_the_whole_catalogue(quick, events):
+    events.write_csv(quick.folder / "log.csv")
+    quick.configure("datasets.few = { path = 'log.csv', sample_users = 5 }")
+    out = quick.run("--dataset", "few", "--data", "log.csv", "--budgets", "10,90").out
+    assert "no advice at N = 10 and 90: only 5 users are judged" in out
+    assert "no advice at N = 90: most users have only" in out
+    assert quick.sql("SELECT dataset, budget FROM advice") == [{"dataset": "log", "budget": 10}]
+
+
+def test_a_marker_for_guests_is_pointed_out(quick, cases):
+    out = quick.run("--data", cases / "guest_marker.csv").out
+    (warning,) = (line for line in out.splitlines() if "the user 'NA' has 67%" in line)
+    assert warning.startswith("Warning") and "--user session_id" in warning
+    condition = warning.partition("`filter` ")[2].partition(", or")[0]
+    log = pl.read_csv(cases / "guest_marker.csv", separator=";", infer_schema=False)
+    assert "NA" not in train_rows(log, filter=condition, split="random")["user"]
+
+
+def test_imported_lists_that_lead_are_named_beside_the_advice(quick, events):
+    events.write_csv(quick.folder / "log.csv")
+    events.sort("time", descending=True)["user", "item"].write_csv(quick.folder / "lists.csv")
+    imported = "generators.Production = { kind = 'Imported', path = 'lists.csv' }"
+    quick.configure(f"generators.Tuned = {{ kind = 'EASE', tune = {{ l2 = [9] }} }}\n{imported}")
+    out = quick.run("--data", "log.csv", "--split", "leave-one-out").out
+    assert "Production leads at N = 10, with a held-out recall of 1.000" in out.partition("Ship")[2]
+
+
+@pytest.mark.parametrize("split", [{"date": "2024-09-01"}, "leave-one-out"])
+def test_held_out_rows_do_not_count_towards_a_minimum(events, split):
+    settings = {"split": split, "min_item_rows": 12, "min_user_rows": 6}
+    rows = train_rows(events, **settings)
+    assert rows["item"].value_counts()["count"].min() >= 12
+    assert rows["user"].value_counts()["count"].min() >= 6
+
+
+def test_a_stray_time_is_reported_and_is_not_the_present(quick, events):
+    stray = events.head(1).with_columns(item=pl.lit("odd"), time=pl.lit(4_070_908_800 * 10**9))
+    quick.configure("generators.Trending = {}")
+    served = []
+    for name, log in [("clean", events), ("stray", pl.concat([events, stray]))]:
+        log.write_csv(quick.folder / f"{name}.csv")
+        out = quick.run("--data", f"{name}.csv").out
+        quick("export", "--dataset", name, "--retriever", "Trending", "--to", name)
+        served.append(recs_core.load(quick.folder / name).retrieve("nobody", 10).item_ids)
+        assert ("1 rows have a stray time, such as 2099-01-01" in out) == (name == "stray")
+    assert served[0] == served[1]
+
+
+def test_rows_that_are_added_behind_a_view_are_read(quick, events):
+    events.head(2000).write_parquet(file := quick.folder / "rows.parquet")
+    with duckdb.connect(quick.folder / "shop.duckdb") as db:
+        db.execute(f"CREATE VIEW events AS FROM '{file}'")
+    quick.run("--data", "shop.duckdb")
+    assert "Nothing has changed" in quick.run("--dataset", "shop").err
+    events.write_parquet(file)
+    assert "2,400 rows kept" in quick.run("--dataset", "shop").out
+
+
+def test_an_export_is_never_stale_without_saying_so(quick, events):
+    (quick.folder / "log").mkdir()
+    events.head(2000).write_csv(quick.folder / "log/a.csv")
+    quick.run("--data", "log")
+    export = ("export", "--retriever", "EASE", "--to", "served")
+    assert quick(*export).err == ""
+    quick.configure("generators.ItemKNN = {}")
+    assert "the settings differ" in quick(*export).err
+    events.tail(400).write_csv(quick.folder / "log/b.csv")
+    assert "Run `recs-bench run --dataset log` first" in quick(*export, status=2).err
+    assert "has changed" in quick(*export, "--benchmarked").err
+
+
+def test_an_export_is_prepared_as_the_train_rows_were(quick, events):
+    events.write_csv(quick.folder / "log.csv")
+    split = "split = { kind = 'leave-one-out', max_history = 3 }"
+    quick.configure(f"generators.MostPopular = {{}}\n[datasets.log]\npath = 'log.csv'\n{split}")
+    quick.run()
+    quick("export", "--retriever", "MostPopular", "--to", "served")
+    latest = events.sort("time").group_by("user").tail(3)
+    assert recs_core.load(quick.folder / "served").retrieve(None, 90).scores.sum() == len(latest)
+
+
+def test_a_learned_merge_scores_a_candidate_alike_at_any_budget(events):
+    merge = {"method": "learned", "members": ["EASE", "ItemKNN"], "depth": 5, "name": "Learned"}
+    generators = {"EASE": {}, "ItemKNN": {}}
+    results = benchmark(
+        events, suite="none", budgets=[5, 15], generators=generators, merges=[merge]
+    )
+    answers = (results.retriever("Learned").retrieve("7", n) for n in (5, 15, 60))
+    few, more, most = (dict(zip(a.item_ids, a.scores, strict=True)) for a in answers)
+    assert few.items() <= more.items() <= most.items()
+    assert len(most) == 60
+
+
+@pytest.mark.parametrize("array", ["train.matrix.data", "train.values", "train.items"])
+def test_a_generator_of_ones_own_cannot_change_the_train_rows(events, own, array):
+    body = POPULAR.replace("        return {", f"        {array}[:] = 1\n        return {{")
+    with pytest.raises(InputError, match=r"read-only.*own\.py, line 6.*copy"):
+        benchmark(events, generators={"Own": own(body)}, **ALONE)
+
+
+@pytest.mark.parametrize(
+    ("result", "cause"),
+    [
+        ("np.full((users.n_users, users.n_items), np.nan)", "NaN or -inf for every user"),
+        ("users.matrix", "a sparse matrix"),
+    ],
+)
+def test_a_useless_score_is_refused_with_its_cause(events, own, result, cause):
+    body = POPULAR.replace('np.tile(model["scores"], (users.n_users, 1))', result)
+    with pytest.raises(InputError, match=cause):
+        benchmark(events, generators={"Own": own(body)}, **ALONE)
+
+
+def test_a_value_that_would_overflow_is_refused(events):
+    log = events.with_columns(events["value"].scatter(4, 1e300))
+    with pytest.raises(InputError, match=r"row 5: '1e\+300' in column 'value' is over"):
+        benchmark(log, generators={"EASE": {}}, **ALONE)
+
+
+def test_a_class_can_say_that_it_serves_cold_users(events, own):
+    generators = {"Own": own(f"    serves_cold_users = True\n{POPULAR}"), "MostPopular": {}}
+    results = benchmark(events, generators=generators, **ALONE)
+    own, popular = (results.retriever(name).retrieve("nobody", 5).item_ids for name in generators)
+    assert own == popular != []
+
+
+def test_a_trec_run_is_ordered_as_trec_eval_orders_it(quick):
+    quick.write("train.csv", "user,item\nu,z\nv,a\nv,b\nv,c\nv,d\n")
+    quick.write("test.csv", "user,item\nu,a\n")
+    quick.write("run", "u 1 a 1 -inf x\nu 1 b 2 0.5 x\nu 1 c 3 0.5 x\nu 1 d 4 0.9 x\n")
+    quick.configure("generators.Theirs = { kind = 'Imported', path = 'run' }")
+    quick.run("--data", "train.csv", "--test", "test.csv")
+    rows = quick.sql("FROM candidates WHERE retriever = 'Theirs' ORDER BY rank")
+    assert [row["item_id"] for row in rows] == [*"dcba"]
+
+
+@pytest.mark.parametrize("model", ["bpr", "lmf"])
+def test_implicits_stochastic_models_are_repeatable(events, model):
+    params = {"model": model, "factors": 8, "iterations": 30}
+    source = {"kind": "Custom", "source": "recs_core.implicit_adapter:Implicit", "params": params}
+    results = benchmark(events, generators={"A": source, "B": source}, **ALONE)
+    a, b = (results.retriever(name).retrieve("7", 10).scores.tolist() for name in "AB")
+    assert a == b
+
+
+@pytest.mark.parametrize(
+    ("condition", "kept"),
+    [
+        ("coalesce(zip, '') = '007'", {"007"}),
+        ("concat(zip, '') = '007' AND low < high", {"007"}),
+        ("low < high AND zip > 6", {"007", "7", "08"}),
+    ],
+)
+def test_a_filter_compares_text_as_text(events, condition, kept):
+    zips = pl.Series(["007", "7", "08", "1"] * 600)
+    log = events.with_columns(user=zips, zip=zips, low=pl.lit("9"), high=pl.lit("10"))
+    assert set(train_rows(log, filter=condition, allow_repeats=True)["user"]) == kept
+
+
+@pytest.mark.parametrize(
+    ("form", "text", "nanoseconds"),
+    [
+        ("%Y-%m-%d %H:%M:%S.%f", "1970-01-01 00:00:01.5", 1_500_000_000),
+        ("%Y-%m-%d %H:%M:%S,%f", "1970-01-01 00:00:01,25", 1_250_000_000),
+        ("%Y-%m-%d %H:%M:%S%z", "1970-01-01 00:00:02Z", 2_000_000_000),
+        ("%Y-%m-%d %H:%M:%S%z", "1970-01-01 01:00:02+0100", 2_000_000_000),
+        ("%Y-%m-%d %H:%M:%S %Z", "1970-01-01 00:00:03 GMT", 3_000_000_000),
+    ],
+)
+def test_a_time_format_means_what_it_does_in_python(events, form, text, nanoseconds):
+    rows = train_rows(events.with_columns(time=pl.lit(text)), time_format=form, split="random")
+    assert set(rows["time"]) == {nanoseconds}
+
+
+def test_a_zone_that_is_only_named_is_refused(events):
+    log = events.with_columns(time=pl.lit("2024-01-01 10:00 PST"))
+    with pytest.raises(InputError, match=r"PST.*zone name"):
+        train_rows(log, time_format="%Y-%m-%d %H:%M %Z", split="random")
+
+
+def test_a_third_member_is_measured_against_pairs_of_the_same_members(quick, events):
+    events.write_csv(quick.folder / "log.csv")
+    sets = [["MostPopular", "BM25"], ["MostPopular", "BM25", "ItemKNN"], ["EASE", "Trending"]]
+    merges = ", ".join(f"{{ members = {members} }}" for members in sets)
+    names = "".join(f"generators.{g} = {{}}\n" for g in [*sets[1], "Trending"])
+    quick.configure(f"merges = [{merges}]\n{names}")
+    quick.run("--data", "log.csv")
+    pair, trio, other = (r["recall"] for r in quick.sql("FROM recall WHERE retriever LIKE '%+%'"))
+    (finding,) = quick.sql("FROM findings WHERE topic = 'third_member'")
+    assert other > pair
+    assert json.loads(finding["figures"])["most"] == trio - pair
+
+
+def test_one_comparison_has_one_verdict_and_counts_once(events):
+    generators = {name: {} for name in ("EASE", "CoVisitation", "BM25", "MostPopular", "Trending")}
+    names = list(generators)
+    merges = [{"members": [a, b], "method": "rrf"} for a in names for b in names if a < b]
+    settings = {"suite": "none", "budgets": [5, 20], "generators": generators}
+    deltas = benchmark(events, merges=merges, **settings).deltas
+    same = deltas.filter(pl.col("best_member") == pl.col("best_single"))
+    assert 0 < len(same) < len(deltas)
+    assert same["p_holm", "verdict"].rows() == (
+        same["p_holm_vs_best_single", "verdict_vs_best_single"].rows()
+    )
+    twins = [*merges, *(merge | {"name": f"Twin{at}"} for at, merge in enumerate(merges))]
+    again = benchmark(events, merges=twins, **settings).deltas
+    assert again.head(len(deltas))["p_holm"].to_list() == deltas["p_holm"].to_list()
+
+
+def test_a_held_out_file_from_before_the_train_rows_fails_the_check_and_warns(quick, events):
+    ordered = events.sort("time")
+    ordered.tail(2000).write_csv(quick.folder / "train.csv")
+    ordered.head(400).write_csv(quick.folder / "test.csv")
+    out = quick.run("--data", "train.csv", "--test", "test.csv").out
+    assert "held-out rows are earlier than a train row of the same user" in out
+    assert {c.check_name: c.passed for c in quick.check_results()}["no_time_leak"] is False
+
+
+def test_the_check_on_overlap_does_not_trust_the_splitter(quick, events, monkeypatch):
+    from recs_core.splits import splitter
+
+    pl.concat([events, events.with_columns(pl.col("time") + 10**17)]).write_csv(
+        quick.folder / "a.csv"
+    )
+    monkeypatch.setattr(splitter, "_rows_in_train", lambda held, _: np.zeros(len(held), bool))
+    assert "a/split fails no_overlap" in quick.run("--data", "a.csv", status=1).err
+
+
+def test_the_validation_split_is_checked(quick, events, monkeypatch):
+    from recs_core.splits.splitter import Splitter
+
+    def backwards(splitter, outer):
+        late = outer.train.times > np.median(outer.train.times)
+        return splitter.given(outer.train.where(late), outer.train.where(~late))
+
+    monkeypatch.setattr(Splitter, "validation", backwards)
+    events.write_csv(quick.folder / "log.csv")
+    quick.configure("merges = [{ method = 'quota' }]")
+    assert "log/validation fails no_time_leak" in quick.run("--data", "log.csv", status=1).err

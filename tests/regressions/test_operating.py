@@ -1,0 +1,106 @@
+"""The output folder, the schedule and the commands around them."""
+
+import json
+import subprocess
+import sys
+
+import dagster as dg
+import pytest
+
+from pipelines import location
+from pipelines.orchestration.instance import open_instance
+from warehouse.folder import Folder
+
+
+@pytest.fixture
+def defs(empty, monkeypatch):
+    """Loads the code location, as the UI does."""
+    monkeypatch.setenv("RECS_BENCH_CONFIG", str(empty.path / "benchmark.toml"))
+    monkeypatch.setenv("RECS_BENCH_OUT", str(empty.folder.root))
+    return location.defs
+
+
+def test_the_launchpad_refuses_settings_that_it_would_ignore(defs):
+    job = defs().resolve_job_def("benchmark")
+    with pytest.raises(dg.DagsterInvalidConfigError, match="l2"):
+        dg.validate_run_config(job, {"ops": {"demo__models__EASE": {"config": {"l2": 5}}}})
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_a_schedule_that_was_switched_on_runs_only_if_the_settings_allow(empty, defs, enabled):
+    empty.configure(nightly={"enabled": enabled})
+    repository = defs().get_repository_def()
+    with dg.build_schedule_context(repository_def=repository) as context:
+        tick = repository.get_schedule_def("nightly").evaluate_tick(context)
+    assert len(tick.run_requests) == enabled
+
+
+def test_a_run_that_was_killed_under_another_hostname_gives_up_its_slot(quick):
+    run_id = "11111111-1111-4111-8111-111111111111"
+    tags = {"recs-bench/process": json.dumps([run_id, "former-name", 1, 0])}
+    started = dg.DagsterRunStatus.STARTED
+    quick.instance.add_run(dg.DagsterRun("benchmark", run_id, tags=tags, status=started))
+    quick.run("--dataset", "demo")
+    assert quick.instance.get_run_by_id(run_id).is_failure
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "EXPLAIN ANALYZE COPY (SELECT 1) TO 'x.csv'",
+        "explain (analyze) /* é */ copy recall to 'x.csv'",
+        "WITH w AS (COPY recall TO 'x.csv') SELECT 1",
+        "COPY (PIVOT recall ON budget) TO 'x.csv'",
+        "FROM enable_profiling(save_location = 'x.csv'); SELECT 1",
+    ],
+)
+def test_a_query_cannot_write_a_file(published, new_shell, query):
+    shell = new_shell()
+    shell.write("x.csv", "mine")
+    shell("sql", query, "--out", published.folder.root, status=2)
+    assert (shell.folder / "x.csv").read_text() == "mine"
+
+
+def test_a_query_may_still_explain_and_say_copy(published, shell):
+    out = ("--out", published.folder.root)
+    assert shell.sql("SELECT max(copy) AS copy FROM (SELECT 'copy' AS copy)", *out) == [
+        {"copy": "copy"}
+    ]
+    assert shell.sql("EXPLAIN ANALYZE FROM recall", *out)
+
+
+def test_a_forget_that_was_killed_can_be_repeated(published, new_shell):
+    (published.folder.published / "demo.zip").unlink()  # as far as the killed one had come
+    new_shell()("forget", "demo", "--out", published.folder.root)
+    assert published.query("FROM recall") == []
+    assert not list(published.folder.artifacts.rglob("*.npy"))
+
+
+@pytest.mark.parametrize("name", ["a [b]", "what?"])
+def test_dagsters_settings_are_honoured_in_any_folder(tmp_path, name):
+    with open_instance(folder := Folder(tmp_path / name / "results")) as instance:
+        assert not instance.telemetry_enabled
+    assert (folder.dagster_home / "history" / "runs.db").exists()
+
+
+def test_two_output_folders_can_share_an_artifact_store(new_workplace, tmp_path):
+    one, other, shared = new_workplace("one"), new_workplace("other"), str(tmp_path / "store")
+    one.configure(artifacts=shared)
+    one.run()
+    tables = one.tables()
+    for l2 in (1, 2, 3):
+        other.set_l2(l2, artifacts=shared)
+        other.run()
+    assert one.tables() == tables
+    assert len(list(tmp_path.glob("store/demo/models/EASE/*"))) == 3  # `other` pruned its own first
+
+
+def test_a_chained_artifact_address_is_refused_at_the_start(quick):
+    quick.configure("artifacts = 'simplecache::memory://bench'")
+    assert "chained address" in quick.run("--dataset", "demo", status=2).err
+
+
+def test_redirected_output_is_utf_8_whatever_the_code_page(published):
+    command = [sys.executable, "-m", "pipelines", "sql", "SELECT 'Я▲'", "--format", "csv"]
+    environment = published.environment | {"PYTHONIOENCODING": "cp1252"}
+    assert "Я▲".encode() in subprocess.check_output(command, cwd=published.path, env=environment)
