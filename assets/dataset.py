@@ -63,7 +63,7 @@ class Dataset:
     source: str | None
     """The built-in dataset that it reads; None for the user's files."""
     ties: Ties
-    has_time: bool
+    has_time_column: bool
     rule: SplitRule
     """With a `test` file, this cuts only the validation split."""
     suite: Suite
@@ -89,10 +89,14 @@ class Dataset:
         rule = SPLITS.parse(own.split or {}, kind, f"datasets.{name}.split")
         has_time = has_column or ties == "row"
         suite = Suite.of(_overlaid(shared, own)).for_data(has_time, own.allow_repeats)
-        dataset = cls(name, own, source, ties, has_time, rule, suite, **options)
+        dataset = cls(name, own, source, ties, has_column, rule, suite, **options)
         if dataset.repeats and own.test:
             raise InputError(f"`repeats` needs a split to redo, and {name} has a held-out file.")
         return dataset
+
+    @property
+    def has_time(self) -> bool:
+        return self.has_time_column or self.ties == "row"
 
     @property
     def split_kind(self) -> str:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import asdict
-from logging import INFO, WARNING
 
 import dagster as dg
 import polars as pl
@@ -100,7 +99,7 @@ def interactions(dataset: Dataset) -> dg.AssetsDefinition:
         found, *oddities = describe_rows(main, parts["rows"])
         layout = [] if dataset.source else [f"Columns: {main.describe_roles()}.", *main.notes]
         notes = [*dropped_notes(dropped), *oddities]
-        _announce(dataset, [*layout, found, *notes])
+        _announce(dataset, [*layout[:1], found], notes)
         sizes = {"found": found, "users": parts["rows"].n_users, "items": parts["rows"].n_items}
         return InteractionsArtifact(
             files=io.output,
@@ -140,7 +139,8 @@ def split(dataset: Dataset) -> dg.AssetsDefinition:
         made = splitting.split(splitter, rows.rows(), rows.test_rows())
         for generator in dataset.suite.generators.values():  # before any of them is fitted
             generator.check_memory(made.value.train)
-        _announce(dataset, notes := splitting.notes(splitter, made))
+        notes = splitting.notes(splitter, made, dataset.has_time_column)
+        _announce(dataset, [], notes)
         return _store_split(io, made, eligible, notes)
 
     return asset
@@ -167,10 +167,13 @@ def validation(dataset: Dataset) -> dg.AssetsDefinition:
     return asset
 
 
-def _announce(dataset: Dataset, notes: list[str]) -> None:
-    """At once, so that a long run on a misread log can be stopped."""
-    for note in () if dataset.source else notes:
-        log.log(WARNING if note.startswith("Warning") else INFO, "%s: %s", dataset.name, note)
+def _announce(dataset: Dataset, account: list[str], notes: list[str]) -> None:
+    """The account and any warnings at once, so that a long run on a misread log can be stopped."""
+    if dataset.settings.path:
+        for line in account:
+            log.info("%s: %s", dataset.name, line)
+        for note in (note for note in notes if note.startswith("Warning")):
+            log.warning("%s: %s", dataset.name, note)
 
 
 def _store_split(

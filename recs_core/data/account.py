@@ -29,9 +29,10 @@ def describe_rows(log: Log, rows: Interactions) -> list[str]:
         found.append(f"{pl.Series(rows.times).n_unique():,} distinct times, from {extent}")
         if len(stray := rows.times[(rows.times < first) | (rows.times > last)]):
             notes.append(
-                f"Warning: {len(stray):,} rows have a stray time, such as {_day(stray.max())}, "
-                f"far outside {extent}. They count as their users' first or last rows, and no "
-                "model takes them for the present. Correct them, or drop them with `filter`."
+                f"Warning: {len(stray):,} of the rows have a stray time, such as "
+                f"{_day(stray.max())}, far outside {extent}. They count as their users' first or "
+                "last rows, but no model takes them for the present. Correct them, or drop them "
+                "with `filter`."
             )
     counts = {"user": rows.lengths, "item": np.bincount(rows.items)}
     for role, each in ids.items():

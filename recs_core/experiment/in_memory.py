@@ -70,7 +70,7 @@ def benchmark(
     suite = suite.for_data(rows.times is not None, allow_repeats)
     made = splitting.split(splitter, rows)
     notes = (f"Columns: {log.describe_roles()}.", *dropped_notes(log.dropped), *log.notes)
-    notes += (*describe_rows(log, rows), *splitting.notes(splitter, made))
+    notes += (*describe_rows(log, rows), *splitting.notes(splitter, made, "time" in log.roles))
     return run(suite, splitter, made.require(), notes)
 
 

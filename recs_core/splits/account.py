@@ -11,8 +11,9 @@ from recs_core.splits.splitter import Split
 _LOW_REACH = 0.5
 
 
-def describe_split(split: Split, ties: Ties) -> list[str]:
-    counts, future = split.counts, split.counts.future_share
+def describe_split(split: Split, ties: Ties, has_time_column: bool) -> list[str]:
+    # Positions in a file do not say whose rows came first.
+    counts, future = split.counts, has_time_column and split.counts.future_share
     blocked, reach = len(split.item_filter.blocked), reachable(split).mean()
     notes = [
         *dropped_notes(split.dropped),
@@ -27,7 +28,7 @@ def describe_split(split: Split, ties: Ties) -> list[str]:
         blocked and f"{blocked:,} train items are not eligible.",
         f"{'Warning: only ' if reach < _LOW_REACH else ''}{_percent(reach)} of the judged held-out "
         "rows are reachable: their item is in the train rows, and eligible.",
-        _tied_times(split, ties),
+        has_time_column and _tied_times(split, ties),
         future
         and f"Warning: {_percent(future)} of train rows are later than the average held-out row, "
         "which can flatter recall. The time-cut split has none.",
@@ -47,13 +48,14 @@ def _tied_times(split: Split, ties: Ties) -> str | None:
         return None
     train, held = (pl.DataFrame({"user": p.users(), "time": p.times}) for p in split.judged())
     share = len(held.join(train, ["user", "time"], "semi")) / len(held)
-    note = f"{_percent(share)} of them have the same time as one of their user's train rows"
+    note = f"{_percent(share)} of the judged held-out rows have the same time as "
+    note += "a train row of their user"
     if share and ties == "item":
         return (
-            f"Warning: {note.replace('them', 'the judged held-out rows')}, and equal times are "
-            "ordered by item id. A model of order can learn that; `--ties shuffle` prevents it."
+            f"Warning: {note}, and equal times are ordered by item id. A model of order can learn "
+            "that; `--ties shuffle` prevents it."
         )
-    return f"{note} (`ties` is {ties})."
+    return f"{note}."
 
 
 def _percent(share: float) -> str:

@@ -68,7 +68,7 @@ def test_ties_by_item_are_still_there_and_warn(quick, noise):
     assert "Warning: 100% of the judged held-out rows have the same time" in by_item.out
     leaked = quick.sql("SELECT recall FROM recall WHERE retriever = 'NextItem'")[0]["recall"]
     shuffled = quick.run("--data", "log.csv", "--split", "leave-one-out")
-    assert "100% of them have the same time" in shuffled.out
+    assert "\n100% of the judged held-out rows have the same time" in shuffled.out
     fair = quick.sql("SELECT recall FROM recall WHERE retriever = 'NextItem'")[0]["recall"]
     assert fair < 0.15 < leaked  # chance is 0.112
 
@@ -135,7 +135,7 @@ def test_a_stray_time_is_reported_and_is_not_the_present(quick, events):
         out = quick.run("--data", f"{name}.csv").out
         quick("export", "--dataset", name, "--retriever", "Trending", "--to", name)
         served.append(recs_core.load(quick.folder / name).retrieve("nobody", 10).item_ids)
-        assert ("1 rows have a stray time, such as 2099-01-01" in out) == (name == "stray")
+        assert ("1 of the rows have a stray time, such as 2099-01-01" in out) == (name == "stray")
     assert served[0] == served[1]
 
 

@@ -32,10 +32,10 @@ def validation_split(splitter: Splitter, outer: Split) -> Checked[Split]:
     return _checked(splitter.validation(outer), splitter.rule)
 
 
-def notes(splitter: Splitter, made: Checked[Split]) -> list[str]:
+def notes(splitter: Splitter, made: Checked[Split], has_time_column: bool) -> list[str]:
     early = len(made.offenders.get("no_time_leak", ()))
     leak = f"Warning: {early:,} held-out rows are earlier than a train row of the same user."
-    return [*describe_split(made.value, splitter.ties), *([leak] if early else [])]
+    return [*describe_split(made.value, splitter.ties, has_time_column), *([leak] if early else [])]
 
 
 def _checked(split: Split, rule: SplitRule | None) -> Checked[Split]:
