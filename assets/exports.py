@@ -22,7 +22,7 @@ from assets.sources.addresses import checksums
 from recs_core.data.interactions import Interactions
 from recs_core.errors import InputError, unknown
 from recs_core.experiment.in_memory import refit
-from recs_core.retrieval.generators import Imported
+from recs_core.retrieval.generators import Custom, Imported
 from recs_core.retrieval.merges import Plan, parse_plan
 from recs_core.serving.retriever import Retriever
 from recs_core.serving.training_table import training_table
@@ -62,7 +62,8 @@ class Exporter:
         names = dict.fromkeys(member for merge in plan.values() for member in merge.sources)
         models = {name: self._artifact(f"models/{name}", ModelArtifact) for name in names}
         for name, model in models.items():
-            if model.generator.own_code() not in ("", model.own_code):
+            is_own = isinstance(model.generator, Custom) and not model.generator.is_adapter
+            if is_own and model.generator.own_code() != model.own_code:
                 raise InputError(f"the code of {name} changed after it was benchmarked. Run again.")
         return models
 

@@ -50,7 +50,7 @@ def at_scale(users: int, rows: int) -> Measured:
 
 
 def whole_commands(dataset: str, log: Path, split: str) -> dict[str, Measured]:
-    run = ["run", "--data", str(log), "--name", dataset, "--split", split]
+    run = ["run", "--data", str(log), "--name", dataset, "--split", split, "--ties", "item"]
     with TemporaryDirectory() as name:
         folder = Path(name)
         measure(folder, *run, "--out", "compiled")

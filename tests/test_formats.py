@@ -1,4 +1,4 @@
-"""What release 0.1.0 stored, made from `demo`. Every later release must open it whole."""
+"""What releases have stored, made from `demo`. Every later release must open it whole."""
 
 import json
 import shutil
@@ -11,6 +11,7 @@ import pytest
 import recs_core
 from assets.artifacts.base import Artifact
 from pipelines.project import Project
+from warehouse import publications
 from warehouse.folder import Folder
 from warehouse.rebuild import rebuild
 
@@ -75,6 +76,27 @@ def test_an_exported_retriever_gives_the_same_lists(name):
     retriever = recs_core.load(STORED / "exports" / name)
     for user_id, items in EXPECTED["lists"][name].items():
         assert retriever.retrieve(user_id, 8).item_ids == items
+
+
+def test_an_export_of_version_2_gives_the_same_lists():
+    retriever = recs_core.load(STORED.with_name("v2") / "export")
+    for user_id, items in EXPECTED["lists"]["Auto"].items():
+        assert retriever.retrieve(user_id, 8).item_ids == items
+
+
+def test_an_export_of_version_1_is_replaced_whole(old):
+    recs_core.save(
+        recs_core.load(old.folder / "exports/Sum"), folder := old.folder / "exports/Auto"
+    )
+    assert recs_core.load(folder).name == "Sum"
+    assert not (folder / "train.npz").exists()
+
+
+def test_a_publication_of_version_2_rebuilds_the_warehouse(shell):
+    shutil.copytree(STORED.with_name("v2") / "results", folder := shell.folder / "results")
+    rebuild(Folder(folder))
+    assert [row["retriever"] for row in shell.sql("FROM retrievers")] == ["ItemKNN", "MostPopular"]
+    assert publications.find(Folder(folder), "demo").settings
 
 
 def test_a_newer_warehouse_is_refused(old):

@@ -16,8 +16,9 @@ from warehouse.database import connect
 from warehouse.folder import Folder
 
 _ALLOWED = (StatementType.SELECT, StatementType.EXPLAIN, StatementType.MULTI)  # PIVOT is MULTI
-_WRITING = (b"COPY", b"EXPORT", b"IMPORT", b"ATTACH", b"INSTALL", b"FORCE", b"CREATE", b"UPDATE")
-_BEFORE_A_STATEMENT = (b"(", b")", b"EXPLAIN", b"ANALYZE", b"ANALYSE", b"VERBOSE")
+_WRITING = (b"COPY", b"EXPORT", b"IMPORT", b"ATTACH", b"INSTALL", b"CREATE", b"UPDATE", b"PREPARE")
+_BEFORE_A_STATEMENT = (b"(", b")", b"EXPLAIN", b"ANALYZE", b"ANALYSE", b"VERBOSE", b"FORCE")
+_AFTER_A_NAME = re.compile(rb"|FROM|AS|IS|IN|[),.=<>!+*/|:;-]")
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+$)")
 _TABLE_ROWS = 1000
 
@@ -42,7 +43,7 @@ def _writes(statement: str) -> bool:
     tokens = [(at, kind) for at, kind in duckdb.tokenize(statement) if kind != token_type.comment]
     words = [re.split(rb"(?<=.)\b|(?<=\W)", text[at : at + 16])[0].upper() for at, _ in tokens]
     return any(
-        word in _WRITING and before in _BEFORE_A_STATEMENT and after not in (b")", b",", b".")
+        word in _WRITING and before in _BEFORE_A_STATEMENT and not _AFTER_A_NAME.fullmatch(after)
         for before, word, after in zip([b"(", *words], words, [*words[1:], b""], strict=False)
     )
 

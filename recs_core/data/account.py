@@ -37,10 +37,10 @@ def describe_rows(log: Log, rows: Interactions) -> list[str]:
     counts = {"user": rows.lengths, "item": np.bincount(rows.items)}
     for role, each in ids.items():
         notes += _dominant_id(log, role, each, counts[role])
-        if each.str.ends_with(".0").all():
+        if 2 * each.str.ends_with(".0").sum() > len(each):
             notes.append(
-                f"Every {role} id ends in '.0', as if it had been stored as a float. The ids are "
-                "kept as written, and a request may leave the '.0' out."
+                f"The {role} ids end in '.0', as if they had been stored as floats. They are kept "
+                "as written, and a request may leave the '.0' out."
             )
     return [f"Found {'; '.join(found)}.", *notes]
 

@@ -36,7 +36,8 @@ def as_text(cells: pl.Series) -> pl.Series:
         return whole.zip_with((cells == cells.floor()).fill_null(False), cells.cast(pl.String))
     if cells.dtype == pl.Binary and (cells.bin.size() == 16).all():
         digits = cells.bin.encode("hex")
-        if not digits.str.contains("^([2-7].)*$").all():  # not printable, so a UUID
+        is_text = "^([2-7].|[cd].[89ab].|e.([89ab].){2}|f.([89ab].){3})*$"  # printable UTF-8
+        if not digits.str.contains(is_text).all():
             return digits.str.replace("(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-")
     try:
         text = cells.cast(pl.String)

@@ -12,7 +12,7 @@ import polars as pl
 from recs_core.data.cells import CellError, as_ids, as_numbers, as_text, refuse_any
 from recs_core.data.filtering import filter_columns, passes
 from recs_core.data.nesting import explode, flatten, split_lists
-from recs_core.data.roles import HEAD_ROWS, find_roles
+from recs_core.data.roles import HEAD_ROWS, candidates, find_roles
 from recs_core.data.settings import IN_SETTINGS, LogSettings
 from recs_core.data.times import as_times
 from recs_core.errors import InputError
@@ -21,6 +21,7 @@ SPLIT_NEEDS = "A split needs at least one user with two rows, each with a user a
 MAX_VALUE = 1e12
 
 _LARGE_SHARE = 0.1
+_GUESSED = "It was taken as the time of the event. If it is not, pass --time none."
 _HINTS = {
     "empty user": "if they are not anonymous events, choose another column with --user",
     "empty item": "if they are not events without an item, choose another column with --item",
@@ -118,11 +119,17 @@ def clean_columns(
     if frame.is_empty():
         raise InputError(f"there are no rows. {SPLIT_NEEDS}")
     items = split_lists(frame[roles["item"]], settings.item_separator)
-    frame, origins = explode(frame.with_columns(items))
+    frame, origins = explode(frame.with_columns(items), roles.values())
+    time = roles.get("time", "")
+    is_named = settings.time is not None or candidates("time", [time]) or time == "column 4"
+    guessed = "" if is_named else time
     try:
         rows, dropped = _usable_rows(frame, roles, settings)
     except CellError as error:
-        raise CellError(origins[error.row], error.problem) from None
+        hint = f" {_GUESSED}" if guessed and f"column {guessed!r}" in error.problem else ""
+        raise CellError(origins[error.row], error.problem + hint) from None
+    if guessed and rows.n_unique(["item", "time"]) == rows["item"].n_unique() < len(rows) / 2:
+        raise InputError(f"each item has one date in {guessed!r}. {_GUESSED}")
     hints = [
         f"dropped {count / frame.height:.0%} of the rows ({reason}): {_HINTS[reason]}"
         for reason, count in dropped.items()
@@ -200,7 +207,8 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
         raise InputError(f"expected a Polars or pandas frame, not {type(frame).__name__}.")
     if not frame.columns.is_unique:
         raise InputError("two columns of the frame have the same name. Rename one.")
-    for level, name in enumerate(frame.index.names):  # an index of times is the time column
+    has_time = candidates("time", list(map(str, frame.columns)))
+    for level, name in () if has_time else enumerate(frame.index.names):
         if (index := frame.index.get_level_values(level)).dtype.kind == "M" and name not in frame:
             frame = frame.assign(**{str(name or "index"): index})
     # Arrow refuses a column of mixed Python objects, such as the ids 7 and "85123A".
@@ -212,6 +220,6 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
 def _is_nested(cells: Any) -> bool:
     """Whether a pandas column holds lists or dicts that Arrow can give one type."""
     if any(isinstance(cell, list | dict | np.ndarray) for cell in cells.head(HEAD_ROWS)):
-        with suppress(TypeError, ValueError):
+        with suppress(TypeError, ValueError, NotImplementedError, OverflowError):
             return pl.Series(pl.from_pandas(cells)).dtype.is_nested()
     return False

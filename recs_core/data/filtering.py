@@ -12,7 +12,7 @@ from recs_core.data.settings import IN_SETTINGS, LogSettings
 from recs_core.data.times import as_times
 from recs_core.errors import InputError
 
-_TEXT_WORDS = ("CONCAT", "TEXT", "VARCHAR")
+_AS_TEXT = r'col\("{}"\)\.(strict_)?cast\(String\)'
 
 
 def filter_columns(condition: str | None, columns: Sequence[str]) -> dict[str, str]:
@@ -40,35 +40,34 @@ def passes(frame: pl.DataFrame, settings: LogSettings, time: str | None) -> pl.S
             except CellError as error:
                 fault = fault or error
 
-    # Only the condition knows that `zip = '007'` wants text and `price > 9` a number. So a column
-    # starts as text if it stands beside text, and as few change type as the condition requires.
-    query = f"SELECT ({settings.filter}\n) AND TRUE AS passes FROM self"
-    numeric = typed.keys() - _beside_text(str(settings.filter))
-    failures = []
-    for count in range(len(typed) + 1):
-        for changed in combinations(typed, count):
-            columns = pl.DataFrame(given | {name: typed[name] for name in numeric ^ set(changed)})
+    # Only the condition knows that `zip = '007'` wants text and `price > 9` a number. So convert
+    # as many columns as its types allow, but none that it would turn back into text.
+    query, failures = f"SELECT ({settings.filter}\n) AND TRUE AS passes FROM self", []
+    for count in range(len(typed), -1, -1):
+        for names in combinations(typed, count):
+            columns = pl.LazyFrame(given | {name: typed[name] for name in names})
             try:
-                return columns.sql(query).to_series().fill_null(False)
+                plan = (result := columns.sql(query)).explain()
+                if not any(re.search(_AS_TEXT.format(re.escape(name)), plan) for name in names):
+                    kept = result.collect().to_series().fill_null(False)
+                    _refuse_ordering_as_text(str(settings.filter), typed.keys() - set(names))
+                    return kept
             except pl.exceptions.PolarsError as error:
                 failures.append(error)
-    if fault and any("numeric" in str(failure) for failure in failures):
+    if fault and "numeric" in str(failures[-1]):
         raise CellError(fault.row, f"filter {settings.filter!r} cannot be used: {fault.problem}")
-    raise _unusable(settings.filter, failures[0])
+    raise _unusable(settings.filter, failures[-1])
 
 
-def _beside_text(condition: str) -> set[str]:
-    """The names that share a comparison with quoted text, or with an operation on text."""
-    names: set[str] = set()
-    clause: list[str] = []
-    for token in [*re.findall(r"""'[^']*'|"[^"]*"|\w+|\|\|""", condition), "AND"]:
-        if token.upper() not in ("AND", "OR", "THEN"):
-            clause.append(token)
-            continue
-        if any(word[0] in "'|" or word.upper() in _TEXT_WORDS for word in clause):
-            names.update(word.strip('"') for word in clause)
-        clause = []
-    return names
+def _refuse_ordering_as_text(condition: str, names: set[str]) -> None:
+    """As text, 9 is more than 10. Beside a quoted value that is meant, and otherwise it is not."""
+    for name in names:
+        column, sign = rf'"?\b{re.escape(name)}\b"?', r"(?<![<>])[<>]=?+(?!>)"
+        if re.search(rf"[^'\s]\s*{sign}\s*{column}|{column}\s*{sign}\s*[^'\s]", condition):
+            raise InputError(
+                f"filter {condition!r} uses {name!r} both as text and as a number. Write "
+                f"CAST({name} AS DOUBLE) for the number, or IS NOT NULL to test for an empty cell."
+            )
 
 
 def _numbers(text: pl.Series, settings: LogSettings) -> pl.Series:

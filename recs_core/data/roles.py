@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from recs_core.data.nesting import parent_of
 from recs_core.data.settings import IN_SETTINGS, LogSettings
 from recs_core.data.times import holds_times
 from recs_core.errors import InputError, unknown
@@ -38,6 +39,11 @@ _NAMES = {
     "rank": ("rank|position",),
     "score": ("score|prediction|similarity",),
 }
+_NOT_AN_EVENT = (
+    "release|publish|launch|birth|^dob$|signup|regist|joined|since|valid|expir|load|ingest|export"
+    "|updated|modified"
+)
+"""Words in the name of a date that describes the user, the item or the file."""
 BY_POSITION = ("user", "item", "value", "time")
 HEAD_ROWS = 100
 
@@ -109,11 +115,15 @@ def find_roles(
         raise InputError(f"one column cannot have two roles: {given}.")
 
     def free() -> list[str]:
-        """A list that holds neither the user nor the item does not describe this event."""
-        unused = [column for column in columns if column not in roles.values()]
+        """A list describes the event only if it lies beside a list of users or of items."""
         ids = [roles[role] for role in ("user", "item") if role in roles]
-        is_flat = len(ids) == 2 and all(head[column].dtype != pl.List for column in ids)
-        return [column for column in unused if not (is_flat and head[column].dtype == pl.List)]
+        parents = {parent_of(column) for column in ids if head[column].dtype == pl.List}
+        return [
+            column
+            for column in columns
+            if column not in roles.values()
+            and (head[column].dtype != pl.List or len(ids) < 2 or parent_of(column) in parents)
+        ]
 
     notes = []
     missing = [role for role in wanted if role not in roles]
@@ -123,7 +133,8 @@ def find_roles(
     else:
         notes += _take_by_position(missing, head, roles)
     if "time" in wanted and "time" not in roles:
-        times = [column for column in free() if holds_times(head[column], not has_header)]
+        others = (c for c in free() if not re.search(_NOT_AN_EVENT, normalize_header(c)))
+        times = [column for column in others if holds_times(head[column], not has_header)]
         if len(times) == 1:
             roles["time"] = times[0]
             notes.append(f"took {times[0]!r} as the time: no other column holds times")

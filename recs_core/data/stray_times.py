@@ -4,25 +4,26 @@ import numpy as np
 
 from recs_core.numerics.arrays import Int64Array
 
-_MOST_STRAYS = 0.1
-_LEAST_GAP = 30 * 86_400e9
+_MOST_STRAYS = 0.25
+_DAY = 86_400e9
 
 
 def usual_times(times: Int64Array) -> tuple[int, int]:
     """The earliest and the latest time that is not stray.
 
-    Up to a tenth of the rows at either end are stray if a long gap parts them from the rest. The
+    Up to a quarter of the rows at either end are stray if a long gap parts them from the rest. The
     more they are, the longer it must be. Logs often start slowly, so an early gap must be longer.
     """
     ordered, most = np.sort(times), int(np.ceil(_MOST_STRAYS * len(times)))
     if len(times) <= 2 * most:
         return int(ordered[0]), int(ordered[-1])
-    extent = float(ordered[-most - 1]) - float(ordered[most])
+    extent = 1.6 * (float(ordered[-most - 1]) - float(ordered[most]))  # of the middle half
 
     def edge(inwards: Int64Array, least: float) -> int:
         gaps = np.abs(np.diff(inwards[: most + 1].astype(np.float64)))
         share = np.arange(1, most + 1) / len(times)
-        wide = np.flatnonzero(gaps > np.maximum(_LEAST_GAP, extent * (least + 20 * share)))
+        shortest = np.where((share <= 0.1) | (share == share[0]), 30, 3650) * _DAY
+        wide = np.flatnonzero(gaps > np.maximum(shortest, extent * (least + 20 * share)))
         return int(inwards[wide[-1] + 1 if len(wide) else 0])
 
     return edge(ordered, 2), edge(ordered[::-1], 0.2)

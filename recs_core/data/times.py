@@ -28,7 +28,10 @@ _PLAIN_DATES = [
 _DAY_FIRST = [f"%d{gap}%m{gap}{year}" for year in ("%Y", "%y") for gap in "/.-"]
 _MONTH_FIRST = [f"%m{gap}%d{gap}{year}" for year in ("%Y", "%y") for gap in "/.-"]
 _NUMBER = re.compile(r"[-+]?(\d{1,3}([.,\s]\d{3})+|\d+)([.,]\d*)?([eE][-+]?\d+)?")
-_DATE = r"\d[-/.]\d\d?[-/.]\d|\d[ -][A-Za-z]{3,9}[ -]\d\d|[A-Za-z]{3} \d\d?,? \d{4}"
+_DATE = (  # with dots it needs its century, or a version number would pass
+    r"\d[-/]\d\d?[-/]\d|\d{4}\.\d\d?\.\d|\d\.\d\d?\.\d{4}"
+    r"|\d[ -][A-Za-z]{3,9}[ -]\d\d|[A-Za-z]{3} \d\d?,? \d{4}"
+)
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
@@ -60,7 +63,7 @@ def as_times(cells: pl.Series, settings: LogSettings) -> pl.Series:
 
 
 def holds_times(cells: pl.Series, numbers_too: bool) -> bool:
-    """Whether these first cells are all dates or, with `numbers_too`, Unix times since 1995."""
+    """Whether these first cells are all dates or, with `numbers_too`, such numbers."""
     while cells.dtype == pl.List:
         cells = cells.explode(empty_as_null=True)
     if cells.dtype != pl.String:
@@ -70,8 +73,9 @@ def holds_times(cells: pl.Series, numbers_too: bool) -> bool:
     if text.str.contains(_DATE).all():
         return any(not times.has_nulls() for times in _day_or_month_first(text))
     numbers = text.cast(pl.Float64, strict=False).fill_null(0)
-    scales = _NANOSECONDS.values()
-    return numbers_too and any((numbers * ns).is_between(7.9e17, 4.1e18).all() for ns in scales)
+    as_unix = ((numbers * ns).is_between(7.9e17, 4.1e18) for ns in _NANOSECONDS.values())
+    as_digits = text.str.contains(r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?$")
+    return numbers_too and any(fits.sum() >= 0.9 * len(text) for fits in (as_digits, *as_unix))
 
 
 def is_number(text: str) -> bool:
@@ -163,7 +167,7 @@ def _with_python_format(text: pl.Series, form: str) -> pl.Series:
         text = text.str.replace("GMT", "UTC")
         if "%z" not in codes:
             problem = "has a zone name other than UTC or GMT, which is ambiguous. Write offsets."
-            refuse_any(~text.str.contains("UTC"), text, problem)
+            refuse_any(~text.str.contains(r"UTC($|\s)"), text, problem)
     same = {".%f": "%.f", "%z": "%#z"}
     return _with_format(text, "".join(same.get(code, code) for code in codes))
 

@@ -21,14 +21,13 @@ class IdIndex:
 
     def __init__(self, ids: list[str]) -> None:
         self.of = {text: at for at, text in enumerate(ids)}
-        self._suffix = ".0" if all(text.endswith(".0") for text in ids) else ""
 
     def spelled(self, given: object) -> str:
-        """As the data writes it: 7.0 is `7`, unless every id ends in `.0`. None is no one's id."""
+        """As the data writes it: 7 and 7.0 are `7`, or else `7.0`. None is no one's id."""
         if isinstance(given, float | np.floating) and given.is_integer():
             given = int(given)
         text = "" if given is None else str(given)
-        return text if text.endswith(self._suffix) else text + self._suffix
+        return f"{text}.0" if text not in self.of and f"{text}.0" in self.of else text
 
     def indices(self, ids: Iterable[object]) -> Indices:
         """-1 for an unknown id."""

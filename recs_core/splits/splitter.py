@@ -101,6 +101,7 @@ class Splitter:
             f"the {self.rule.KIND} split leaves no user to judge. It needs {self.rule.NEEDS}, and "
             "a held-out item that is new to that user unless `allow_repeats` is set. "
             f"The other splits are {others}."
+            + (" If the time is not that of the event, pass --time none." * self.rule.BY_TIME)
         )
 
     def given(self, train: Interactions, held_out: Interactions) -> Split:

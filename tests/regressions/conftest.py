@@ -9,13 +9,21 @@ import pytest
 ONE_GENERATOR = 'suite = "none"\nbudgets = [10]\ngenerators.EASE = {}\n'
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each test of a whole command takes seconds, and there are many."""
+    for item in items:
+        if "command" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def cases():
     return Path(__file__).with_name("cases")
 
 
 @pytest.fixture
-def quick(shell):
+def command(shell):
     """A shell whose settings have EASE alone. More may follow them."""
     shell.configure = lambda more: shell.write("benchmark.toml", ONE_GENERATOR + more)
     shell.run = lambda *flags, status=0: shell("run", "--no-timing", *flags, status=status)

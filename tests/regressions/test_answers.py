@@ -61,15 +61,15 @@ def test_buy_again_does_not_beat_chance_on_noise(noise):
     assert recall(results)["BuyAgain"] < 0.1 + 3.5 * np.sqrt(0.09 / 400)
 
 
-def test_ties_by_item_are_still_there_and_warn(quick, noise):
-    noise(1000, 100, 12, tied=True).write_csv(quick.folder / "log.csv")
-    quick.configure("generators.NextItem = { l2 = 10 }")
-    by_item = quick.run("--data", "log.csv", "--split", "leave-one-out", "--ties", "item")
+def test_ties_by_item_are_still_there_and_warn(command, noise):
+    noise(1000, 100, 12, tied=True).write_csv(command.folder / "log.csv")
+    command.configure("generators.NextItem = { l2 = 10 }")
+    by_item = command.run("--data", "log.csv", "--split", "leave-one-out", "--ties", "item")
     assert "Warning: 100% of the judged held-out rows have the same time" in by_item.out
-    leaked = quick.sql("SELECT recall FROM recall WHERE retriever = 'NextItem'")[0]["recall"]
-    shuffled = quick.run("--data", "log.csv", "--split", "leave-one-out")
+    leaked = command.sql("SELECT recall FROM recall WHERE retriever = 'NextItem'")[0]["recall"]
+    shuffled = command.run("--data", "log.csv", "--split", "leave-one-out")
     assert "\n100% of the judged held-out rows have the same time" in shuffled.out
-    fair = quick.sql("SELECT recall FROM recall WHERE retriever = 'NextItem'")[0]["recall"]
+    fair = command.sql("SELECT recall FROM recall WHERE retriever = 'NextItem'")[0]["recall"]
     assert fair < 0.15 < leaked  # chance is 0.112
 
 
@@ -80,28 +80,28 @@ def test_shuffled_ties_do_not_depend_on_the_order_of_the_rows(noise):
     assert not rows.equals(train_rows(log, split="leave-one-out", ties="item"))
 
 
-def test_there_is_no_advice_when_nothing_is_reachable(quick, cases):
-    out = quick.run("--data", cases / "nothing_reachable.csv").out
+def test_there_is_no_advice_when_nothing_is_reachable(command, cases):
+    out = command.run("--data", cases / "nothing_reachable.csv").out
     assert "Ship" not in out
     assert "no advice at N = 10: no held-out item is both in the train rows" in out
-    assert quick.sql("FROM advice") == []
-    assert "no advice at N = 10" in (quick.folder / "results/report.html").read_text()
+    assert command.sql("FROM advice") == []
+    assert "no advice at N = 10" in (command.folder / "results/report.html").read_text()
     key = (["nothing_reachable", "published"], "no_warnings")
-    (check,) = (c for c in quick.check_results() if (c.asset_key.path, c.check_name) == key)
+    (check,) = (c for c in command.check_results() if (c.asset_key.path, c.check_name) == key)
     assert not check.passed and "no advice" in check.description
 
 
-def test_there_is_no_advice_from_a_handful_of_users_or_for_the_whole_catalogue(quick, events):
-    events.write_csv(quick.folder / "log.csv")
-    quick.configure("datasets.few = { path = 'log.csv', sample_users = 5 }")
-    out = quick.run("--dataset", "few", "--data", "log.csv", "--budgets", "10,90").out
+def test_there_is_no_advice_from_a_handful_of_users_or_for_the_whole_catalogue(command, events):
+    events.write_csv(command.folder / "log.csv")
+    command.configure("datasets.few = { path = 'log.csv', sample_users = 5 }")
+    out = command.run("--dataset", "few", "--data", "log.csv", "--budgets", "10,90").out
     assert "no advice at N = 10 and 90: only 5 users are judged" in out
     assert "no advice at N = 90: most users have only" in out
-    assert quick.sql("SELECT dataset, budget FROM advice") == [{"dataset": "log", "budget": 10}]
+    assert command.sql("SELECT dataset, budget FROM advice") == [{"dataset": "log", "budget": 10}]
 
 
-def test_a_marker_for_guests_is_pointed_out(quick, cases):
-    out = quick.run("--data", cases / "guest_marker.csv").out
+def test_a_marker_for_guests_is_pointed_out(command, cases):
+    out = command.run("--data", cases / "guest_marker.csv").out
     (warning,) = (line for line in out.splitlines() if "the user 'NA' has 67%" in line)
     assert warning.startswith("Warning") and "--user session_id" in warning
     condition = warning.partition("`filter` ")[2].partition(", or")[0]
@@ -109,12 +109,12 @@ def test_a_marker_for_guests_is_pointed_out(quick, cases):
     assert "NA" not in train_rows(log, filter=condition, split="random")["user"]
 
 
-def test_imported_lists_that_lead_are_named_beside_the_advice(quick, events):
-    events.write_csv(quick.folder / "log.csv")
-    events.sort("time", descending=True)["user", "item"].write_csv(quick.folder / "lists.csv")
+def test_imported_lists_that_lead_are_named_beside_the_advice(command, events):
+    events.write_csv(command.folder / "log.csv")
+    events.sort("time", descending=True)["user", "item"].write_csv(command.folder / "lists.csv")
     imported = "generators.Production = { kind = 'Imported', path = 'lists.csv' }"
-    quick.configure(f"generators.Tuned = {{ kind = 'EASE', tune = {{ l2 = [9] }} }}\n{imported}")
-    out = quick.run("--data", "log.csv", "--split", "leave-one-out").out
+    command.configure(f"generators.Tuned = {{ kind = 'EASE', tune = {{ l2 = [9] }} }}\n{imported}")
+    out = command.run("--data", "log.csv", "--split", "leave-one-out").out
     assert "Production leads at N = 10, with a held-out recall of 1.000" in out.partition("Ship")[2]
 
 
@@ -126,50 +126,50 @@ def test_held_out_rows_do_not_count_towards_a_minimum(events, split):
     assert rows["user"].value_counts()["count"].min() >= 6
 
 
-def test_a_stray_time_is_reported_and_is_not_the_present(quick, events):
+def test_a_stray_time_is_reported_and_is_not_the_present(command, events):
     stray = events.head(1).with_columns(item=pl.lit("odd"), time=pl.lit(4_070_908_800 * 10**9))
-    quick.configure("generators.Trending = {}")
+    command.configure("generators.Trending = {}")
     served = []
     for name, log in [("clean", events), ("stray", pl.concat([events, stray]))]:
-        log.write_csv(quick.folder / f"{name}.csv")
-        out = quick.run("--data", f"{name}.csv").out
-        quick("export", "--dataset", name, "--retriever", "Trending", "--to", name)
-        served.append(recs_core.load(quick.folder / name).retrieve("nobody", 10).item_ids)
+        log.write_csv(command.folder / f"{name}.csv")
+        out = command.run("--data", f"{name}.csv").out
+        command("export", "--dataset", name, "--retriever", "Trending", "--to", name)
+        served.append(recs_core.load(command.folder / name).retrieve("nobody", 10).item_ids)
         assert ("1 of the rows have a stray time, such as 2099-01-01" in out) == (name == "stray")
     assert served[0] == served[1]
 
 
-def test_rows_that_are_added_behind_a_view_are_read(quick, events):
-    events.head(2000).write_parquet(file := quick.folder / "rows.parquet")
-    with duckdb.connect(quick.folder / "shop.duckdb") as db:
+def test_rows_that_are_added_behind_a_view_are_read(command, events):
+    events.head(2000).write_parquet(file := command.folder / "rows.parquet")
+    with duckdb.connect(command.folder / "shop.duckdb") as db:
         db.execute(f"CREATE VIEW events AS FROM '{file}'")
-    quick.run("--data", "shop.duckdb")
-    assert "Nothing has changed" in quick.run("--dataset", "shop").err
+    command.run("--data", "shop.duckdb")
+    assert "Nothing has changed" in command.run("--dataset", "shop").err
     events.write_parquet(file)
-    assert "2,400 rows kept" in quick.run("--dataset", "shop").out
+    assert "2,400 rows kept" in command.run("--dataset", "shop").out
 
 
-def test_an_export_is_never_stale_without_saying_so(quick, events):
-    (quick.folder / "log").mkdir()
-    events.head(2000).write_csv(quick.folder / "log/a.csv")
-    quick.run("--data", "log")
+def test_an_export_is_never_stale_without_saying_so(command, events):
+    (command.folder / "log").mkdir()
+    events.head(2000).write_csv(command.folder / "log/a.csv")
+    command.run("--data", "log")
     export = ("export", "--retriever", "EASE", "--to", "served")
-    assert quick(*export).err == ""
-    quick.configure("generators.ItemKNN = {}")
-    assert "the settings differ" in quick(*export).err
-    events.tail(400).write_csv(quick.folder / "log/b.csv")
-    assert "Run `recs-bench run --dataset log` first" in quick(*export, status=2).err
-    assert "has changed" in quick(*export, "--benchmarked").err
+    assert command(*export).err == ""
+    command.configure("generators.ItemKNN = {}")
+    assert "the settings differ" in command(*export).err
+    events.tail(400).write_csv(command.folder / "log/b.csv")
+    assert "Run `recs-bench run --dataset log` first" in command(*export, status=2).err
+    assert "has changed" in command(*export, "--benchmarked").err
 
 
-def test_an_export_is_prepared_as_the_train_rows_were(quick, events):
-    events.write_csv(quick.folder / "log.csv")
+def test_an_export_is_prepared_as_the_train_rows_were(command, events):
+    events.write_csv(command.folder / "log.csv")
     split = "split = { kind = 'leave-one-out', max_history = 3 }"
-    quick.configure(f"generators.MostPopular = {{}}\n[datasets.log]\npath = 'log.csv'\n{split}")
-    quick.run()
-    quick("export", "--retriever", "MostPopular", "--to", "served")
+    command.configure(f"generators.MostPopular = {{}}\n[datasets.log]\npath = 'log.csv'\n{split}")
+    command.run()
+    command("export", "--retriever", "MostPopular", "--to", "served")
     latest = events.sort("time").group_by("user").tail(3)
-    assert recs_core.load(quick.folder / "served").retrieve(None, 90).scores.sum() == len(latest)
+    assert recs_core.load(command.folder / "served").retrieve(None, 90).scores.sum() == len(latest)
 
 
 def test_a_learned_merge_scores_a_candidate_alike_at_any_budget(events):
@@ -217,13 +217,13 @@ def test_a_class_can_say_that_it_serves_cold_users(events, own):
     assert own == popular != []
 
 
-def test_a_trec_run_is_ordered_as_trec_eval_orders_it(quick):
-    quick.write("train.csv", "user,item\nu,z\nv,a\nv,b\nv,c\nv,d\n")
-    quick.write("test.csv", "user,item\nu,a\n")
-    quick.write("run", "u 1 a 1 -inf x\nu 1 b 2 0.5 x\nu 1 c 3 0.5 x\nu 1 d 4 0.9 x\n")
-    quick.configure("generators.Theirs = { kind = 'Imported', path = 'run' }")
-    quick.run("--data", "train.csv", "--test", "test.csv")
-    rows = quick.sql("FROM candidates WHERE retriever = 'Theirs' ORDER BY rank")
+def test_a_trec_run_is_ordered_as_trec_eval_orders_it(command):
+    command.write("train.csv", "user,item\nu,z\nv,a\nv,b\nv,c\nv,d\n")
+    command.write("test.csv", "user,item\nu,a\n")
+    command.write("run", "u 1 a 1 -inf x\nu 1 b 2 0.5 x\nu 1 c 3 0.5 x\nu 1 d 4 0.9 x\n")
+    command.configure("generators.Theirs = { kind = 'Imported', path = 'run' }")
+    command.run("--data", "train.csv", "--test", "test.csv")
+    rows = command.sql("FROM candidates WHERE retriever = 'Theirs' ORDER BY rank")
     assert [row["item_id"] for row in rows] == [*"dcba"]
 
 
@@ -241,13 +241,21 @@ def test_implicits_stochastic_models_are_repeatable(events, model):
     [
         ("coalesce(zip, '') = '007'", {"007"}),
         ("concat(zip, '') = '007' AND low < high", {"007"}),
+        ("CAST(zip AS TEXT) IN ('007', '08')", {"007", "08"}),
         ("low < high AND zip > 6", {"007", "7", "08"}),
+        ("IF(zip = '7', low < high, FALSE) -- don't keep 'others'", {"7"}),
     ],
 )
 def test_a_filter_compares_text_as_text(events, condition, kept):
     zips = pl.Series(["007", "7", "08", "1"] * 600)
     log = events.with_columns(user=zips, zip=zips, low=pl.lit("9"), high=pl.lit("10"))
     assert set(train_rows(log, filter=condition, allow_repeats=True)["user"]) == kept
+
+
+@pytest.mark.parametrize("condition", ["low <> '' AND low < high", "NULLIF(low, '') < high"])
+def test_a_filter_never_orders_two_numbers_as_text(events, condition):
+    with pytest.raises(InputError, match=r"both as text and as a number.*CAST"):
+        train_rows(events.with_columns(low=pl.lit("9"), high=pl.lit("10")), filter=condition)
 
 
 @pytest.mark.parametrize(
@@ -265,21 +273,22 @@ def test_a_time_format_means_what_it_does_in_python(events, form, text, nanoseco
     assert set(rows["time"]) == {nanoseconds}
 
 
-def test_a_zone_that_is_only_named_is_refused(events):
-    log = events.with_columns(time=pl.lit("2024-01-01 10:00 PST"))
-    with pytest.raises(InputError, match=r"PST.*zone name"):
+@pytest.mark.parametrize("zone", ["PST", "UTC+2"])
+def test_a_zone_that_is_only_named_is_refused(events, zone):
+    log = events.with_columns(time=pl.lit(f"2024-01-01 10:00 {zone}"))
+    with pytest.raises(InputError, match="zone name"):
         train_rows(log, time_format="%Y-%m-%d %H:%M %Z", split="random")
 
 
-def test_a_third_member_is_measured_against_pairs_of_the_same_members(quick, events):
-    events.write_csv(quick.folder / "log.csv")
+def test_a_third_member_is_measured_against_pairs_of_the_same_members(command, events):
+    events.write_csv(command.folder / "log.csv")
     sets = [["MostPopular", "BM25"], ["MostPopular", "BM25", "ItemKNN"], ["EASE", "Trending"]]
     merges = ", ".join(f"{{ members = {members} }}" for members in sets)
     names = "".join(f"generators.{g} = {{}}\n" for g in [*sets[1], "Trending"])
-    quick.configure(f"merges = [{merges}]\n{names}")
-    quick.run("--data", "log.csv")
-    pair, trio, other = (r["recall"] for r in quick.sql("FROM recall WHERE retriever LIKE '%+%'"))
-    (finding,) = quick.sql("FROM findings WHERE topic = 'third_member'")
+    command.configure(f"merges = [{merges}]\n{names}")
+    command.run("--data", "log.csv")
+    pair, trio, other = (r["recall"] for r in command.sql("FROM recall WHERE retriever LIKE '%+%'"))
+    (finding,) = command.sql("FROM findings WHERE topic = 'third_member'")
     assert other > pair
     assert json.loads(finding["figures"])["most"] == trio - pair
 
@@ -300,26 +309,26 @@ def test_one_comparison_has_one_verdict_and_counts_once(events):
     assert again.head(len(deltas))["p_holm"].to_list() == deltas["p_holm"].to_list()
 
 
-def test_a_held_out_file_from_before_the_train_rows_fails_the_check_and_warns(quick, events):
+def test_a_held_out_file_from_before_the_train_rows_fails_the_check_and_warns(command, events):
     ordered = events.sort("time")
-    ordered.tail(2000).write_csv(quick.folder / "train.csv")
-    ordered.head(400).write_csv(quick.folder / "test.csv")
-    out = quick.run("--data", "train.csv", "--test", "test.csv").out
+    ordered.tail(2000).write_csv(command.folder / "train.csv")
+    ordered.head(400).write_csv(command.folder / "test.csv")
+    out = command.run("--data", "train.csv", "--test", "test.csv").out
     assert "held-out rows are earlier than a train row of the same user" in out
-    assert {c.check_name: c.passed for c in quick.check_results()}["no_time_leak"] is False
+    assert {c.check_name: c.passed for c in command.check_results()}["no_time_leak"] is False
 
 
-def test_the_check_on_overlap_does_not_trust_the_splitter(quick, events, monkeypatch):
+def test_the_check_on_overlap_does_not_trust_the_splitter(command, events, monkeypatch):
     from recs_core.splits import splitter
 
     pl.concat([events, events.with_columns(pl.col("time") + 10**17)]).write_csv(
-        quick.folder / "a.csv"
+        command.folder / "a.csv"
     )
     monkeypatch.setattr(splitter, "_rows_in_train", lambda held, _: np.zeros(len(held), bool))
-    assert "a/split fails no_overlap" in quick.run("--data", "a.csv", status=1).err
+    assert "a/split fails no_overlap" in command.run("--data", "a.csv", status=1).err
 
 
-def test_the_validation_split_is_checked(quick, events, monkeypatch):
+def test_the_validation_split_is_checked(command, events, monkeypatch):
     from recs_core.splits.splitter import Splitter
 
     def backwards(splitter, outer):
@@ -327,6 +336,6 @@ def test_the_validation_split_is_checked(quick, events, monkeypatch):
         return splitter.given(outer.train.where(late), outer.train.where(~late))
 
     monkeypatch.setattr(Splitter, "validation", backwards)
-    events.write_csv(quick.folder / "log.csv")
-    quick.configure("merges = [{ method = 'quota' }]")
-    assert "log/validation fails no_time_leak" in quick.run("--data", "log.csv", status=1).err
+    events.write_csv(command.folder / "log.csv")
+    command.configure("merges = [{ method = 'quota' }]")
+    assert "log/validation fails no_time_leak" in command.run("--data", "log.csv", status=1).err

@@ -3,10 +3,14 @@
 import bz2
 import json
 import uuid
+from contextlib import nullcontext
+from datetime import datetime
 
 import duckdb
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from assets.sources.files import read_log
@@ -43,11 +47,15 @@ def test_no_value_is_taken_by_position_once_the_usual_order_is_wrong(cases):
 def test_unix_times_in_the_third_column_are_the_time(cases, saved):
     expected = {"user": "column 1", "item": "column 2", "time": "column 3"}
     assert read(cases / "headerless_user_item_time.tsv").roles == expected
+    assert read(saved("1,2,20240131\n1,3,20240201\n")).roles == expected
+    assert (
+        read(saved("1,2,0\n" + "".join(f"1,3,170000000{n}\n" for n in range(10)))).roles == expected
+    )
     assert read(saved("1,2,2024-01-31,5\n1,3,2024-02-01,4\n")).roles == expected
 
 
-def test_each_role_is_shown_with_a_sample_and_a_count(quick, cases):
-    ended = quick.run("--data", cases / "headerless_item_first.csv")
+def test_each_role_is_shown_with_a_sample_and_a_count(command, cases):
+    ended = command.run("--data", cases / "headerless_item_first.csv")
     found = "Found 65 users, such as 'P0001'; 80 items, such as 'C00001'; 5 distinct values"
     assert found in ended.out
     assert ended.err.index(found) < ended.err.index("models/EASE")
@@ -60,6 +68,7 @@ def test_each_role_is_shown_with_a_sample_and_a_count(quick, cases):
         [("u1", "i1"), ("customer", "product"), ("u2", "i1")],
         [("alice", "std::vector"), ("bob", "std::map")],
         [("alice", "a|b|c"), ("bob", "d|e|f")],
+        [("auth0|a7", "1"), ("auth0|b8", "2")],
     ],
 )
 def test_no_row_of_a_headerless_file_is_lost(saved, rows):
@@ -74,14 +83,29 @@ def test_the_only_column_of_dates_is_the_time(cases, events):
     assert benchmark(indexed, **ALONE).recall.equals(benchmark(events, **ALONE).recall)
 
 
-def test_the_order_of_the_rows_can_be_the_clock(quick, cases):
+@pytest.mark.parametrize(("name", "cell"), [("release_date", "2024-01-31"), ("app", "1.4.13")])
+def test_a_column_that_only_resembles_the_time_is_passed_over(saved, name, cell):
+    assert "time" not in read(saved(f"user,item,{name}\n1,a,{cell}\n")).roles
+
+
+def test_a_date_that_belongs_to_the_item_is_refused_as_the_time(saved):
+    rows = (f"{user},{item},2024-01-1{item}\n" for user in range(9) for item in range(3))
+    with pytest.raises(InputError, match=r"each item has one date in 'out'.*--time none"):
+        read(saved("user,item,out\n" + "".join(rows)))
+
+
+def test_a_title_with_the_shape_of_a_row_does_not_hide_a_plain_header(saved):
+    assert read(saved("Period,2020\nuser,item\nann,11\n")).rows.rows() == [("ann", "11", 1.0)]
+
+
+def test_the_order_of_the_rows_can_be_the_clock(command, cases):
     run = ("--data", cases / "ordered_pairs.txt", "--split", "leave-one-out")
-    assert "--ties row" in quick.run(*run, status=2).err
-    assert "640 rows kept" in quick.run(*run, "--ties", "row").out
-    quick("export", "--what", "split", "--to", "split")
+    assert "--ties row" in command.run(*run, status=2).err
+    assert "640 rows kept" in command.run(*run, "--ties", "row").out
+    command("export", "--what", "split", "--to", "split")
     lines = (cases / "ordered_pairs.txt").read_text().splitlines()
     last = dict(line.split() for line in lines)
-    held_out = pl.read_parquet(quick.folder / "split/held_out.parquet")
+    held_out = pl.read_parquet(command.folder / "split/held_out.parquet")
     assert dict(held_out["user_id", "item_id"].rows()) == last
     assert len(last) == 80
 
@@ -108,6 +132,30 @@ def test_a_list_that_holds_neither_user_nor_item_multiplies_no_rows(saved):
     assert read(saved(json.dumps(event))).rows.rows() == [("1", "2", 1.0)]
 
 
+def test_only_the_lists_beside_the_items_describe_them(saved):
+    order = {"user": 1, "tags": ["a", "b", "c"], "payments": [{"value": 9, "*": 1}]}
+    order["lines"] = [{"sku": "x", "kind": "gift"}, {"sku": "y", "kind": "own"}]
+    condition = "array_contains(tags, 'a') AND \"lines.kind\" = 'own'"
+    assert read(saved(json.dumps(order)), filter=condition).rows.rows() == [("1", "y", 1.0)]
+
+
+@pytest.mark.parametrize(
+    ("cell", "is_list"),
+    [
+        (lambda n: " ".join(str(n * 9 + k) for k in range(5)), True),
+        (lambda n: ",".join(["bread", "milk", f"jam{n}"][: 1 + n % 3]), True),
+        (lambda n: f"Shirt, blue, L, {n}", False),
+        (lambda n: " ".join(["Toy", "Story", str(n)][: 1 + n % 3]), False),
+        (lambda n: f"{n}|{n % 7}|{n % 3}", False),
+    ],
+    ids=["numbers", "baskets", "variants", "titles", "compound ids"],
+)
+def test_lists_are_told_from_ids_that_have_separators(saved, cell, is_list):
+    path = saved("user;item\n" + "".join(f"{n};{cell(n)}\n" for n in range(60)))
+    with pytest.raises(InputError, match="lists of items") if is_list else nullcontext():
+        assert len(read(path).rows) == 60
+
+
 def test_cells_that_are_lists_are_refused_until_their_separator_is_set(cases):
     roles = {"user": 2, "item": 4, "time": 3, "value": "none"}
     with pytest.raises(InputError, match=r'are lists of items.*item_separator = " "'):
@@ -118,7 +166,7 @@ def test_cells_that_are_lists_are_refused_until_their_separator_is_set(cases):
 
 def test_a_number_finds_an_id_that_was_written_as_a_float(events):
     results = benchmark(events.with_columns(pl.col("user", "item") + ".0"), **ALONE)
-    assert any("Every user id ends in '.0'" in note for note in results.notes)
+    assert any("The user ids end in '.0'" in note for note in results.notes)
     retrieve = results.retriever("EASE").retrieve
     assert retrieve(7, 5).item_ids == retrieve("7.0", 5).item_ids != []
     assert retrieve(None, 5, history=[3], eligible=[4]).item_ids == ["4.0"]
@@ -153,6 +201,16 @@ def test_uuid_ids_are_text_and_an_unused_interval_is_no_obstacle(tmp_path, name)
     assert read(tmp_path / name).rows.rows() == [(user, "5", 1.0)]
 
 
+def test_a_spark_timestamp_out_of_range_does_not_wrap_around(tmp_path):
+    columns = {"user": [1], "item": [2], "time": [datetime(9999, 1, 1)]}
+    table = pa.table(columns | {"wide": pa.array([1], pa.decimal256(50, 0))})
+    pq.write_table(
+        table, tmp_path / "log", use_deprecated_int96_timestamps=True, store_schema=False
+    )
+    with pytest.raises(InputError, match="outside the years"):
+        read(tmp_path / "log")
+
+
 def test_bzip2_is_read_at_any_level(saved):
     assert len(read(saved(bz2.compress(b"user,item\n1,2\n", 1))).rows) == 1
 
@@ -177,6 +235,6 @@ def test_a_merge_of_one_member_is_named_as_the_cause(events):
 
 
 @pytest.mark.parametrize("names", [("a-b", "a_b"), ("Shop", "shop")])
-def test_names_that_would_collide_are_named_as_the_cause(quick, names):
-    quick.configure("".join(f"datasets.{name}.source = 'demo'\n" for name in names))
-    assert f"{names[0]!r} and {names[1]!r} differ only in" in quick.run(status=2).err
+def test_names_that_would_collide_are_named_as_the_cause(command, names):
+    command.configure("".join(f"datasets.{name}.source = 'demo'\n" for name in names))
+    assert f"{names[0]!r} and {names[1]!r} differ only in" in command.run(status=2).err

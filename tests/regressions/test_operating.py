@@ -35,13 +35,13 @@ def test_a_schedule_that_was_switched_on_runs_only_if_the_settings_allow(empty, 
     assert len(tick.run_requests) == enabled
 
 
-def test_a_run_that_was_killed_under_another_hostname_gives_up_its_slot(quick):
+def test_a_run_that_was_killed_under_another_hostname_gives_up_its_slot(command):
     run_id = "11111111-1111-4111-8111-111111111111"
     tags = {"recs-bench/process": json.dumps([run_id, "former-name", 1, 0])}
     started = dg.DagsterRunStatus.STARTED
-    quick.instance.add_run(dg.DagsterRun("benchmark", run_id, tags=tags, status=started))
-    quick.run("--dataset", "demo")
-    assert quick.instance.get_run_by_id(run_id).is_failure
+    command.instance.add_run(dg.DagsterRun("benchmark", run_id, tags=tags, status=started))
+    command.run("--dataset", "demo")
+    assert command.instance.get_run_by_id(run_id).is_failure
 
 
 @pytest.mark.parametrize(
@@ -51,6 +51,7 @@ def test_a_run_that_was_killed_under_another_hostname_gives_up_its_slot(quick):
         "explain (analyze) /* é */ copy recall to 'x.csv'",
         "WITH w AS (COPY recall TO 'x.csv') SELECT 1",
         "COPY (PIVOT recall ON budget) TO 'x.csv'",
+        "EXPLAIN ANALYZE PREPARE p AS COPY (SELECT 1) TO 'x.csv'; EXPLAIN ANALYZE EXECUTE p",
         "FROM enable_profiling(save_location = 'x.csv'); SELECT 1",
     ],
 )
@@ -66,6 +67,7 @@ def test_a_query_may_still_explain_and_say_copy(published, shell):
     assert shell.sql("SELECT max(copy) AS copy FROM (SELECT 'copy' AS copy)", *out) == [
         {"copy": "copy"}
     ]
+    assert shell.sql("SELECT count(*) copy FROM recall", *out) == [{"copy": 6}]
     assert shell.sql("EXPLAIN ANALYZE FROM recall", *out)
 
 
@@ -83,6 +85,7 @@ def test_dagsters_settings_are_honoured_in_any_folder(tmp_path, name):
     assert (folder.dagster_home / "history" / "runs.db").exists()
 
 
+@pytest.mark.slow
 def test_two_output_folders_can_share_an_artifact_store(new_workplace, tmp_path):
     one, other, shared = new_workplace("one"), new_workplace("other"), str(tmp_path / "store")
     one.configure(artifacts=shared)
@@ -95,12 +98,25 @@ def test_two_output_folders_can_share_an_artifact_store(new_workplace, tmp_path)
     assert len(list(tmp_path.glob("store/demo/models/EASE/*"))) == 3  # `other` pruned its own first
 
 
-def test_a_chained_artifact_address_is_refused_at_the_start(quick):
-    quick.configure("artifacts = 'simplecache::memory://bench'")
-    assert "chained address" in quick.run("--dataset", "demo", status=2).err
+def test_a_chained_artifact_address_is_refused_at_the_start(command):
+    command.configure("artifacts = 'simplecache::memory://bench'")
+    assert "chained address" in command.run("--dataset", "demo", status=2).err
 
 
 def test_redirected_output_is_utf_8_whatever_the_code_page(published):
     command = [sys.executable, "-m", "pipelines", "sql", "SELECT 'Я▲'", "--format", "csv"]
     environment = published.environment | {"PYTHONIOENCODING": "cp1252"}
     assert "Я▲".encode() in subprocess.check_output(command, cwd=published.path, env=environment)
+
+
+def test_an_edit_anywhere_in_a_generators_package_changes_its_version(empty, defs, monkeypatch):
+    (package := empty.path / "our_models").mkdir()
+    (package / "__init__.py").write_text("from our_models.popular import Own")
+    monkeypatch.syspath_prepend(empty.path)
+    empty.configure(generators={"Own": {"kind": "Custom", "source": "our_models:Own"}}, merges=[])
+    versions = set()
+    for text in ("class Own: ...", "class Own: edited = True"):
+        (package / "popular.py").write_text(text)
+        specs = defs().resolve_all_asset_specs()
+        versions |= {s.code_version for s in specs if s.key.path[1:] == ["models", "Own"]}
+    assert len(versions) == 2

@@ -14,6 +14,7 @@ import pyarrow.csv
 from assets.sources.files.headers import Header, Row, find_header, named_row, usual_width
 from assets.sources.files.table import Table, not_blank, text_frame
 from recs_core.data.settings import IN_SETTINGS, LogSettings
+from recs_core.data.times import is_number
 from recs_core.errors import InputError
 
 MAX_LINE = 4 << 20
@@ -104,17 +105,18 @@ def _sample(head: bytes, separator: str) -> list[Row]:
 def _guess_separator(head: bytes, settings: LogSettings) -> str:
     """The one that reveals a header or, failing that, cuts the rows most evenly.
 
-    Of two that do as well, the first in a line wins: a user id seldom holds one, but an item may.
+    Of two that do as well, the one that frees more numbers wins, and then the first in a line.
     """
 
-    def merit(separator: str) -> tuple[bool, float, bool, int]:
+    def merit(separator: str) -> tuple[bool, float, bool, int, int]:
         rows = _sample(head, separator) if separator.encode() in head else []
         width = usual_width(rows)
         if width == 1:
-            return False, 0, False, 0
+            return False, 0, False, 0, 0
         even = sum(len(row) == width for row in rows) / len(rows)
         is_named = named_row(rows, settings) is not None
-        return is_named, even, separator in "\t;", -len(rows[-1][0])
+        numbers = sum(map(is_number, rows[-1]))
+        return is_named, even, separator == "\t", numbers, -len(rows[-1][0])
 
     if _TREC_RUN.match(head):
         return " "

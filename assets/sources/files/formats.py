@@ -111,12 +111,19 @@ def _open_columnar(
 
 def _open_parquet(source: Path | bytes) -> Table:
     """With PyArrow, because Polars cannot open a file that has an INTERVAL column."""
-    file = pq.ParquetFile(pa.BufferReader(source) if isinstance(source, bytes) else source)
+    file = pq.ParquetFile(
+        pa.BufferReader(source) if isinstance(source, bytes) else source,
+        coerce_int96_timestamp_unit="us",  # nanoseconds would wrap around after 2262
+    )
 
     def read(names: list[str], rows: int | None) -> pl.DataFrame:
-        if rows and file.metadata.num_rows:
-            return pl.DataFrame(next(file.iter_batches(rows)))
-        return pl.DataFrame(file.read(names))
+        table = (
+            next(file.iter_batches(rows)) if rows and file.metadata.num_rows else file.read(names)
+        )
+        fields = (
+            f.with_type(pa.string()) if pa.types.is_decimal256(f.type) else f for f in table.schema
+        )
+        return pl.DataFrame(table.cast(pa.schema(fields)))  # Polars has no such wide decimals
 
     return _open_columnar(file.schema_arrow.names, read)
 

@@ -13,6 +13,7 @@ from recs_core.data.times import is_number
 Row = Sequence[str]
 
 _MAX_TITLE_ROWS = 30
+_NEVER_AN_ID = r"item|sku|(user|customer|item|product|movie|session)id"
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,10 @@ def named_row(rows: Sequence[Row], settings: LogSettings) -> int | None:
             for cell in row
         )
         if names >= 2:
-            return None if any(_is_data(above, rows[n + 1 :], width) for above in rows[:n]) else n
+            plain = set(map(normalize_header, row))
+            is_sure = settings.header or any(re.fullmatch(_NEVER_AN_ID, name) for name in plain)
+            follows_data = any(_is_data(above, rows[n + 1 :], width) for above in rows[:n])
+            return n if is_sure or plain & (given - set("0123456789")) or not follows_data else None
         # Below a row of data, a word such as "book" is an id. Two cells may be a label and a date.
         if len(row) == width > 2 and all(re.search(r"\d", cell) for cell in row[:2]):
             break

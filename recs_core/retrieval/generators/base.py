@@ -52,7 +52,7 @@ class Generator(Component):
         return ""
 
     def libraries(self) -> list[str]:
-        """The versions of any libraries that it computes with, beyond those that all use."""
+        """Versions or checksums of any libraries that it computes with, beyond the usual."""
         return []
 
     def check_memory(self, train: Interactions) -> None:

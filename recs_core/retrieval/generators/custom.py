@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 import importlib.util
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -64,6 +65,10 @@ class Custom(Generator):
         place = self.source.rpartition(":")[0]
         return Path(place) if place.endswith(".py") else None
 
+    @property
+    def is_adapter(self) -> bool:
+        return self.source.startswith("recs_core.implicit_adapter:")
+
     def at(self, file: Path) -> Self:
         """The same generator, with its file in another place."""
         return self.model_copy(update={"source": f"{file}:{self.source.rpartition(':')[2]}"})
@@ -77,8 +82,13 @@ class Custom(Generator):
         return hashlib.sha256(self.code()).hexdigest()
 
     def libraries(self) -> list[str]:
-        adapts = self.source.startswith("recs_core.implicit_adapter:")
-        return [version("implicit")] if adapts and importlib.util.find_spec("implicit") else []
+        """For a class in a package, which may be defined in any of its files, those files."""
+        if self.is_adapter:
+            return [version("implicit")] if importlib.util.find_spec("implicit") else []
+        spec = None if self.file else importlib.util.find_spec(re.split("[.:]", self.source)[0])
+        folders = (spec and spec.submodule_search_locations) or ()
+        files = sorted(file for folder in folders for file in Path(folder).rglob("*.py"))
+        return [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
 
     def code(self) -> bytes:
         """The text of the file or module."""

@@ -80,6 +80,7 @@ def test_a_log_left_by_a_killed_shell_is_ignored_and_removed(published):
 
 
 @pytest.mark.parametrize("mode", ["read-only", "read-write", "writing"])
+@pytest.mark.slow
 def test_an_open_shell_blocks_nothing_and_keeps_its_data(published, mode):
     shell = open_shell(published, mode)
     published.configure(budgets=[5, 7, 10])
@@ -121,6 +122,7 @@ def newer_json(pattern):
         newer_json("artifacts/demo/split/*/manifest.json"),
     ],
 )
+@pytest.mark.slow
 def test_a_newer_format_is_refused_and_left_alone(published, make_newer):
     published.project.remember({"other": {"path": "other.csv"}})
     path = make_newer(published.folder)
