@@ -139,7 +139,7 @@ def owner_of(root: str, folder: Folder) -> str:
 
 def claim(address: str, owner: str) -> None:
     """Say that an output folder uses an artifact, so that no other prunes it."""
-    write_bytes(f"{address}/{_USED_BY}{owner}", b"")
+    write_bytes(f"{address}/{_USED_BY}{owner}", owner.encode())
 
 
 def prune(root: str, keep: Iterable[str], owner: str) -> int:

@@ -73,6 +73,7 @@ def test_only_round_robin_has_a_share_of_fill_in(ran):
     assert len(ran[0].sql("FROM machine.findings")) == 6
 
 
+@pytest.mark.slow
 def test_the_findings_on_demo_differ(ran):
     shell, _ = ran
     assert "synthetic" in shell("run", "--dataset", "demo", "--no-timing", "--out", "other").out

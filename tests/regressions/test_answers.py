@@ -11,6 +11,7 @@ import recs_core
 from recs_core import InputError, benchmark
 
 ALONE = {"suite": "none", "budgets": [10]}
+OTHER_SPLITS = ("cold-start", "time-cut", "random")
 POPULAR = """
     def fit(self, train):
         return {"scores": train.popularity}
@@ -31,7 +32,10 @@ def train_rows(frame, **settings):
 
 
 @pytest.mark.parametrize("tied", [True, False], ids=["tied times", "distinct times"])
-@pytest.mark.parametrize("split", ["leave-one-out", "cold-start", "time-cut", "random"])
+@pytest.mark.parametrize(
+    "split",
+    ["leave-one-out", *(pytest.param(kind, marks=pytest.mark.slow) for kind in OTHER_SPLITS)],
+)
 def test_nothing_beats_chance_on_noise(noise, split, tied):
     from recs_core.retrieval.generators import GENERATORS
     from recs_core.retrieval.merges import MERGES

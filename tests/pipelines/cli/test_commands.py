@@ -85,6 +85,7 @@ def test_a_model_too_large_for_memory_is_refused_before_any_fit(shell):
     assert not list(shell.folder.glob("results/artifacts/wide/models"))
 
 
+@pytest.mark.slow
 def test_the_default_split_is_by_time_if_there_is_one(small):
     small("run", "--data", "events.csv", "--no-timing")
     ended = small("run", "--data", "events.csv", "--time", "none", "--name", "bare", "--no-timing")
@@ -95,6 +96,7 @@ def test_the_default_split_is_by_time_if_there_is_one(small):
     ]
 
 
+@pytest.mark.slow
 def test_data_from_the_command_line_is_remembered_until_forgotten(small):
     small("run", "--data", "events.csv", "--split", "leave-one-out", "--no-timing")
     again = small("run", "--dataset", "events", "--no-timing")
@@ -145,6 +147,7 @@ def test_init_writes_settings_that_run(shell, events):
     assert "2,400 rows kept" in shell("run", "--budgets", "5", "--no-timing").out
 
 
+@pytest.mark.slow
 def test_compare_pairs_runs_only_if_they_share_a_split(small):
     run = ("run", "--data", "events.csv", "--no-timing")
     small(*run)
@@ -170,6 +173,7 @@ def test_help_and_sql_import_neither_dagster_nor_numba(tmp_path, arguments):
     assert not loaded & {"dagster", "numba", "polars"}
 
 
+@pytest.mark.slow
 def test_a_moved_folder_recomputes_nothing_and_keeps_its_views(small):
     small("run", "--data", "events.csv", "--budgets", "4", "--no-timing")
     (small.folder / "results").rename(small.folder / "moved")
@@ -179,6 +183,7 @@ def test_a_moved_folder_recomputes_nothing_and_keeps_its_views(small):
     assert "Paired by user" in small("compare", "--out", "moved").out
 
 
+@pytest.mark.slow
 def test_edited_data_is_noticed_by_its_content_alone(small):
     log, run = small.folder / "events.csv", ("run", "--data", "events.csv", "--no-timing")
     small(*run)

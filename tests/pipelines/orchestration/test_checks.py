@@ -56,6 +56,7 @@ def test_a_failed_check_lists_its_offenders(leaky):
     assert len(rows) == 50
 
 
+@pytest.mark.slow
 def test_another_datasets_run_does_not_publish_what_failed_a_check(leaky):
     before = leaky.query("FROM recall")
     outcome = leaky.run()
@@ -116,6 +117,7 @@ def test_drift_warns_and_names_the_cells_but_is_published(published):
     assert published.query("FROM recall") != before
 
 
+@pytest.mark.slow
 def test_a_dataset_that_cannot_be_fetched_blocks_no_other(empty, monkeypatch, tmp_path):
     monkeypatch.setattr(movielens, "fetch", partial(movielens.fetch, grouplens=None))
     monkeypatch.setenv("RECS_BENCH_MIRROR", f"http://127.0.0.1:{empty.free_port()}")
@@ -131,6 +133,7 @@ def test_a_dataset_that_cannot_be_fetched_blocks_no_other(empty, monkeypatch, tm
     assert empty.query("SELECT dataset FROM datasets") == [("demo",)]
 
 
+@pytest.mark.slow
 def test_a_warning_raises_an_alert_only_when_it_is_new(published):
     published.configure(
         datasets={"demo": {"demo": TINY, "sample_users": 5}}, nightly={"max_drift": 1}

@@ -123,12 +123,15 @@ def test_rights_to_a_prefix_are_enough_and_no_bucket_is_created(empty):
     class OnlyThePrefix(BaseHTTPRequestHandler):
         """Answers as S3 does under a policy for bench/artifacts/* and for another bucket."""
 
+        protocol_version = "HTTP/1.1"  # which answers `Expect: 100-continue`
+
         def forward(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             path, answer = unquote(self.path), None
             if re.match(r"/bench(/|\?.*prefix=)artifacts/|/typo", path):
                 address = f"http://127.0.0.1:{s3}{self.path}"
-                answer = session.request(self.command, address, data=body, headers=self.headers)
+                sent = {name: value for name, value in self.headers.items() if name != "Expect"}
+                answer = session.request(self.command, address, data=body, headers=sent)
             if answer is None or (answer.status_code == 404 and path.startswith("/bench")):
                 content = (
                     b"<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>"

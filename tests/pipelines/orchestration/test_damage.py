@@ -55,6 +55,7 @@ def test_a_damaged_file_is_made_again(published, pattern, damage):
     assert published.tables() == before
 
 
+@pytest.mark.slow
 def test_a_deleted_warehouse_is_rebuilt_with_its_history(published):
     published.run(timed=True)
     tables, latency = published.tables(), published.query("FROM machine.latency")
@@ -67,6 +68,7 @@ def test_a_deleted_warehouse_is_rebuilt_with_its_history(published):
     assert published.query("FROM history.runs")[:2] == runs
 
 
+@pytest.mark.slow
 def test_a_log_left_by_a_killed_shell_is_ignored_and_removed(published):
     before, shell = published.tables(), open_shell(published, "writing")
     shell.kill()
