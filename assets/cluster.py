@@ -51,6 +51,8 @@ def on_cluster(scheduler: str) -> Iterator[None]:
     def distribute(
         work: Callable[[Shared, Part], Result], load: Callable[[], Shared], parts: Sequence[Part]
     ) -> Iterator[Result]:
+        if not parts:
+            return
         # As a task's result, the shared input moves to each worker once, and is loaded again if
         # the workers that hold it die. Scattered data would be lost with them.
         with warnings.catch_warnings():

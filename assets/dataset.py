@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ from pydantic import Field
 from assets.artifacts.code import digest
 from assets.sources.addresses import movielens_address, table_address
 from assets.sources.demo import Demo
-from assets.sources.files import detect_roles
+from assets.sources.files import detect_roles, is_remote
 from assets.sources.movielens import RELEASES
 from recs_core.data.settings import LogSettings, Ties
 from recs_core.errors import InputError, unknown
@@ -29,7 +30,9 @@ _TITLES_BESIDE = {"u.data": "u.item", "ratings.dat": "movies.dat", "ratings.csv"
 
 
 class DatasetSettings(LogSettings):
-    path: str | None = Field(default=None, description="The log: a file, a folder or a glob.")
+    path: str | None = Field(
+        default=None, description="The log: a file, folder or glob, here or in a store."
+    )
     source: str | None = Field(
         default=None, description="A built-in dataset, if this one has another name."
     )
@@ -165,8 +168,16 @@ def _has_time_column(path: str | None, own: DatasetSettings) -> bool:
     if path:
         # An unreadable file fails its own dataset when that runs, and no other before then.
         with suppress(InputError, OSError):
-            return "time" in detect_roles(path, own)
+            if not is_remote(path):
+                return "time" in detect_roles(path, own)
+            return _remote_has_time(path, own.model_dump_json())
     return own.time != "none"
+
+
+@cache
+def _remote_has_time(path: str, own: str) -> bool:
+    """Once a process, since the UI looks for changes every few seconds."""
+    return "time" in detect_roles(path, DatasetSettings.model_validate_json(own))
 
 
 def _overlaid(shared: SuiteSettings, own: DatasetSettings) -> SuiteSettings:

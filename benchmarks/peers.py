@@ -20,7 +20,7 @@ from skrecsys.compose._candidates import retrieve, retrieve_union
 from threadpoolctl import threadpool_limits
 
 from benchmarks.race import US, Entrant, Result, each_request, race
-from recs_core.data.interactions import index_of
+from recs_core.data.indexing import index_of
 from recs_core.experiment.suite import Suite, SuiteSettings
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators import GENERATORS, Model

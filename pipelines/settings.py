@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, field_validator
 
 from assets.dataset import DatasetSettings
+from assets.sources.files import is_remote
 from assets.sources.text import decode
 from recs_core.errors import InputError, check_format
 from recs_core.evaluation.shortlist import Decision
@@ -100,19 +101,19 @@ class Benchmark(SuiteSettings):
             )
             for name, own in self.datasets.items()
         }
-        remote = "://" in (self.artifacts or "").removeprefix("file://")
-        local = self.artifacts and anchor(self.artifacts.removeprefix("file://"), base)
         return self.model_copy(
             update={
                 "datasets": datasets,
                 "generators": _anchor_generators(self.generators, base),
-                "artifacts": self.artifacts if remote else local,
+                "artifacts": anchor(self.artifacts, base),
             }
         )
 
 
 def anchor(path: str | None, base: Path) -> str | None:
-    return path and os.path.normpath(base / Path(path).expanduser())
+    if not path or is_remote(path := path.removeprefix("file://")):
+        return path
+    return os.path.normpath(base / Path(path).expanduser())
 
 
 def _anchor_generators(tables: Mapping[str, dict[str, Any]], base: Path) -> dict[str, Any]:

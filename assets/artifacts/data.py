@@ -3,6 +3,7 @@
 import hashlib
 from functools import lru_cache
 
+import numpy as np
 import polars as pl
 from pydantic import BaseModel, Field
 
@@ -84,5 +85,5 @@ def fingerprint(*parts: Interactions) -> str:
         for ids in (rows.user_ids, rows.item_ids):
             digest.update(repr(ids.to_list()).encode())
         for array in rows.arrays().values():
-            digest.update(array.tobytes())
+            digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()[:20]

@@ -14,6 +14,8 @@ from uuid import uuid4
 import fsspec
 import numpy as np
 import polars as pl
+from numpy.lib import format as npy
+from numpy.typing import NDArray
 
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import Arrays
@@ -55,23 +57,30 @@ def read_bytes(address: str) -> bytes:
     return content
 
 
-def write_bytes(address: str, content: bytes | memoryview) -> None:
+def _load_array(address: str) -> NDArray[Any]:
+    with _reaching(address) as (store, path), store.open(path) as file:
+        array: NDArray[Any] = np.load(file)
+    return array
+
+
+def write_bytes(address: str, *pieces: bytes | memoryview) -> None:
     if "://" in address:  # an object appears whole or not at all
         with _reaching(address) as (store, place):
             if not store.async_impl:  # an object store has no folders, and would make a bucket
                 store.makedirs(place.rpartition("/")[0], exist_ok=True)
             try:
-                store.pipe_file(place, bytes(content))
+                store.pipe_file(place, b"".join(pieces))
             except (FileNotFoundError, PermissionError) as error:
                 raise InputError(f"cannot write {address}: {error}. Check `artifacts`.") from None
         return
     # No fsync: after a power cut the checksums tell, and the artifact is built again.
     path = Path(address)
     path.parent.mkdir(parents=True, exist_ok=True)
-    require_room(path.parent, len(content))
+    require_room(path.parent, sum(map(len, pieces)))
     scratch = path.with_name(f".{uuid4().hex}.partial")
     try:
-        scratch.write_bytes(content)
+        with scratch.open("wb") as file:
+            file.writelines(pieces)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
@@ -84,9 +93,12 @@ class ArtifactFiles:
     address: str
     checksums: dict[str, str] = field(default_factory=dict, hash=False)
 
-    def put(self, name: str, content: bytes | memoryview) -> None:
-        self.checksums[name] = hashlib.sha256(content).hexdigest()
-        write_bytes(self.path(name), content)
+    def put(self, name: str, *pieces: bytes | memoryview) -> None:
+        checksum = hashlib.sha256()
+        for piece in pieces:
+            checksum.update(piece)
+        self.checksums[name] = checksum.hexdigest()
+        write_bytes(self.path(name), *pieces)
 
     def put_table(self, name: str, table: pl.DataFrame) -> None:
         table.rechunk().write_parquet(content := BytesIO())
@@ -97,9 +109,12 @@ class ArtifactFiles:
             self.put_table(name, table)
 
     def put_arrays(self, group: str, arrays: Arrays) -> None:
+        """As .npy files, straight from the arrays' own memory."""
         for name, array in arrays.items():
-            np.save(content := BytesIO(), array, allow_pickle=False)
-            self.put(f"{group}-{name}.npy", content.getbuffer())
+            header = npy.header_data_from_array_1_0(array)
+            npy.write_array_header_2_0(start := BytesIO(), header)
+            cells = array.ravel("F" if header["fortran_order"] else "C").view(np.uint8)
+            self.put(f"{group}-{name}.npy", start.getvalue(), cells.data)
 
     def join(self, other: "ArtifactFiles") -> None:
         self.checksums.update(other.checksums)
@@ -117,7 +132,7 @@ class ArtifactFiles:
 
     def arrays(self, group: str) -> Arrays:
         return {
-            name[len(group) + 1 : -len(".npy")]: np.load(BytesIO(read_bytes(self.path(name))))
+            name[len(group) + 1 : -len(".npy")]: _load_array(self.path(name))
             for name in self.checksums
             if name.startswith(f"{group}-") and name.endswith(".npy")
         }

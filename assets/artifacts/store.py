@@ -10,7 +10,7 @@ import dagster as dg
 
 from assets.artifacts.base import Artifact
 from assets.artifacts.code import code_digest, digest
-from assets.sources.addresses import checksums, local_files, own_stamps, stamps
+from assets.sources.addresses import checksums, own_stamps, source_files, stamps
 from assets.sources.movielens import DownloadError
 from recs_core.errors import InputError, IntegrityError
 
@@ -82,7 +82,7 @@ class ArtifactStore:
             spec = self.specs[key]
             inputs = [self.data_version(parent) for parent in self.parents(key)]
             sources = self.sources(key)
-            self._stamps[key] = stamps(local_files(*sources))
+            self._stamps[key] = stamps(source_files(*sources))
             contents = [self.checksums(address) for address in sources]
             own = str(spec.code_version).partition("+")[0]
             self._versions[key] = digest(key.path[1:], own, contents, inputs)

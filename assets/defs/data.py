@@ -1,7 +1,7 @@
 """raw → interactions → split → validation, and the item titles."""
 
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import dagster as dg
 import polars as pl
@@ -20,9 +20,9 @@ from assets.artifacts.store import SOURCES, code_version
 from assets.dataset import Dataset
 from assets.defs.io import AssetIO, blocking_checks, key, keys, schema_of, stored, stored_afresh
 from assets.sources import demo, files, movielens
-from assets.sources.addresses import local_files
+from assets.sources.addresses import source_files
 from recs_core.data.account import describe_rows
-from recs_core.data.cleaning import Log, clean, dropped_notes
+from recs_core.data.cleaning import Log, clean_batches, dropped_notes
 from recs_core.data.interactions import Interactions
 from recs_core.data.settings import LogSettings
 from recs_core.experiment.stages import splitting
@@ -50,7 +50,7 @@ def raw(dataset: Dataset) -> dg.AssetsDefinition:
             release = movielens.fetch(dataset.source, log.info)
             origin, official = release.origin, release.official
             log.info("%s: using %s", dataset.name, origin)
-        sizes = [file.stat().st_size for file in local_files(*sources)]
+        sizes = [file.stat().st_size for file in source_files(*sources)]
         metadata = {"origin": origin, "files": len(sizes), "bytes": sum(sizes)}
         return RawArtifact(files=io.output, official=official, metadata=metadata)
 
@@ -64,9 +64,11 @@ def interactions(dataset: Dataset) -> dg.AssetsDefinition:
 
     def read() -> Log:
         if dataset.demo:
-            rows = dataset.demo.log().with_columns(pl.col("time").cast(pl.Datetime("ns")))
-            return clean(rows, settings)
-        return files.read_log(own.path or str(*local_files(str(dataset.log_address))), settings)
+            as_time = pl.col("time").cast(pl.Datetime("ns"))
+            return clean_batches(
+                (b.with_columns(as_time) for b in dataset.demo.batches()), settings
+            )
+        return files.read_log(own.path or str(*source_files(str(dataset.log_address))), settings)
 
     @dg.asset(
         key=key(dataset, "interactions"),
@@ -81,13 +83,15 @@ def interactions(dataset: Dataset) -> dg.AssetsDefinition:
     )
     @stored
     def asset(io: AssetIO) -> InteractionsArtifact:
-        logs = {"rows": (main := read())}
+        logs = {"rows": read()}
         if own.test:
-            logs["test"] = files.read_log(own.test, settings).following(main)
+            logs["test"] = files.read_log(own.test, settings).following(logs["rows"])
         parts = {
             name: Interactions.from_rows(each.rows, own.binarize, dataset.ties)
             for name, each in logs.items()
         }
+        logs = {name: replace(each, rows=each.rows.clear()) for name, each in logs.items()}
+        main = logs["rows"]  # now without its rows, whose memory is needed
         for name, rows in parts.items():
             put_rows(io.output, name, rows)
         dropped = sum((Counter(each.dropped) for each in logs.values()), Counter[str]())
@@ -210,7 +214,7 @@ def titles(dataset: Dataset) -> dg.AssetsDefinition:
     )
     @stored
     def asset(io: AssetIO) -> Artifact:
-        own = [files.read_titles(str(file)) for file in local_files(*sources)]
+        own = [files.read_titles(str(file)) for file in source_files(*sources)]
         none = pl.DataFrame(schema={"item": str, "title": str})
         tables = own or [dataset.demo.titles() if dataset.demo else none]
         table = pl.concat(tables).unique("item", keep="first", maintain_order=True)

@@ -145,12 +145,14 @@ def repeats(dataset: Dataset) -> dg.AssetsDefinition:
     )
     @stored
     def asset(io: AssetIO) -> Artifact:
-        rows = io.input("interactions", InteractionsArtifact).rows()
+        log = io.input("interactions", InteractionsArtifact)
         splitter = dataset.splitter(io.input("split", SplitArtifact).eligible())
-        tables = (
-            in_memory.repeat(suite, splitter, rows, number).recall.with_columns(repeat=number)
-            for number in range(1, count + 1)
-        )
+
+        def repeat(rows: Interactions, number: int) -> pl.DataFrame:
+            recall = in_memory.repeat(suite, splitter, rows, number).recall
+            return recall.with_columns(repeat=number)
+
+        tables = distribute(repeat, log.rows, range(1, count + 1))
         table = pl.concat(list(with_progress("repeats", tables, count)))
         table = table.select("repeat", "retriever", "budget", "recall")
         io.output.put_table("repeats", table)

@@ -16,7 +16,6 @@ from assets.defs.candidates import load_plans, plan_inputs
 from assets.defs.io import AssetIO, key, keys, stored_afresh
 from assets.host import describe_host
 from recs_core.serving import timing
-from recs_core.serving.retriever import Retriever
 from warehouse import history
 from warehouse.folder import Folder
 from warehouse.grids import latency_grid, markdown
@@ -62,13 +61,11 @@ def latency(dataset: Dataset) -> dg.AssetsDefinition:
     def asset(io: AssetIO) -> TimingArtifact:
         split, load = io.input("split", SplitArtifact).load(), psutil.getloadavg()[0]
         models = {name: each.load() for name, each in _models(io, dataset).items()}
-        users, host, rows = timing.sample_of_users(split), describe_host(), []
-        for name, plan in load_plans(io, dataset.suite).items():
-            retriever = Retriever(name, plan, models, split.train, split.item_filter)
-            rows += [
-                {"retriever": name, "budget": n, **timing.latency(retriever, users, n)._asdict()}
-                for n in plan
-            ]
+        host, cells = (
+            describe_host(),
+            timing.latencies(split, models, load_plans(io, dataset.suite)),
+        )
+        rows = [{"retriever": name, "budget": n, **cell._asdict()} for name, n, cell in cells]
         timings = [{"host_id": host["host_id"], "load": load}]
         tables = {"machine.latency": rows, "machine.timings": timings, "machine.hosts": [host]}
         largest = (row for row in rows if row["budget"] == dataset.suite.budgets[-1])

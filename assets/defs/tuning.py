@@ -30,10 +30,12 @@ def tuning(dataset: Dataset, name: str) -> dg.AssetsDefinition:
     )
     @stored
     def asset(io: AssetIO) -> TuningArtifact:
-        validation = io.input("validation", SplitArtifact).load()
-        tuned = tune(generator, validation, budget, depth)
+        validation = io.input("validation", SplitArtifact)
+        tuned = tune(generator, validation.load, budget, depth)
         io.output.put_table("trials", tuned.trials)
-        put_lists(io.output, "lists.parquet", tuned.lists, validation.judged().histories, True)
+        put_lists(
+            io.output, "lists.parquet", tuned.lists, validation.load().judged().histories, True
+        )
         metadata = {"trials": len(tuned.trials), "chosen": GENERATORS.dump(tuned.generator)}
         return TuningArtifact(
             files=io.output, generator=tuned.generator, metadata=metadata | schema_of(tuned.trials)

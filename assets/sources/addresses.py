@@ -3,10 +3,11 @@
 import hashlib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, cast
 
 from assets.sources import movielens
 from assets.sources.files import databases
-from assets.sources.files.paths import list_files
+from assets.sources.files.paths import File, first_bytes, folder_keys, is_remote, list_files
 from assets.sources.files.table import naming
 
 _MOVIELENS = "movielens://"
@@ -26,9 +27,9 @@ def table_address(path: str, table: str | None) -> str:
     return f"{path}{_TABLE}{table}" if table else path
 
 
-def local_files(*addresses: str) -> list[Path]:
+def source_files(*addresses: str) -> list[File]:
     """The files at these paths, folders and globs. MovieLens is looked up, never downloaded."""
-    files: list[Path] = []
+    files: list[File] = []
     for address in addresses:
         if is_movielens(address):
             release, part = address.removeprefix(_MOVIELENS).split("/")
@@ -39,23 +40,30 @@ def local_files(*addresses: str) -> list[Path]:
 
 
 def checksums(address: str) -> list[str]:
-    """Of the content of each file at an address."""
-    table = address.partition(_TABLE)[2] or None
-    return [_checksum(file, table) for file in local_files(address)]
+    """Of the content of each file at an address, and of any keys in its folders' names."""
+    path, _, table = address.partition(_TABLE)
+    return [_checksum(file, table or None) + _keys(path, file) for file in source_files(address)]
 
 
-def _checksum(file: Path, table: str | None) -> str:
-    with naming(file), file.open("rb") as content:
-        if databases.is_duckdb(content.peek(64)):
+def _keys(path: str, file: File) -> str:
+    keys = {} if is_movielens(path) else folder_keys(path, file)
+    return f" {keys}" if keys else ""
+
+
+def _checksum(file: File, table: str | None) -> str:
+    with naming(file):
+        if databases.is_duckdb(first_bytes(file, 64)):
             return hashlib.sha256(databases.rows_checksum(file, table).encode()).hexdigest()
-        return hashlib.file_digest(content, "sha256").hexdigest()
+        with file.open("rb") as content:
+            return hashlib.file_digest(cast(Any, content), "sha256").hexdigest()
 
 
-def stamps(files: Iterable[Path]) -> list[tuple[Path, int, int]]:
-    """Each file's size and modification time: a cheap sign that it may have changed."""
-    return [(file, (status := file.stat()).st_size, status.st_mtime_ns) for file in files]
+def stamps(files: Iterable[File]) -> list[tuple[Path, int, int]]:
+    """Each local file's size and modification time: a cheap sign that it may have changed."""
+    local = (file for file in files if isinstance(file, Path))
+    return [(file, (status := file.stat()).st_size, status.st_mtime_ns) for file in local]
 
 
 def own_stamps(addresses: Iterable[str]) -> list[tuple[Path, int, int]]:
-    """Of the user's files alone. A download does not outdate the asset that made it."""
-    return stamps(local_files(*(each for each in addresses if not is_movielens(each))))
+    """The UI asks every few seconds, so no store is asked. Nor does a download outdate an asset."""
+    return stamps(source_files(*(each for each in addresses if not is_remote(each))))

@@ -1,5 +1,6 @@
 """A synthetic log with taste clusters, long tails and drift. It needs no network."""
 
+from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
@@ -39,11 +40,14 @@ class Demo(Settings):
 
     def log(self) -> pl.DataFrame:
         """User, item, a value from 1 to 5, and time in nanoseconds. No pair occurs twice."""
+        return pl.concat(self.batches())
+
+    def batches(self) -> Iterator[pl.DataFrame]:
         rng = np.random.default_rng(self.seed)
         shelves = np.cumsum(rng.lognormal(sigma=1.2, size=self.items))
         counts = self._activity(rng)
         chunks = np.array_split(np.arange(self.users), min(self.rows // CHUNK_ROWS + 1, self.users))
-        return pl.concat([self._histories(rng, shelves, users, counts[users]) for users in chunks])
+        return (self._histories(rng, shelves, users, counts[users]) for users in chunks)
 
     def titles(self) -> pl.DataFrame:
         """Item and title, such as "Synthetic Crime 214"."""

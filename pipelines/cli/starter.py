@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 from jinja2 import Environment
 
-from assets.sources.files import read_log
+from assets.sources.files import is_remote, read_log
 from recs_core.data.cleaning import dropped_notes
 from recs_core.data.settings import LogSettings
 from recs_core.errors import InputError
@@ -28,7 +28,11 @@ def write_starter(config: Path, path: str | None, name: str | None, roles: dict[
     facts: dict[str, Any] = {"name": safe_name(name or (name_for(path) if path else "ml-100k"))}
     if path:
         facts |= _inspect(path, LogSettings.parse(roles))
-        facts["path"] = path if Path(path).is_absolute() else os.path.relpath(path, config.parent)
+        facts["path"] = (
+            path
+            if is_remote(path) or Path(path).is_absolute()
+            else os.path.relpath(path, config.parent)
+        )
     templates = Environment(trim_blocks=True, keep_trailing_newline=True, finalize=_one_line)
     templates.filters["toml"] = lambda value: tomlkit.item(value).as_string()
     template = Path(__file__).with_name("benchmark.toml.jinja").read_text("utf-8")

@@ -9,7 +9,7 @@ from recs_core.data.cleaning import Log
 from recs_core.data.interactions import Interactions
 from recs_core.data.roles import candidates
 from recs_core.data.stray_times import usual_times
-from recs_core.numerics.arrays import Int64Array
+from recs_core.numerics.arrays import Int64Array, count
 
 _DOMINANT_SHARE = {"user": 0.05, "item": 0.2}
 _DOMINANT_RATIO = 20
@@ -26,7 +26,7 @@ def describe_rows(log: Log, rows: Interactions) -> list[str]:
     if "time" in log.roles and rows.times is not None:
         first, last = usual_times(rows.times)
         extent = f"{_day(first)} to {_day(last)}"
-        found.append(f"{pl.Series(rows.times).n_unique():,} distinct times, from {extent}")
+        found.append(f"{_distinct(rows.times):,} distinct times, from {extent}")
         if len(stray := rows.times[(rows.times < first) | (rows.times > last)]):
             notes.append(
                 f"Warning: {len(stray):,} of the rows have a stray time, such as "
@@ -34,7 +34,7 @@ def describe_rows(log: Log, rows: Interactions) -> list[str]:
                 "last rows, but no model takes them for the present. Correct them, or drop them "
                 "with `filter`."
             )
-    counts = {"user": rows.lengths, "item": np.bincount(rows.items)}
+    counts = {"user": rows.lengths, "item": count(rows.items, rows.n_items)}
     for role, each in ids.items():
         notes += _dominant_id(log, role, each, counts[role])
         if 2 * each.str.ends_with(".0").sum() > len(each):
@@ -59,6 +59,12 @@ def _dominant_id(log: Log, role: str, ids: pl.Series, counts: Int64Array) -> lis
         f"{'guests' if role == 'user' else 'no item'}, drop them with the `filter` {quoted}"
         + (f", or take sessions as users with --user {sessions[0][0]}." if sessions else ".")
     ]
+
+
+def _distinct(numbers: Int64Array) -> int:
+    """A hash table of them all would take several times their memory."""
+    ordered = np.sort(numbers)
+    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
 
 
 def _day(nanoseconds: int) -> str:

@@ -1,5 +1,7 @@
 """Cells as text or as numbers, whatever type their column came with."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from recs_core.data.settings import IN_SETTINGS, LogSettings
@@ -18,11 +20,17 @@ class CellError(InputError):
         return f"row {self.row + 1}: {self.problem}"
 
 
-def refuse_any(bad: pl.Series, cells: pl.Series, problem: str) -> None:
+class AmbiguousCellError(CellError):
+    """A cell that could be read in two ways. Rows that are yet to come may settle which."""
+
+
+def refuse_any(
+    bad: pl.Series, cells: pl.Series, problem: str, kind: type[CellError] = CellError
+) -> None:
     """Raise for the first of `cells` that is `bad`."""
     if bad.any():
         row = bad.arg_true()[0]
-        raise CellError(row, f"{str(cells[row])[:80]!r} in column {cells.name!r} {problem}")
+        raise kind(row, f"{str(cells[row])[:80]!r} in column {cells.name!r} {problem}")
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -47,6 +55,12 @@ def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_integer() or not text.str.contains(r"^\s|\s$|^$").any():
         return text
     return text.str.strip_chars().replace("", None)
+
+
+def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """A common numeric type could round ids, and 7.0 in one frame is the 7 of another."""
+    mixed = [name for name in frames[0].columns if len({f.schema[name] for f in frames}) > 1]
+    return pl.concat(f.with_columns(as_text(f[name]) for name in mixed) for f in frames)
 
 
 def as_ids(cells: pl.Series) -> pl.Series:
@@ -80,7 +94,9 @@ def _parse(text: pl.Series, settings: LogSettings) -> pl.Series:
     point, comma = _with_mark(text, "."), _with_mark(text, ",")
     if point.null_count() == comma.null_count():
         advice = f'Set decimal = "." or decimal = "," {IN_SETTINGS}.'
-        refuse_any(point != comma, text, f"could hold decimals or thousands. {advice}")
+        refuse_any(
+            point != comma, text, f"could hold decimals or thousands. {advice}", AmbiguousCellError
+        )
     return min(point, comma, key=pl.Series.null_count)
 
 

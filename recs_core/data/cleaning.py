@@ -1,25 +1,32 @@
 """Keep the rows that can be used, and count the others by reason."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from recs_core.data.cells import CellError, as_ids, as_numbers, as_text, refuse_any
-from recs_core.data.filtering import filter_columns, passes
+from recs_core.data.cells import AmbiguousCellError, CellError, stack
+from recs_core.data.filtering import filter_columns
+from recs_core.data.indexing import compact_ids
 from recs_core.data.nesting import explode, flatten, split_lists
 from recs_core.data.roles import HEAD_ROWS, candidates, find_roles
+from recs_core.data.row_rules import RowMask, read_rows
 from recs_core.data.settings import IN_SETTINGS, LogSettings
-from recs_core.data.times import as_times
 from recs_core.errors import InputError
 
 SPLIT_NEEDS = "A split needs at least one user with two rows, each with a user and an item."
-MAX_VALUE = 1e12
+CHUNK_ROWS = 1_000_000
 
+_SAMPLE_ROWS = 200
+_DIFFERENT = (
+    "in the rows from here on, a column is not written as it was before. Write it in one way, or "
+    f"set `decimal` or `time_format` {IN_SETTINGS}."
+)
 _LARGE_SHARE = 0.1
 _GUESSED = "It was taken as the time of the event. If it is not, pass --time none."
 _HINTS = {
@@ -37,7 +44,7 @@ class Log:
     """Clean rows, and the account of how they were got."""
 
     rows: pl.DataFrame
-    """user, item (String), value (Float64, > 0) and, given the role, time (Int64 ns, UTC)."""
+    """user, item (Categorical), value (Float64, > 0) and, given the role, time (Int64 ns, UTC)."""
     columns: list[str]
     """All that the input has, in use or not."""
     roles: dict[str, str]
@@ -61,133 +68,128 @@ def dropped_notes(dropped: Mapping[str, int]) -> list[str]:
     return [f"Dropped {count:,} rows: {reason}." for reason, count in dropped.items()]
 
 
-class _RowMask:
-    """Marks rows instead of removing them, so that an error can still name its row."""
-
-    def __init__(self, height: int) -> None:
-        self.kept = pl.repeat(True, height, eager=True)
-        self.dropped: Counter[str] = Counter()
-
-    def drop(self, reason: str, rows: pl.Series) -> bool:
-        """Drop those of `rows` that are still kept, and say whether there were any."""
-        rows = self.kept & rows.fill_null(False)
-        if count := int(rows.sum()):
-            self.dropped[reason] += count
-            self.kept &= ~rows
-        return count > 0
-
-    def only_kept(self, cells: pl.Series) -> pl.Series:
-        """The cells, null in dropped rows."""
-        return cells.zip_with(self.kept, cells.clear(1)) if self.dropped else cells
-
-    def parse(self, cells: pl.Series, parser: Callable[[pl.Series], pl.Series]) -> pl.Series:
-        """Dropped rows may help to settle a format, but are no reason to refuse a log."""
-        try:
-            return parser(cells)
-        except CellError:
-            if not self.dropped:
-                raise
-        return parser(self.only_kept(cells))
-
-
 def clean(frame: Any, settings: LogSettings | None = None) -> Log:
     """The usable rows of a Polars or pandas frame. Repeated pairs stay separate rows."""
     settings = settings or LogSettings()
     table = flatten(frame.lazy() if hasattr(frame, "lazy") else _from_pandas(frame).lazy())
-    head = table.head(HEAD_ROWS).collect()
-    roles, notes = find_roles(head, settings)
-    needed = table.select(needed_columns(head.columns, roles, settings)).collect()
-    return clean_columns(needed, head.columns, roles, settings, notes)
+    whole = table.collect()
+    return clean_batches(
+        chain([whole.head(CHUNK_ROWS)], whole[CHUNK_ROWS:].iter_slices(CHUNK_ROWS)), settings
+    )
+
+
+def clean_batches(batches: Iterator[pl.DataFrame], settings: LogSettings) -> Log:
+    """`clean`, for a log that need not fit in memory as it is given."""
+    first = next(batches)
+    roles, notes = find_roles(first.head(HEAD_ROWS), settings)
+    needed, cleaner = needed_columns(first.columns, roles, settings), Cleaner(roles, settings)
+    for batch in chain([first], batches):
+        cleaner.add(batch[needed])
+    return cleaner.finish(first.columns, notes)
 
 
 def needed_columns(
     columns: Sequence[str], roles: dict[str, str], settings: LogSettings
 ) -> list[str]:
-    """The columns that `clean_columns` looks at."""
+    """The columns that cleaning looks at."""
     needed = {*roles.values(), *filter_columns(settings.filter, columns).values()}
     return [column for column in columns if column in needed]
 
 
-def clean_columns(
-    frame: pl.DataFrame,
-    columns: list[str],
-    roles: dict[str, str],
-    settings: LogSettings,
-    notes: Sequence[str],
-) -> Log:
-    """`clean`, once the roles are known. `frame` has those of the `columns` that are needed."""
-    if frame.is_empty():
-        raise InputError(f"there are no rows. {SPLIT_NEEDS}")
-    items = split_lists(frame[roles["item"]], settings.item_separator)
-    frame, origins = explode(frame.with_columns(items), roles.values())
-    time = roles.get("time", "")
-    is_named = settings.time is not None or candidates("time", [time]) or time == "column 4"
-    guessed = "" if is_named else time
-    try:
-        rows, dropped = _usable_rows(frame, roles, settings)
-    except CellError as error:
-        hint = f" {_GUESSED}" if guessed and f"column {guessed!r}" in error.problem else ""
-        raise CellError(origins[error.row], error.problem + hint) from None
-    if guessed and rows.n_unique(["item", "time"]) == rows["item"].n_unique() < len(rows) / 2:
-        raise InputError(f"each item has one date in {guessed!r}. {_GUESSED}")
-    hints = [
-        f"dropped {count / frame.height:.0%} of the rows ({reason}): {_HINTS[reason]}"
-        for reason, count in dropped.items()
-        if reason in _HINTS and count >= _LARGE_SHARE * frame.height
-    ]
-    if rows.is_empty():
-        counts = ", ".join(f"{reason}: {count:,}" for reason, count in dropped.items())
-        raise InputError("; ".join([f"no row is left ({counts})", *hints]) + f". {SPLIT_NEEDS}")
-    notes = (*notes, *hints, *_role_warnings(rows, roles))
-    return Log(rows, columns, roles, frame.height, dropped, notes)
+class Cleaner:
+    """Cleans a log a chunk at a time, and keeps of each row only what `Log` has.
 
+    All of a column settles its format. So some rows of every earlier chunk are read again with each
+    new one, and must come out as they did before.
+    """
 
-def _usable_rows(
-    frame: pl.DataFrame, roles: dict[str, str], settings: LogSettings
-) -> tuple[pl.DataFrame, dict[str, int]]:
-    mask = _RowMask(frame.height)
-    user, item = as_ids(frame[roles["user"]]), as_ids(frame[roles["item"]])
-    mask.drop("repeated header", (user == roles["user"]) & (item == roles["item"]))
-    if settings.filter:
-        cells = pl.DataFrame([mask.only_kept(column) for column in frame])
-        mask.drop("excluded by filter", ~passes(cells, settings, roles.get("time")))
-    mask.drop("empty user", user.is_null())
-    mask.drop("empty item", item.is_null())
-    rows = pl.DataFrame({"user": user, "item": item})
-    rows = rows.with_columns(value=_values(frame, roles, settings, mask))
-    if "time" in roles:
-        times = mask.parse(frame[roles["time"]], lambda cells: as_times(cells, settings))
-        rows = rows.with_columns(time=times)
-        mask.drop("empty time", rows["time"].is_null())
-    elif settings.ties == "row":  # the position is the time, at one row a second
-        rows = rows.with_columns(time=pl.int_range(pl.len(), dtype=pl.Int64) * 10**9)
-    return rows.filter(mask.kept) if mask.dropped else rows, dict(mask.dropped)
+    def __init__(self, roles: dict[str, str], settings: LogSettings) -> None:
+        self.roles, self.settings = roles, settings
+        time = roles.get("time", "")
+        is_named = settings.time is not None or candidates("time", [time]) or time == "column 4"
+        self._guessed_time = "" if is_named else time
+        self._id_types = {"user": compact_ids(), "item": compact_ids()}
+        self._waiting: list[pl.DataFrame] = []
+        self._chunk_rows, self._rows_given, self._rows_read = CHUNK_ROWS, 0, 0
+        self._samples: list[pl.DataFrame] = []
+        self._samples_as_read: list[pl.DataFrame] = []
+        self._parts: list[pl.DataFrame] = []
+        self._dropped = Counter[str]()
 
+    def add(self, batch: pl.DataFrame) -> None:
+        """`batch` has the `needed_columns`. A `CellError` counts rows from the first batch on."""
+        if sum(map(len, self._waiting)) >= self._chunk_rows:
+            try:
+                self._clean_waiting()
+            except AmbiguousCellError:
+                self._chunk_rows *= 2
+        self._waiting.append(batch)
 
-def _values(
-    frame: pl.DataFrame, roles: dict[str, str], settings: LogSettings, mask: _RowMask
-) -> pl.Series:
-    values = ones = pl.repeat(1.0, frame.height, eager=True)
-    if "event" in roles:
-        events = as_text(frame[roles["event"]])
-        values = events.replace_strict(
-            settings.event_weights, default=None, return_dtype=pl.Float64
+    def finish(self, columns: list[str], notes: Sequence[str]) -> Log:
+        if any(map(len, self._waiting)):
+            self._clean_waiting()
+        if not self._parts:
+            raise InputError(f"there are no rows. {SPLIT_NEEDS}")
+        rows, dropped = pl.concat(self._parts, rechunk=False), dict(+self._dropped)
+        if self._guessed_time and _dates_items(rows):
+            raise InputError(f"each item has one date in {self._guessed_time!r}. {_GUESSED}")
+        hints = [
+            f"dropped {count / self._rows_read:.0%} of the rows ({reason}): {_HINTS[reason]}"
+            for reason, count in dropped.items()
+            if reason in _HINTS and count >= _LARGE_SHARE * self._rows_read
+        ]
+        if rows.is_empty():
+            counts = ", ".join(f"{reason}: {count:,}" for reason, count in dropped.items())
+            raise InputError("; ".join([f"no row is left ({counts})", *hints]) + f". {SPLIT_NEEDS}")
+        notes = (*notes, *hints, *_role_warnings(rows, self.roles))
+        return Log(rows, columns, self.roles, self._rows_read, dropped, notes)
+
+    def _clean_waiting(self) -> None:
+        given = stack(self._waiting)
+        items = split_lists(given[self.roles["item"]], self.settings.item_separator)
+        frame, origins = explode(given.with_columns(items), self.roles.values())
+        rows, kept = self._read(frame, origins)
+        sample = slice(None, None, len(frame) // _SAMPLE_ROWS + 1)
+        self._samples.append(_compacted(frame[sample]))
+        self._samples_as_read.append(rows[sample].drop("user", "item").filter(kept[sample]))
+        if "time" not in self.roles and self.settings.ties == "row":  # at one row a second
+            position = pl.int_range(pl.len(), dtype=pl.Int64) + self._rows_read
+            rows = rows.with_columns(time=position * 10**9)
+        rows = rows.filter(kept).with_columns(pl.col(r).cast(t) for r, t in self._id_types.items())
+        self._parts.append(rows)
+        self._rows_given, self._rows_read = (
+            self._rows_given + len(given),
+            self._rows_read + len(frame),
         )
-        mask.drop("event type without a weight", values.is_null())
-    if "value" in roles:
-        advice = "Correct it, or pass another column or none to --value."
-        values = values * mask.parse(
-            frame[roles["value"]], lambda cells: as_numbers(cells, settings, advice)
-        )
-        mask.drop("empty value", values.is_null())
-    mask.drop("value <= 0", values <= 0)
-    if settings.binarize:
-        return ones
-    if "value" in roles:
-        advice = "Correct it, or pass none to --value, or set `binarize`."
-        problem = f"is over {MAX_VALUE:g}, which the models' arithmetic cannot hold. {advice}"
-        refuse_any(mask.kept & (values > MAX_VALUE), frame[roles["value"]], problem)
-    return values
+        self._waiting, self._chunk_rows = [], CHUNK_ROWS
+
+    def _read(self, frame: pl.DataFrame, origins: Sequence[int]) -> tuple[pl.DataFrame, pl.Series]:
+        """Every row of the frame, and whether it is kept."""
+        old = sum(map(len, self._samples))
+        mask, differs = RowMask(old + len(frame), old), CellError(self._rows_given, _DIFFERENT)
+        try:
+            rows = read_rows(stack([*self._samples, frame]), self.roles, self.settings, mask)
+        except CellError as error:
+            guessed = self._guessed_time and f"column {self._guessed_time!r}" in error.problem
+            row = self._rows_given + origins[max(0, error.row - old)]
+            if error.row >= old or isinstance(error, AmbiguousCellError):
+                raise type(error)(row, error.problem + f" {_GUESSED}" * bool(guessed)) from None
+            raise differs from None
+        again = rows[:old].drop("user", "item").filter(mask.kept[:old])
+        if old and not again.equals(pl.concat(self._samples_as_read)):
+            raise differs
+        self._dropped += mask.dropped
+        return rows[old:], mask.kept[old:]
+
+
+def _compacted(sample: pl.DataFrame) -> pl.DataFrame:
+    """A copy, since a few cells of text would keep all the text of their chunk in memory."""
+    return pl.read_ipc(sample.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getvalue())
+
+
+def _dates_items(rows: pl.DataFrame) -> bool:
+    constant = rows.group_by("item").agg(pl.min("time") == pl.max("time"))["time"]
+    return len(constant) < len(rows) / 2 and constant.all()
 
 
 def _role_warnings(rows: pl.DataFrame, roles: dict[str, str]) -> list[str]:

@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 from recs_core.numerics.arrays import Indices
 
 
-def pair_hashes(
-    user_ids: pl.Series, users: Indices, item_ids: pl.Series, items: Indices, seed: int | str
-) -> NDArray[np.uint64]:
-    pairs = _hash(user_ids, f"user {seed}")[users] ^ _hash(item_ids, f"item {seed}")[items]
-    for _ in range(2):
-        pairs = (pairs ^ (pairs >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-    return pairs
+class PairHasher:
+    def __init__(self, user_ids: pl.Series, item_ids: pl.Series, seed: int | str) -> None:
+        self.users, self.items = _hash(user_ids, f"user {seed}"), _hash(item_ids, f"item {seed}")
+
+    def __call__(self, users: Indices, items: Indices) -> NDArray[np.uint64]:
+        pairs = self.users[users] ^ self.items[items]
+        for _ in range(2):
+            pairs = (pairs ^ (pairs >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+        return pairs
 
 
 def _hash(ids: pl.Series, key: str) -> NDArray[np.uint64]:

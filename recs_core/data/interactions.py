@@ -3,14 +3,14 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Protocol, Self, TypeVar, cast
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from recs_core.data.hashing import pair_hashes
+from recs_core.data.indexing import index_of, index_rows
 from recs_core.data.settings import Ties
 from recs_core.numerics.arrays import (
     Arrays,
@@ -18,9 +18,19 @@ from recs_core.numerics.arrays import (
     Indices,
     Int64Array,
     Mask,
+    count,
+    descending,
     offsets,
     read_only,
 )
+from recs_core.numerics.kernels import kernel
+
+
+class _Copyable(Protocol):
+    def copy(self) -> Any: ...
+
+
+Kept = TypeVar("Kept", bound=_Copyable)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,30 +46,13 @@ class Interactions:
     """Nanoseconds since the epoch."""
     binary: bool = False
     """Whether a repeated pair counts once in `matrix`."""
-    _kept: dict[Hashable, NDArray[Any]] | None = field(default=None, repr=False)
+    _kept: dict[Hashable, Any] | None = field(default=None, repr=False)
 
     @classmethod
     def from_rows(cls, rows: pl.DataFrame, binary: bool = False, ties: Ties = "item") -> Self:
         """Index a frame of user, item, value and perhaps time. `ties` orders equal times."""
-        user_ids, item_ids = ascending(rows["user"]), ascending(rows["item"])
-        users, items = index_of(rows["user"], user_ids), index_of(rows["item"], item_ids)
-        rows = rows.with_columns(user=users, item=items)
-        if ties == "shuffle" and "time" in rows.columns:
-            lots = pair_hashes(user_ids, users.to_numpy(), item_ids, items.to_numpy(), "ties")
-            rows = rows.with_columns(lot=lots)
-        order = ("user", "time") if ties == "row" else ("user", "time", "lot", "item", "value")
-        rows = rows.sort(
-            (key for key in order if key in rows.columns), maintain_order=ties == "row"
-        )
-        return cls(
-            user_ids,
-            item_ids,
-            offsets(np.bincount(rows["user"].to_numpy(), minlength=len(user_ids))),
-            rows["item"].to_numpy(writable=True),
-            rows["value"].cast(pl.Float64).to_numpy(writable=True),
-            rows["time"].to_numpy(writable=True) if "time" in rows.columns else None,
-            binary,
-        )
+        user_ids, item_ids, arrays = index_rows(rows, ties)
+        return cls.from_arrays(user_ids, item_ids, arrays | {"binary": np.array(binary)})
 
     def to_rows(self) -> pl.DataFrame:
         """The rows with their original ids."""
@@ -103,47 +96,72 @@ class Interactions:
         """The user of each row."""
         return np.repeat(np.arange(self.n_users, dtype=np.int32), self.lengths)
 
-    def ages(self) -> Int64Array:
+    def of_user(self, user: int) -> tuple[Indices, Float64Array]:
+        """One user's items and values."""
+        rows = slice(self.indptr[user], self.indptr[user + 1])
+        return self.items[rows], self.values[rows]
+
+    def ages(self) -> Indices:
         """For each row, how many rows its user has after it."""
-        return np.repeat(self.indptr[1:], self.lengths) - 1 - np.arange(len(self))
+        ages = np.repeat(self.indptr[1:].astype(np.int32), self.lengths)
+        ages -= np.arange(1, len(self) + 1, dtype=np.int32)
+        return ages
+
+    def count_by_user(self, rows: Mask) -> Int64Array:
+        return _count_by_user(self.indptr, rows)
 
     @cached_property
     def matrix(self) -> csr_array:
         """R: users × items, with repeated pairs summed."""
-        return self.by_item.T.tocsr()
+        return self.by_item().T.tocsr()
 
-    @cached_property
-    def by_item(self) -> csr_array:
-        """Rᵀ. Transposing is a counting sort, which puts repeated pairs side by side."""
+    def by_item(self, binary: bool = False) -> csr_array:
+        """A new Rᵀ. Transposing is a counting sort, which puts repeated pairs side by side."""
         rows = (self.values, self.items, self.indptr.astype(np.int32))
         by_item = csr_array(rows, shape=(self.n_users, self.n_items)).T.tocsr()
         by_item.sum_duplicates()
-        if self.binary:
+        if binary or self.binary:
             by_item.data[:] = 1
         return by_item
 
     @cached_property
     def popularity(self) -> Float64Array:
         """The number of distinct users of each item."""
-        return np.asarray(np.diff(self.by_item.indptr), np.float64)
+        return _count_users(self.indptr, self.items, self.n_items)
+
+    @cached_property
+    def _by_popularity(self) -> Indices:
+        return descending(self.popularity)
 
     def most_popular(self, count: int) -> Indices:
         """The `count` items with most users. Ties go to the lower index."""
-        return np.argsort(-self.popularity, kind="stable")[:count].astype(np.int32)
+        return self._by_popularity[:count]
 
     def where(self, keep: Mask) -> Self:
         """Only these rows, and only the users and items that they mention."""
-        lengths = np.diff(offsets(keep)[self.indptr])
+        lengths = self.count_by_user(keep)
         kept = self._with_rows(keep, lengths[lengths > 0], self.user_ids.filter(lengths > 0))
-        used = np.bincount(kept.items, minlength=self.n_items) > 0
+        used = count(kept.items, self.n_items) > 0
         new_index = np.cumsum(used, dtype=np.int32) - np.int32(1)
         return replace(kept, item_ids=self.item_ids.filter(used), items=new_index[kept.items])
 
+    def only(self, rows: Mask) -> Self:
+        """Only these rows, over the same users and items."""
+        return self._with_rows(rows, self.count_by_user(rows), self.user_ids)
+
     def of_users(self, user_ids: pl.Series) -> Self:
         """These users' rows, over the same items. A user who is not here gets none."""
-        users = index_of(user_ids, self.user_ids).fill_null(self.n_users).to_numpy()
-        lengths = np.append(self.lengths, 0)[users]
-        shifts = np.repeat(self.indptr[users] - offsets(lengths)[:-1], lengths)
+        return self.take(self.positions(user_ids), user_ids)
+
+    def positions(self, user_ids: pl.Series) -> Indices:
+        """Where these users are; `n_users` for one who is not here. It indexes every user's id."""
+        return index_of(user_ids, self.user_ids).fill_null(self.n_users).to_numpy()
+
+    def take(self, users: Indices, user_ids: pl.Series) -> Self:
+        """`of_users`, for users whose `positions` are known."""
+        starts = self.indptr[users]
+        lengths = self.indptr[np.minimum(users + 1, self.n_users)] - starts
+        shifts = np.repeat(starts - offsets(lengths)[:-1], lengths)
         return self._with_rows(shifts + np.arange(len(shifts)), lengths, user_ids)
 
     def span(self, users: slice) -> Self:
@@ -182,15 +200,15 @@ class Interactions:
         """The same rows, on which `reuse` keeps results from one fit for the next."""
         return replace(self, _kept={})
 
-    def reuse(self, key: Hashable, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+    def reuse(self, key: Hashable, compute: Callable[[], Kept]) -> Kept:
         """`compute()`, or a copy of what it gave a recent fit. The caller may overwrite it."""
         if self._kept is None:
             return compute()
-        if key not in self._kept:
-            if len(self._kept) > 1:  # these are items × items, so only two are kept
-                del self._kept[next(iter(self._kept))]
-            self._kept[key] = compute()
-        return self._kept[key].copy()
+        if (kept := self._kept.get(key)) is None:
+            for older in list(self._kept)[:-1]:  # these are items × items, so only two are kept
+                self._kept.pop(older, None)
+            kept = self._kept[key] = compute()
+        return cast(Kept, kept.copy())
 
 
 class _ReadOnly(Interactions):
@@ -202,14 +220,20 @@ class _ReadOnly(Interactions):
         return matrix
 
 
-def ascending(ids: pl.Series) -> pl.Series:
-    """The distinct ids: in numerical order if all are plain integers, else by code point."""
-    distinct = ids.unique().rename("id").sort()
-    if distinct.str.contains(r"^(0|-?[1-9][0-9]*)$").all():
-        return pl.Series("id", sorted(distinct, key=int), pl.String)
-    return distinct
+@kernel
+def _count_by_user(indptr: Int64Array, rows: Mask) -> Int64Array:
+    counts = np.zeros(len(indptr) - 1, np.int64)
+    for user in range(len(counts)):
+        for row in range(indptr[user], indptr[user + 1]):
+            counts[user] += rows[row]
+    return counts
 
 
-def index_of(ids: pl.Series, among: pl.Series) -> pl.Series:
-    """The position of each id among the distinct `among`; null for one that is not there."""
-    return ids.cast(pl.Enum(among), strict=False).to_physical().cast(pl.Int32)
+@kernel
+def _count_users(indptr: Int64Array, items: Indices, n_items: int) -> Float64Array:
+    counts, last_user = np.zeros(n_items), np.full(n_items, -1, np.int32)
+    for user in range(len(indptr) - 1):
+        for item in items[indptr[user] : indptr[user + 1]]:
+            counts[item] += last_user[item] != user
+            last_user[item] = user
+    return counts

@@ -8,7 +8,7 @@ import polars as pl
 
 from recs_core.data.interactions import Interactions
 from recs_core.errors import InputError
-from recs_core.numerics.arrays import NO_INDICES, Indices, Int64Array
+from recs_core.numerics.arrays import NO_INDICES, Indices, Int64Array, Mask
 
 Seen: TypeAlias = tuple[Int64Array, Indices]
 """The items to leave out for each user, as the `indptr` and `indices` of a CSR matrix."""
@@ -30,6 +30,12 @@ class ItemFilter:
         if blocked.all():
             raise InputError("no item of the `eligible` list is in the train rows.")
         return cls(np.flatnonzero(blocked).astype(np.int32), allow_repeats)
+
+    def mask(self, n_items: int) -> Mask:
+        """Whether each item is blocked. It is empty if none is, which spares kernels the test."""
+        is_blocked = np.zeros(n_items if len(self.blocked) else 0, bool)
+        is_blocked[self.blocked] = True
+        return is_blocked
 
     def seen(self, histories: Interactions) -> Seen:
         return NOTHING_SEEN if self.allow_repeats else (histories.indptr, histories.items)

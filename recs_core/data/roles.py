@@ -98,9 +98,12 @@ def find_column(wanted: str | int, columns: Sequence[str]) -> str:
 
 
 def find_roles(
-    head: pl.DataFrame, settings: LogSettings, *, has_header: bool = True
+    head: pl.DataFrame, settings: LogSettings, *, has_header: bool = True, spare: Sequence[str] = ()
 ) -> tuple[dict[str, str], list[str]]:
-    """From the first rows, the column of each role that has one, and notes on the choices made."""
+    """From the first rows, the column of each role that has one, and notes on the choices made.
+
+    A `spare` column gets only a role that it is given, or that no other column can have.
+    """
     columns = head.columns
     if settings.event is not None and not settings.event_weights:
         raise InputError(f"`event` needs `event_weights`, such as {{view = 1}}, {IN_SETTINGS}.")
@@ -114,30 +117,31 @@ def find_roles(
         given = ", ".join(f"{_option(role)} is {column!r}" for role, column in roles.items())
         raise InputError(f"one column cannot have two roles: {given}.")
 
-    def free() -> list[str]:
+    def free(among: Sequence[str]) -> list[str]:
         """A list describes the event only if it lies beside a list of users or of items."""
         ids = [roles[role] for role in ("user", "item") if role in roles]
         parents = {parent_of(column) for column in ids if head[column].dtype == pl.List}
         return [
             column
-            for column in columns
+            for column in among
             if column not in roles.values()
             and (head[column].dtype != pl.List or len(ids) < 2 or parent_of(column) in parents)
         ]
 
-    notes = []
-    missing = [role for role in wanted if role not in roles]
-    if has_header:
-        for role in missing:
-            notes += _take_by_name(role, free(), roles)
-    else:
-        notes += _take_by_position(missing, head, roles)
-    if "time" in wanted and "time" not in roles:
-        others = (c for c in free() if not re.search(_NOT_AN_EVENT, normalize_header(c)))
-        times = [column for column in others if holds_times(head[column], not has_header)]
-        if len(times) == 1:
-            roles["time"] = times[0]
-            notes.append(f"took {times[0]!r} as the time: no other column holds times")
+    notes, own = [], [column for column in columns if column not in spare]
+    for among, is_named in ((own, has_header), (spare, True)):
+        missing = [role for role in wanted if role not in roles]
+        if is_named:
+            for role in missing:
+                notes += _take_by_name(role, free(among), roles)
+        else:
+            notes += _take_by_position(missing, head[own], roles)
+        if "time" in wanted and "time" not in roles:
+            others = (c for c in free(among) if not re.search(_NOT_AN_EVENT, normalize_header(c)))
+            times = [column for column in others if holds_times(head[column], not is_named)]
+            if len(times) == 1:
+                roles["time"] = times[0]
+                notes.append(f"took {times[0]!r} as the time: no other column holds times")
 
     strange = has_header and not any(map(is_known, columns))
     unused = ", ".join(column for column in columns if column not in roles.values())
@@ -156,7 +160,7 @@ def find_roles(
 def _take_by_position(missing: list[str], head: pl.DataFrame, roles: dict[str, str]) -> list[str]:
     """A value or a time is taken only while nothing speaks against the usual order."""
     usual = dict(zip(BY_POSITION, head.columns, strict=False))
-    moved = any(usual.get(role) != column for role, column in roles.items())
+    moved = any(usual.get(role) != column for role, column in roles.items() if column in head)
     if moved or (
         "value" not in roles and "value" in usual and holds_times(head[usual["value"]], True)
     ):

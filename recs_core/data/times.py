@@ -5,7 +5,7 @@ from typing import Literal
 
 import polars as pl
 
-from recs_core.data.cells import as_numbers, as_text, refuse_any
+from recs_core.data.cells import AmbiguousCellError, as_numbers, as_text, refuse_any
 from recs_core.data.settings import IN_SETTINGS, LogSettings
 from recs_core.errors import InputError
 
@@ -135,6 +135,7 @@ def _from_text(text: pl.Series) -> pl.Series:
             text,
             "could have the day or the month first, and no other row settles it. "
             f'Set time_format, such as "%d/%m/%Y %H:%M" or "%m/%d/%Y", {IN_SETTINGS}.',
+            AmbiguousCellError,
         )
     return times
 

@@ -1,5 +1,6 @@
 """Sums over a block of users. Blocks add up, so memory does not grow with the number of users."""
 
+import operator
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from recs_core.evaluation.attribution import (
 from recs_core.evaluation.metrics import PER_USER
 from recs_core.evaluation.metrics.cell import Cell, count_exposure
 from recs_core.evaluation.segments import ITEM_SEGMENTS, Segments
-from recs_core.numerics.arrays import Float64Array, Int64Array, Mask
+from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, Mask
 from recs_core.numerics.parallel import thread_map
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators import Model, MostPopular
@@ -33,7 +34,7 @@ class CellSums(NamedTuple):
     """User segments × `PER_USER`."""
     item_recall: Float64Array
     """By item segment."""
-    exposure: Int64Array
+    exposure: Indices
     union: Float64Array
     only: Int64Array
     """(Slots, hits) × generators."""
@@ -53,7 +54,7 @@ class EvaluationSums(NamedTuple):
     """Retrievers × (precision, recall, F1) × k."""
 
     def plus(self, other: "EvaluationSums") -> "EvaluationSums":
-        cells = CellSums(*map(np.add, self.cells, other.cells))
+        cells = CellSums(*map(operator.add, self.cells, other.cells))
         return EvaluationSums(cells, *map(np.add, self[1:], other[1:]))
 
 

@@ -41,7 +41,8 @@ def unusable(split: Split, budgets: Sequence[int], rows: str) -> dict[int, str]:
 
 def at_chance(split: Split, tables: MetricTables, rows: str) -> dict[int, str]:
     """The budgets at which no retriever clearly beats a list drawn at random."""
-    held, users = split.judged().held_out, split.counts.judged_users
+    users = split.counts.judged_users
+    held = split.held_out.span(slice(0, users))
     reach, choices = np.bincount(held.users(), reachable(split)) / held.lengths, _choices(split)
     # Every cell has a chance to look good, so each is tested at its share of the level.
     widen = t_quantile(1 - ALPHA / len(tables.recall), users) / t_quantile(1 - ALPHA / 2, users)
@@ -63,4 +64,5 @@ def _choices(split: Split) -> Float64Array:
     allowed[split.item_filter.blocked] = 0
     if split.item_filter.allow_repeats:
         return np.full(split.counts.judged_users, allowed.sum())
-    return np.asarray(allowed.sum() - (split.judged().histories.matrix != 0) @ allowed)
+    seen = [(block.histories.matrix != 0) @ allowed for block in split.judged_blocks()]
+    return np.asarray(allowed.sum() - np.concatenate(seen))

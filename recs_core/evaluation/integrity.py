@@ -17,14 +17,17 @@ _FAULTS = ("over budget", "not in the catalogue", "listed twice", "already seen"
 def overlapping_rows(split: Split) -> pl.DataFrame:
     """Held-out pairs that are there twice, or also in train unless repeats count.
 
-    It joins on the ids, so that it shares no code, and no fault, with the splitter.
+    It joins on the ids, and so cannot share a fault with the kernel that removes such pairs.
     """
-    held = split.held_out.to_rows().select("user", "item")
-    twice = held.filter(held.is_duplicated())
-    if split.item_filter.allow_repeats:
-        return twice
-    train = split.train.to_rows().select("user", "item")
-    return pl.concat([held.join(train, held.columns, "semi", maintain_order="left"), twice])
+
+    def of_block(users: slice) -> pl.DataFrame:
+        train, held = (rows.to_rows().select("user", "item") for rows in split.block(users))
+        twice = held.filter(held.is_duplicated())
+        if split.item_filter.allow_repeats:
+            return twice
+        return pl.concat([held.join(train, held.columns, "semi", maintain_order="left"), twice])
+
+    return pl.concat(map(of_block, split.blocks))
 
 
 def leaking_rows(split: Split, rule: SplitRule | None) -> pl.DataFrame:

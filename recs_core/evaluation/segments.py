@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from recs_core.data.interactions import index_of
+from recs_core.data.indexing import index_of
 from recs_core.numerics.arrays import Int64Array, Mask
 from recs_core.splits.splitter import Split
 

@@ -80,7 +80,8 @@ def run(suite: Suite, splitter: Splitter, split: Split, notes: tuple[str, ...] =
     if suite.needs_validation:
         validation, lists = splitting.validation_split(splitter, split).require(), {}
         for name in suite.validated:
-            tuned = tuning.tune(generators[name], validation, suite.budgets[-1], suite.depth(name))
+            budgets = (suite.budgets[-1], suite.depth(name))
+            tuned = tuning.tune(generators[name], lambda: validation, *budgets)
             generators[name], lists[name] = tuned.generator, tuned.lists
         merges = learning.learn_merges(suite, validation, lists)
         learned, validated = merges.plans, advising.Evaluated(validation, merges.tables)

@@ -13,11 +13,27 @@ Mask: TypeAlias = NDArray[np.bool_]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 NO_INDICES: Indices = np.empty(0, np.int32)
+NO_MASK: Mask = np.empty(0, bool)
 
 
 def offsets(lengths: NDArray[Any]) -> Int64Array:
     """Where each of consecutive runs of these lengths starts, and where the last one ends."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def total(indices: Indices, values: NDArray[Any] | float, size: int) -> Float64Array:
+    """`np.bincount`, without its 64-bit copy of the indices."""
+    np.add.at(sums := np.zeros(size), indices, values)
+    return sums
+
+
+def count(indices: Indices, size: int) -> Int64Array:
+    return total(indices, 1.0, size).astype(np.int64)
+
+
+def descending(values: NDArray[Any]) -> Indices:
+    """The order from the largest down. Ties go to the lower index."""
+    return np.argsort(-values, kind="stable").astype(np.int32)
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

@@ -4,19 +4,25 @@ A threaded BLAS cuts its work differently for each thread count, which changes t
 sums. Here the tiles are fixed, and each goes to a single-threaded BLAS call on our own threads.
 """
 
-from collections.abc import Iterator
+import mmap
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from copy import copy
+from functools import cache
 from threading import Lock
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from threadpoolctl import ThreadpoolController
 
-from recs_core.numerics.arrays import Float32Array, Float64Array
-from recs_core.numerics.parallel import spans, thread_map
+from recs_core.numerics.arrays import Float32Array
+from recs_core.numerics.parallel import spans, thread_count, thread_map
 from recs_core.progress import with_progress
 
 _TILE = 192
+_SPARSE_SHARE = 0.02
 
 _lock, _limit, _holders = Lock(), ExitStack(), 0
 
@@ -45,41 +51,82 @@ def serial_blas() -> Iterator[None]:
                 _limit.close()
 
 
-def invert(a: Float64Array) -> Float64Array:
-    """Invert a symmetric positive definite matrix in place, in n³ flops like Cholesky.
+class SymmetricMatrix:
+    """It keeps only the lower triangle, as strips of rows, and so takes half of the memory."""
 
-    This is the sweep operator (Goodnight, 1979) by tiles, on the lower triangle. Sweeping every
-    pivot leaves minus the inverse.
-    """
-    tiles = spans(len(a), _TILE)
+    def __init__(self, rows: Callable[[slice], NDArray[Any]], size: int) -> None:
+        self._tiles = spans(size, _TILE)
+        self._strips = thread_map(lambda tile: _mapped(rows(tile)[:, : tile.stop]), self._tiles)
 
-    def eliminate(scaled: Float64Array, panel: Float64Array, rows: slice) -> None:
-        for columns in spans(rows.stop, 4 * _TILE):
-            a[rows, columns] -= scaled[rows] @ panel[columns].T
+    def copy(self) -> Self:
+        twin = copy(self)
+        twin._strips = list(map(_mapped, self._strips))
+        return twin
 
-    def mirror(rows: slice) -> None:
-        a[rows, : rows.stop] *= -1
-        a[: rows.start, rows] = a[rows, : rows.start].T
+    def convert(self, dtype: type[np.floating]) -> None:
+        for at, strip in enumerate(self._strips):
+            self._strips[at] = _mapped(strip.astype(dtype))
 
-    with serial_blas():
-        for pivot in with_progress(f"inverting a matrix of {len(a):,} items", tiles, len(tiles)):
-            panel = np.concatenate([a[pivot, : pivot.start].T, a[pivot.start :, pivot]])
-            inverse = np.linalg.inv(panel[pivot])
-            scaled = _product(panel, inverse)
-            thread_map(partial(eliminate, scaled, panel), [t for t in tiles[::-1] if t != pivot])
-            scaled[pivot] = -inverse
-            a[pivot, : pivot.start] = scaled[: pivot.start].T
-            a[pivot.start :, pivot] = scaled[pivot.start :]
-    thread_map(mirror, tiles)
-    return a
+    def diagonal(self) -> NDArray[Any]:
+        return np.concatenate([s[:, -len(s) :].diagonal() for s in self._strips])
+
+    def add_to_diagonal(self, value: float) -> None:
+        for strip in self._strips:
+            strip[:, -len(strip) :] += value * np.eye(len(strip))
+
+    def invert(self) -> None:
+        """In place, in n³ flops like Cholesky. The matrix must be positive definite.
+
+        This is the sweep operator (Goodnight, 1979) by tiles. Sweeping every pivot leaves minus
+        the inverse.
+        """
+        count, size = len(self._tiles), self._tiles[-1].stop
+        with serial_blas():
+            for at in with_progress(f"inverting a matrix of {size:,} items", range(count), count):
+                self._sweep(at)
+        thread_map(lambda strip: np.negative(strip, out=strip), self._strips)
+
+    def _sweep(self, at: int) -> None:
+        pivot, own, tiles, strips = self._tiles[at], self._strips[at], self._tiles, self._strips
+        panel = np.concatenate([own[:, : pivot.start].T, *(s[:, pivot] for s in strips[at:])])
+        inverse = np.linalg.inv(panel[pivot])
+
+        def eliminate(other: int) -> None:
+            rows, strip = tiles[other], strips[other]
+            scaled = panel[rows] @ inverse
+            for columns in spans(rows.stop, 4 * _TILE):
+                strip[:, columns] -= scaled @ panel[columns].T
+            if other > at:
+                strip[:, pivot] = scaled
+            else:
+                own[:, rows] = scaled.T
+
+        thread_map(eliminate, [other for other in reversed(range(len(tiles))) if other != at])
+        own[:, pivot] = -inverse
+
+    def consume(self, use: Callable[[slice, NDArray[Any]], object]) -> None:
+        """Give `use` each tile of whole rows, and free what no later tile needs."""
+
+        def give(at: int) -> None:
+            rows, (own, *later) = self._tiles[at], self._strips[at:]
+            use(rows, np.hstack([own, *(strip[:, rows].T for strip in later)]))
+
+        with serial_blas():
+            for group in spans(len(self._tiles), 2 * thread_count()):
+                thread_map(give, range(group.start, group.stop))
+                self._strips[group] = [np.empty(0)] * (group.stop - group.start)
 
 
-def product(a: Float32Array, b: Float32Array) -> Float32Array:
-    with serial_blas():
-        return _product(a, b)
+def as_factor(rows: Callable[[slice], NDArray[Any]], size: int) -> Float32Array | csr_array:
+    """A square matrix to multiply by: sparse, if it is so empty that this beats the BLAS."""
+    matrix = np.empty((size, size), np.float32)
+    thread_map(lambda tile: np.copyto(matrix[tile], rows(tile)), spans(size, _TILE))
+    return csr_array(matrix) if np.count_nonzero(matrix) < _SPARSE_SHARE * size**2 else matrix
 
 
-def _product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    out = np.empty((len(a), b.shape[1]), a.dtype)
-    thread_map(lambda rows: np.matmul(a[rows], b, out=out[rows]), spans(len(a), 2 * _TILE))
-    return out
+def _mapped(array: NDArray[Any]) -> NDArray[Any]:
+    """A copy whose memory goes back to the system when it is freed, which `malloc`'s may not."""
+    pages = mmap.mmap(-1, array.nbytes, access=mmap.ACCESS_COPY)
+    mapped = np.frombuffer(pages, array.dtype).reshape(array.shape)
+    mapped[:] = array
+    return mapped

@@ -18,6 +18,9 @@ Part = TypeVar("Part")
 Shared = TypeVar("Shared")
 Result = TypeVar("Result")
 
+SPAN_ROWS = 1 << 21
+"""How many rows of a log to take at a time where all would need large temporary arrays."""
+
 _thread = threading.local()
 
 

@@ -1,52 +1,73 @@
-"""From scores to lists, a cache-sized tile of rows at a time."""
+"""What a fitted generator can do, once it is loaded."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from typing import TypeAlias
+from abc import ABC, abstractmethod
+from typing import ClassVar, Self
 
 import numpy as np
 
-from recs_core.data.item_filter import NOTHING_SEEN, Seen
-from recs_core.numerics.arrays import NO_INDICES, Float64Array, Indices
-from recs_core.numerics.parallel import parallel_rows
-from recs_core.retrieval.candidates import CandidateLists
-from recs_core.retrieval.top_k import top_k_rows
-
-Scorer: TypeAlias = Callable[[int, Float64Array], None]
-"""`scorer(first, out)` overwrites row i of `out` with every item's score for row `first + i`."""
+from recs_core.data.interactions import Interactions
+from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, Mask
+from recs_core.numerics.kernels import kernel
+from recs_core.numerics.parallel import spans
+from recs_core.retrieval.top_k import leave_out, top_k_of_row
 
 _TILE_SCORES = 1 << 16
-_spare_tiles: list[Float64Array] = []
-"""Tiles are reused, because the page faults of a new one cost as much as ranking fifty users."""
 
 
-def top_k(
-    scorer: Scorer,
-    shape: tuple[int, int],
-    n: int,
-    seen: Seen = NOTHING_SEEN,
-    blocked: Indices = NO_INDICES,
-) -> CandidateLists:
-    """The best `n` of each row of a matrix of this shape, which is never built."""
-    rows, items = shape
-    lists = CandidateLists.blank(rows, min(n, items))
+class Scorer(ABC):
+    """It takes any `histories` over the train items, and `user` and `first` count within those.
 
-    def rank(span: slice) -> None:
-        space = _borrow(items)
-        tile = space[: len(space) - len(space) % items].reshape(-1, items)
-        for first in range(span.start, span.stop, len(tile)):
-            scores = tile[: span.stop - first]
-            scorer(first, scores)
-            top = lists.rows(slice(first, span.stop))
-            top_k_rows(scores, first, *seen, blocked, top.items, top.scores, top.lengths)
-        _spare_tiles.append(space)
+    Only `score_all` is needed. A scorer that can do the rest without a score for every item must
+    give the same results to the last bit.
+    """
 
-    parallel_rows(rank, rows)
-    return lists
+    READS_USER_IDS: ClassVar[bool] = False
+    """If not, a request spares the time of putting its id into a Polars series."""
+
+    @abstractmethod
+    def score_all(self, histories: Interactions, first: int, out: Float64Array) -> None:
+        """Overwrite row i of `out` with every item's score for the user `first + i`."""
+
+    def score(self, histories: Interactions, user: int, items: Indices) -> Float64Array:
+        """One user's scores for these distinct items."""
+        self.score_all(histories, user, scores := np.empty((1, histories.n_items)))
+        return scores.take(items)
+
+    def top_k(
+        self,
+        histories: Interactions,
+        first: int,
+        allow_repeats: bool,
+        is_blocked: Mask,
+        items: Indices,
+        scores: Float64Array,
+        lengths: Indices,
+    ) -> None:
+        """Fill the arrays of `CandidateLists` for the users from `first` on."""
+        tile = np.empty((min(len(items), _TILE_SCORES // histories.n_items + 1), histories.n_items))
+        for rows in spans(len(items), len(tile)):
+            self.score_all(histories, first + rows.start, part := tile[: rows.stop - rows.start])
+            left_out = (histories.indptr, histories.items, allow_repeats, is_blocked)
+            _top_k(part, first + rows.start, *left_out, items[rows], scores[rows], lengths[rows])
+
+    def remembering(self, histories: Interactions) -> Self:
+        """This scorer, having done beforehand whatever is slow for these users."""
+        return self
 
 
-def _borrow(size: int) -> Float64Array:
-    with suppress(IndexError):
-        if len(space := _spare_tiles.pop()) >= size:
-            return space
-    return np.empty(max(size, _TILE_SCORES))
+@kernel
+def _top_k(
+    tile: Float64Array,
+    first: int,
+    indptr: Int64Array,
+    own: Indices,
+    allow_repeats: bool,
+    is_blocked: Mask,
+    items: Indices,
+    scores: Float64Array,
+    lengths: Indices,
+) -> None:
+    for row in range(len(tile)):
+        seen = own[indptr[first + row] : 0 if allow_repeats else indptr[first + row + 1]]
+        leave_out(tile[row], seen, is_blocked)
+        lengths[row] = top_k_of_row(tile[row], items[row], scores[row])

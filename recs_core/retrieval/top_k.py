@@ -3,7 +3,7 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from recs_core.numerics.arrays import Float64Array, Indices, Int64Array
+from recs_core.numerics.arrays import Float64Array, Indices, Mask
 from recs_core.numerics.kernels import kernel
 
 _BUCKETS = 1024
@@ -11,48 +11,21 @@ _STRIDE = 7919  # a prime, so that stepping by it visits the lanes in a scattere
 
 
 @kernel
-def top_k_rows(
-    scores: Float64Array,
-    first_user: int,
-    seen_indptr: Int64Array,
-    seen: Indices,
-    blocked: Indices,
-    top_items: Indices,
-    top_scores: Float64Array,
-    lengths: Indices,
-) -> None:
-    """`select_row` for each row of a tile."""
-    for row in range(len(scores)):
-        line, user = scores[row : row + 1], first_user + row
-        lengths[row] = top_k_row(
-            line, user, seen_indptr, seen, blocked, top_items[row], top_scores[row]
-        )
+def leave_out(line: Float64Array, seen: Indices, is_blocked: Mask) -> None:
+    """`is_blocked` is empty if no item is."""
+    for item in seen:
+        line[np.uint32(item)] = -np.inf
+    for item in range(len(is_blocked)):
+        line[item] = -np.inf if is_blocked[item] else line[item]
 
 
 @kernel
-def top_k_row(
-    scores: Float64Array,
-    user: int,
-    seen_indptr: Int64Array,
-    seen: Indices,
-    blocked: Indices,
-    top_items: Indices,
-    top_scores: Float64Array,
-) -> int:
-    """Fill the `top_` arrays from the one row of `scores`, and return how many there are.
-
-    The scores of seen and blocked items are overwritten.
-    """
-    n, line = len(top_items), scores[0]
-    if len(seen):
-        for at in range(seen_indptr[user], seen_indptr[user + 1]):
-            line[np.uint32(seen[np.uint64(at)])] = -np.inf
-    for item in blocked:
-        line[np.uint32(item)] = -np.inf
-
+def top_k_of_row(line: Float64Array, top_items: Indices, top_scores: Float64Array) -> int:
+    """Fill the `top_` arrays, and return how many there are."""
+    n = len(top_items)
     items, values, counts = sorting_space(len(line))
-    floor = _floor(line, n, values[1, : max(2 * n, 64)])
-    found = _above(line, floor, items[0], values[0])
+    floor = score_floor(line, n, values[1, : max(2 * n, 64)])
+    found = collect_above(line, floor, items[0], values[0])
     length = keep_best(items, values, found, counts, top_items, top_scores)
 
     item = 0
@@ -64,7 +37,26 @@ def top_k_row(
 
 
 @kernel
-def _floor(scores: Float64Array, n: int, peaks: Float64Array) -> float:
+def top_k_of_candidates(
+    candidates: Indices,
+    scores: Float64Array,
+    least: float,
+    top_items: Indices,
+    top_scores: Float64Array,
+) -> int:
+    """The best of these distinct items that score at least `least`."""
+    n, found = len(top_items), 0
+    items, values, counts = sorting_space(len(scores))
+    if len(scores) > 2 * n + 32:
+        least = max(least, score_floor(scores, n, values[1, : max(2 * n, 32)]))
+    for at in range(len(scores)):
+        items[0, found], values[0, found] = candidates[at], scores[at]
+        found += scores[at] >= least
+    return keep_best(items, values, found, counts, top_items, top_scores)
+
+
+@kernel
+def score_floor(scores: Float64Array, n: int, peaks: Float64Array) -> float:
     """A score that at least `n` items reach, and few more.
 
     Deal the items into lanes and take each lane's peak: the n-th highest peak is such a score.
@@ -97,7 +89,7 @@ def _floor(scores: Float64Array, n: int, peaks: Float64Array) -> float:
 
 
 @kernel
-def _above(scores: Float64Array, floor: float, items: Indices, values: Float64Array) -> int:
+def collect_above(scores: Float64Array, floor: float, items: Indices, values: Float64Array) -> int:
     """Collect the items that score above `floor`.
 
     Few do, so 64 comparisons at a time go into the bits of a word, in a loop that vectorises.

@@ -9,23 +9,16 @@ import numpy as np
 import polars as pl
 
 from recs_core.data.interactions import Interactions
-from recs_core.data.item_filter import ItemFilter, Seen
-from recs_core.numerics.arrays import Float64Array, Indices
-from recs_core.retrieval.candidates import CandidateLists
+from recs_core.data.item_filter import ItemFilter
+from recs_core.numerics.arrays import Float64Array, Indices, Mask
 from recs_core.retrieval.generators import Model
 from recs_core.retrieval.merges import Merge, Plan, Single
 from recs_core.retrieval.rankings import Rankings
 from recs_core.retrieval.scoring import Scorer
-from recs_core.retrieval.top_k import top_k_row
-from recs_core.serving.requests import (
-    History,
-    Id,
-    IdIndex,
-    history_values,
-    listed,
-    nanoseconds,
-    whole_number,
-)
+from recs_core.retrieval.top_k import top_k_of_row
+from recs_core.serving.requests import History, Id, id_indices, listed, one_history, whole_number
+
+_ANYONE = pl.Series([""])
 
 
 @dataclass(slots=True, eq=False)
@@ -37,19 +30,26 @@ class Candidates:
     """For round-robin and quotas, each member's score for each candidate. NaN if it gave none."""
 
 
-class _Users(NamedTuple):
-    """Histories, with what is needed to score any one of them."""
+class Member(NamedTuple):
+    scorer: Scorer
+    is_blocked: Mask
 
-    histories: Interactions
-    seen: Seen
-    scorers: Mapping[str, Scorer]
+    def score(self, histories: Interactions, user: int, items: Indices) -> Float64Array:
+        """Minus infinity for an item that it may not offer."""
+        scores = self.scorer.score(histories, user, items)
+        if len(self.is_blocked):
+            scores[self.is_blocked[items]] = -np.inf
+        return scores
 
 
 class _Route(NamedTuple):
-    """How a request is served: the merge, if any, and what each member may not give."""
+    """How a request is served."""
 
-    merge: Merge | None
-    blocked: Mapping[str, Indices]
+    merge: Merge
+    members: list[Member | None]
+    """None for one that has nothing for a user without a history."""
+    alone: Member | None
+    """The member, if there is nothing to merge."""
 
 
 class Retriever:
@@ -68,11 +68,11 @@ class Retriever:
         self._models = {each: models[each] for merge in plan.values() for each in merge.sources}
         budgets = sorted(plan)
         self._thresholds = budgets[:-1]  # a request uses the smallest budget of at least `n`
-        self._routes = [self._route(plan[n]) for n in budgets]
-        self._cold_routes = [self._route(plan[n].for_cold_users()) for n in budgets]
-        self._item_ids = np.array(train.item_ids.to_list(), object)
-        self._items, self._users = IdIndex(list(self._item_ids)), IdIndex(train.user_ids.to_list())
-        self._known = self._prepare(train, self._models)
+        scorers = {name: m.scorer(train).remembering(train) for name, m in self._models.items()}
+        self._routes = [self._route(plan[n], scorers, False) for n in budgets]
+        self._cold_routes = [self._route(plan[n].for_cold_users(), scorers, True) for n in budgets]
+        self._reads_user_ids = any(scorer.READS_USER_IDS for scorer in scorers.values())
+        self._users, self._items = id_indices(train)
         self._fill_in = fill_in  # an attribute, so that timing can put a stopwatch on it
 
     def retrieve(
@@ -91,81 +91,75 @@ class Retriever:
         which a learned merge can use. `eligible` limits the items of this request.
         """
         n = n if type(n) is int and n > 0 else whole_number(n)
-        budget, n_items = bisect_left(self._thresholds, n), len(self._item_ids)
-        n, row = min(n, n_items), self._users.of.get(user_id) if type(user_id) is str else None
-        row = self._users.of.get(self._users.spelled(user_id)) if row is None else row
-        users, (merge, blocked) = self._known, self._routes[budget]
-        if row is None or history is not None:
-            rows = self._history_rows(user_id, () if history is None else history, times)
-            if not len(rows):
-                merge, blocked = self._cold_routes[budget]
-            row, users = 0, self._prepare(rows, blocked)
+        budget, histories, ids = bisect_left(self._thresholds, n), self._train, self._items.ids
+        n, route = min(n, len(ids)), self._routes[budget]
+        user = self._users[user_id] if history is None else None
+        if user is None:
+            name = pl.Series([self._users.spelled(user_id)]) if self._reads_user_ids else _ANYONE
+            rows = [] if history is None else history
+            user, histories = 0, one_history(rows, times, self._items, histories, name)
+            route = route if len(histories.items) else self._cold_routes[budget]
         if eligible is not None:
-            others = self._all_but(eligible)
-            blocked = {name: np.concatenate([own, others]) for name, own in blocked.items()}
-        if merge is not None:
-            return self._merged(merge, blocked, users, row, n)
+            return self._merged(route, histories, user, n, self._choices(eligible, histories, user))
+        if route.alone is None:
+            return self._merged(route, histories, user, n, None)
 
         # A request to one generator is so short that building `Rankings` would dominate it.
-        ((name, own),) = blocked.items()
-        scores, items, best = np.empty((1, n_items)), np.empty(n, np.int32), np.empty(n)
-        users.scorers[name](row, scores)
-        length = top_k_row(scores, row, *users.seen, own, items, best)
-        if length < n:
-            items, best = items[:length], best[:length]
-        return Candidates(self._item_ids.take(items).tolist(), best, {})
+        scorer, is_blocked = route.alone
+        items, scores, lengths = np.empty((1, n), np.int32), np.empty((1, n)), np.empty(1, np.int32)
+        repeats = self._item_filter.allow_repeats
+        scorer.top_k(histories, user, repeats, is_blocked, items, scores, lengths)
+        length = lengths.item()
+        return Candidates(ids.take(items[0, :length]).tolist(), scores[0, :length], {})
 
     def _merged(
-        self, merge: Merge, blocked: Mapping[str, Indices], users: _Users, row: int, n: int
+        self, route: _Route, histories: Interactions, user: int, n: int, choices: Indices | None
     ) -> Candidates:
-        n_items, count = len(self._item_ids), len(blocked)
-        shape = (count, 1, min(merge.member_depth(n), n_items))
-        items, best = np.empty(shape, np.int32), np.empty(shape)
-        scores, lengths = np.empty((count, 1, n_items)), np.empty((count, 1), np.int32)
-        for at, (name, own) in enumerate(blocked.items()):
-            users.scorers[name](row, line := scores[at])
-            lengths[at, 0] = top_k_row(line, row, *users.seen, own, items[at, 0], best[at, 0])
-        rankings = Rankings(merge.members, items, best, lengths, self._train, users.histories, row)
-        merged: CandidateLists = merge.combine(rankings, n)
+        merge, members, _ = route
+        shape = (len(members), 1, min(merge.member_depth(n), len(self._items)))
+        items, scores = np.empty(shape, np.int32), np.empty(shape)
+        lengths, repeats = np.zeros(shape[:2], np.int32), self._item_filter.allow_repeats
+        for at, member in enumerate(members):
+            if member and choices is None:
+                top = (items[at], scores[at], lengths[at])
+                member.scorer.top_k(histories, user, repeats, member.is_blocked, *top)
+            elif member and choices is not None:
+                offered, best = member.score(histories, user, choices), items[at, 0]
+                lengths[at] = length = top_k_of_row(offered, best, scores[at, 0])
+                best[:length] = choices[best[:length]]
+        rankings = Rankings(merge.members, items, scores, lengths, self._train, histories, user)
+        merged = merge.combine(rankings, n)
         chosen = merged.items[0, : merged.lengths[0]]
-        member_scores = self._fill_in(merge, scores[:, 0], chosen) if merge.fills_in else {}
-        item_ids = self._item_ids.take(chosen).tolist()
-        return Candidates(item_ids, merged.scores[0, : len(chosen)], member_scores)
-
-    def _route(self, merge: Merge) -> _Route:
-        item_filter = self._item_filter.concealing(merge.conceal_top, self._train)
-        blocked = {m: self._models[m].blocked(item_filter, self._train) for m in merge.members}
-        return _Route(None if isinstance(merge, Single) else merge, blocked)
-
-    def _prepare(self, histories: Interactions, members: Iterable[str]) -> _Users:
-        scorers = {name: self._models[name].scorer(histories) for name in members}
-        return _Users(histories, self._item_filter.seen(histories), scorers)
-
-    def _history_rows(
-        self, user_id: Id | None, history: History, times: Iterable[float] | None
-    ) -> Interactions:
-        items, train = self._items.indices(listed("history", history)), self._train
-        known, values = items >= 0, history_values(history, len(items))
-        moments = None if times is None or train.times is None else nanoseconds(times, len(items))
-        return Interactions(
-            pl.Series([self._users.spelled(user_id)]),
-            train.item_ids,
-            np.array([0, known.sum()], np.int64),
-            items[known],
-            values[known],
-            None if moments is None else moments[known],
-            train.binary,
+        opinions = self._fill_in(members, histories, user, chosen) if merge.fills_in else ()
+        return Candidates(
+            self._items.ids.take(chosen).tolist(),
+            merged.scores[0, : len(chosen)],
+            dict(zip(merge.members, opinions, strict=False)),
         )
 
-    def _all_but(self, item_ids: Iterable[Id]) -> Indices:
-        items = self._items.indices(listed("eligible", item_ids))
-        others = np.ones(len(self._item_ids), bool)
-        others[items[items >= 0]] = False
-        return np.flatnonzero(others).astype(np.int32)
+    def _choices(self, eligible: Iterable[Id], histories: Interactions, user: int) -> Indices:
+        """In ascending order, so that equal scores still go to the lower index."""
+        items, _ = self._items.indices(listed("eligible", eligible))
+        seen = () if self._item_filter.allow_repeats else histories.of_user(user)[0].tolist()
+        return np.sort(np.fromiter(set(items.tolist()).difference(seen), np.int32))
+
+    def _route(self, merge: Merge, scorers: Mapping[str, Scorer], cold: bool) -> _Route:
+        item_filter = self._item_filter.concealing(merge.conceal_top, self._train)
+        members = [
+            None
+            if cold and self._models[name].generator.personal
+            else Member(scorers[name], self._models[name].is_blocked(item_filter, self._train))
+            for name in merge.members
+        ]
+        return _Route(merge, members, members[0] if isinstance(merge, Single) else None)
 
 
-def fill_in(merge: Merge, scores: Float64Array, items: Indices) -> dict[str, Float64Array]:
+def fill_in(
+    members: list[Member | None], histories: Interactions, user: int, items: Indices
+) -> Float64Array:
     """Each member's score for each candidate, including those that it did not retrieve."""
-    member_scores = scores.take(items, axis=1)
-    member_scores[member_scores == -np.inf] = np.nan
-    return dict(zip(merge.members, member_scores, strict=True))
+    scores = np.empty((len(members), len(items)))
+    for at, member in enumerate(members):
+        scores[at] = member.score(histories, user, items) if member else np.nan
+    scores[scores == -np.inf] = np.nan
+    return scores

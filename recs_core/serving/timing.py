@@ -1,16 +1,17 @@
 """How long retrievers take on this machine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
+from functools import cache, partial
 from itertools import cycle
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from recs_core.numerics.arrays import Float64Array, Indices
-from recs_core.retrieval.generators import Model
-from recs_core.retrieval.merges.base import Merge, Plan
+from recs_core.numerics.arrays import Float64Array
+from recs_core.retrieval.generators import GENERATORS, Model
+from recs_core.retrieval.merges.base import Plan
 from recs_core.retrieval.rankings import Rankings
 from recs_core.serving.retriever import Retriever
 from recs_core.splits.splitter import Split
@@ -25,42 +26,72 @@ class Latency(NamedTuple):
     p95_us: float
     samples: int
     fill_in_share: float | None
+    history_us: float
 
 
-def sample_of_users(split: Split) -> list[str]:
-    judged = split.held_out.user_ids.head(split.counts.judged_users)
-    order = np.random.default_rng(0).permutation(len(judged))
-    return judged.gather(order[: _UNTIMED + _MAX_REQUESTS]).to_list()
+def sample_of_users(split: Split) -> dict[str, list[str]]:
+    """Each one's history, by id."""
+    order = np.random.default_rng(0).permutation(split.counts.judged_users)
+    users = split.train.of_users(split.held_out.user_ids.gather(order[: _UNTIMED + _MAX_REQUESTS]))
+    return {
+        user_id: users.item_ids.gather(users.of_user(user)[0]).to_list()
+        for user, user_id in enumerate(users.user_ids)
+    }
 
 
-def latency(retriever: Retriever, user_ids: Sequence[str], n: int) -> Latency:
+def latencies(
+    split: Split, models: Mapping[str, Model], plans: Mapping[str, Plan]
+) -> Iterator[tuple[str, int, Latency]]:
+    """Of each retriever at each budget. One that is another under a new name is timed once."""
+    users, measured = sample_of_users(split), {}
+    for name, plan in plans.items():
+        retriever = cache(partial(Retriever, name, plan, models, split.train, split.item_filter))
+        for n, merge in plan.items():
+            members = [GENERATORS.dump(models[member].generator) for member in merge.members]
+            rest = merge.model_dump(exclude={"name", "members", "fallback"})
+            if (what := repr([n, merge.KIND, rest, members])) not in measured:
+                measured[what] = latency(retriever(), users, n)
+            yield name, n, measured[what]
+
+
+def latency(retriever: Retriever, users: Mapping[str, list[str]], n: int) -> Latency:
     """Of the public call, for one user after another."""
+    known = _seconds(lambda user: retriever.retrieve(user, n), users, 1)
+    given = _seconds(lambda user: retriever.retrieve(None, n, history=users[user]), users, 0.2)
+    median, p95 = np.quantile(known, [0.5, 0.95]).tolist()
+    fill_in = _fill_in_seconds(retriever, list(users)[: min(20, len(known))], n)
+    share, with_history = fill_in and fill_in / median, float(np.median(given))
+    return Latency(1e6 * median, 1e6 * p95, len(known), share, 1e6 * with_history)
+
+
+def _seconds(
+    request: Callable[[str], object], user_ids: Iterable[str], effort: float
+) -> list[float]:
+    """`effort` is the share of the full protocol to spend."""
     users, seconds = cycle(user_ids), []
-    for _ in range(_UNTIMED):
-        retriever.retrieve(next(users), n)
-    deadline = perf_counter() + _MAX_SECONDS
-    for _ in range(_MAX_REQUESTS):
+    for _ in range(round(effort * _UNTIMED)):
+        request(next(users))
+    deadline = perf_counter() + effort * _MAX_SECONDS
+    for _ in range(round(effort * _MAX_REQUESTS)):
         user_id, started = next(users), perf_counter()
-        retriever.retrieve(user_id, n)
+        request(user_id)
         seconds.append(perf_counter() - started)
         if started > deadline:
             break
-    median, p95 = np.quantile(seconds, [0.5, 0.95]).tolist()
-    fill_in = _fill_in_seconds(retriever, user_ids[: min(30, len(seconds))], n)
-    return Latency(1e6 * median, 1e6 * p95, len(seconds), fill_in and fill_in / median)
+    return seconds
 
 
 def _fill_in_seconds(retriever: Retriever, user_ids: Sequence[str], n: int) -> float | None:
     """In requests of its own, so that the stopwatch is no part of the latency."""
     watched, seconds = copy(retriever), []
 
-    def fill_in(merge: Merge, scores: Float64Array, items: Indices) -> dict[str, Float64Array]:
+    def fill_in(*given: Any) -> Float64Array:
         started = perf_counter()
-        opinions = retriever._fill_in(merge, scores, items)
+        opinions = retriever._fill_in(*given)
         seconds.append(perf_counter() - started)
         return opinions
 
-    watched._fill_in = fill_in
+    watched._fill_in = fill_in  # type: ignore[assignment]
     for user_id in user_ids:
         watched.retrieve(user_id, n)
         if not seconds:

@@ -17,12 +17,11 @@ def training_table(
     histories, held_out = split.block(block)
     lists = lists._replace(lengths=lists.lengths * (histories.lengths > 0))
     table = _slots(lists, "rank")
-    row = np.empty((1, split.train.n_items))
     for name, model in members.items():
-        scorer, scores = model.scorer(histories), np.empty(lists.items.shape)
-        for user, length in enumerate(lists.lengths):
-            scorer(user, row)
-            scores[user, :length] = row[0, lists.items[user, :length]]
+        scorer, scores = model.scorer(split.train), np.empty(lists.items.shape)
+        for user in np.flatnonzero(lists.lengths).tolist():
+            length = lists.lengths[user]
+            scores[user, :length] = scorer.score(histories, user, lists.items[user, :length])
         opinions = pl.Series(f"{name}_score", scores[lists.filled()]).replace(-np.inf, None)
         own = _slots(model.rank(split.train, histories, split.item_filter, depth), f"{name}_rank")
         table = table.with_columns(opinions).join(

@@ -46,8 +46,11 @@ def reachable(split: Split) -> Mask:
 def _tied_times(split: Split, ties: Ties) -> str | None:
     if split.train.times is None or split.held_out.times is None:
         return None
-    train, held = (pl.DataFrame({"user": p.users(), "time": p.times}) for p in split.judged())
-    share = len(held.join(train, ["user", "time"], "semi")) / len(held)
+    tied = rows = 0
+    for block in split.judged_blocks():
+        train, held = (pl.DataFrame({"user": part.users(), "time": part.times}) for part in block)
+        tied, rows = tied + len(held.join(train, ["user", "time"], "semi")), rows + len(held)
+    share = tied / rows
     note = f"{_percent(share)} of the judged held-out rows have the same time as "
     note += "a train row of their user"
     if share and ties == "item":

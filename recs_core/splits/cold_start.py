@@ -20,7 +20,7 @@ class ColdStart(SplitRule):
         cold = np.random.RandomState(self.seed).choice(
             data.n_users, int(self.cold_share * data.n_users), replace=False
         )
-        held = np.floor(self.share * data.lengths)
+        held = np.floor(self.share * data.lengths).astype(np.int32)
         held[cold] = data.lengths[cold]
         held_out = data.ages() < np.repeat(held, data.lengths)
         return ~held_out, held_out

@@ -3,9 +3,10 @@
 import numpy as np
 from pydantic import Field
 
-from recs_core.data.hashing import pair_hashes
+from recs_core.data.hashing import PairHasher
 from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Mask
+from recs_core.numerics.parallel import SPAN_ROWS, spans
 from recs_core.splits.base import SplitRule
 
 
@@ -17,8 +18,9 @@ class Random(SplitRule):
     share: float = Field(default=0.2, gt=0, lt=1)
 
     def divide(self, data: Interactions) -> tuple[Mask, Mask]:
-        pairs = pair_hashes(data.user_ids, data.users(), data.item_ids, data.items, self.seed)
-        held_out = pairs < np.uint64(self.share * 2**64)
+        hashes, users = PairHasher(data.user_ids, data.item_ids, self.seed), data.users()
+        limit, parts = np.uint64(self.share * 2**64), spans(len(data), SPAN_ROWS)
+        held_out = np.concatenate([hashes(users[rows], data.items[rows]) < limit for rows in parts])
         return ~held_out, held_out
 
     def for_validation(self, held_out_share: float) -> SplitRule:

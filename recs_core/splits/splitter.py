@@ -1,6 +1,7 @@
 """Train rows, and the held-out rows that retrievers are judged on."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -8,12 +9,14 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from recs_core.data.interactions import Interactions, index_of
+from recs_core.data.indexing import index_of
+from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
 from recs_core.data.settings import Ties
 from recs_core.errors import InputError
-from recs_core.numerics.arrays import Mask, offsets
-from recs_core.numerics.parallel import spans
+from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, Mask, count
+from recs_core.numerics.kernels import kernel
+from recs_core.numerics.parallel import SPAN_ROWS, spans
 from recs_core.splits import SPLITS, SplitRule
 
 BLOCK_USERS = 4096
@@ -62,9 +65,17 @@ class Split:
     def blocks(self) -> list[slice]:
         return spans(self.held_out.n_users, BLOCK_USERS)
 
-    def block(self, users: slice | Mask) -> Block:
-        user_ids = self.held_out.user_ids.gather(np.arange(self.held_out.n_users)[users])
-        return Block(self.train.of_users(user_ids), self.held_out.of_users(user_ids))
+    @cached_property
+    def _train_positions(self) -> Indices:
+        return self.train.positions(self.held_out.user_ids)
+
+    def block(self, users: slice) -> Block:
+        held_out = self.held_out.span(slice(*users.indices(self.held_out.n_users)[:2]))
+        return Block(self.train.take(self._train_positions[users], held_out.user_ids), held_out)
+
+    def judged_blocks(self) -> Iterator[Block]:
+        """For what needs all judged users' histories, but no copy of them all at once."""
+        return map(self.block, spans(self.counts.judged_users, BLOCK_USERS))
 
     def judged(self) -> Block:
         return self.block(slice(self.counts.judged_users))
@@ -142,7 +153,7 @@ class Splitter:
         repeats = np.zeros(len(held), bool) if self.allow_repeats else _rows_in_train(held, train)
 
         has_history = held.user_ids.is_in(train.user_ids.implode()).to_numpy()
-        fresh_rows = np.diff(offsets(~repeats)[held.indptr])
+        fresh_rows = held.count_by_user(~repeats)
         judged = self._sample(np.flatnonzero(has_history & (fresh_rows > 0)))
         cold = np.flatnonzero(~has_history)
         counts = SplitCounts(
@@ -158,7 +169,7 @@ class Splitter:
         )
         user_ids = held.user_ids.gather(np.concatenate([judged, self._sample(cold)]))
         item_filter = ItemFilter.of(train, self.eligible, self.allow_repeats)
-        held = _each_pair_once(held, ~repeats).of_users(user_ids)
+        held = _each_pair_once(held.only(~repeats).of_users(user_ids))
         return Split(train, held, item_filter, counts, dropped)
 
     def _without_rare(self, train: Interactions) -> tuple[Interactions, dict[str, int]]:
@@ -171,7 +182,7 @@ class Splitter:
         while dropped.total() > before:
             before = dropped.total()
             for role, owner in owners.items():
-                rare = keep & (np.bincount(owner, keep)[owner] < minimums[role])
+                rare = keep & (count(owner[keep], owner.max() + 1) < minimums[role])[owner]
                 dropped[f"{role} below min_{role}_rows"] += int(rare.sum())
                 keep &= ~rare
         if not keep.any():
@@ -187,32 +198,53 @@ class Splitter:
 
 def _rows_in_train(held: Interactions, train: Interactions) -> Mask:
     """Which held-out rows name an item that their user has in train."""
-    users = index_of(held.user_ids, train.user_ids).fill_null(-1).to_numpy()[held.users()]
-    known = (users >= 0) & (held.items < train.n_items)
-    if known.any():
-        known[known] = train.matrix[users[known], held.items[known]] != 0
-    return known
+    users = train.positions(held.user_ids)
+    return _is_in(held.indptr, held.items, users, train.indptr, train.items, held.n_items)
 
 
-def _each_pair_once(held: Interactions, keep: Mask) -> Interactions:
+@kernel
+def _is_in(
+    indptr: Int64Array,
+    items: Indices,
+    users: Indices,
+    train_indptr: Int64Array,
+    train_items: Indices,
+    n_items: int,
+) -> Mask:
+    found, last_user = np.empty(len(items), np.bool_), np.full(n_items, -1, np.int32)
+    for user, known in enumerate(users):
+        if known + 1 < len(train_indptr):
+            for row in range(train_indptr[known], train_indptr[known + 1]):
+                last_user[train_items[row]] = user
+        for row in range(indptr[user], indptr[user + 1]):
+            found[row] = last_user[items[row]] == user
+    return found
+
+
+def _each_pair_once(held: Interactions) -> Interactions:
     """Keep each pair's first row, with the sum of its values."""
-    pairs = held.users().astype(np.int64) * held.n_items + held.items
-    _, first, pair = np.unique(pairs, return_index=True, return_inverse=True)
-    is_first = np.zeros(len(held), bool)
-    is_first[first] = True
-    keep = keep & is_first
-    values = held.values if held.binary else np.bincount(pair, held.values)[pair]
-    return replace(
-        held,
-        indptr=offsets(keep)[held.indptr],
-        items=held.items[keep],
-        values=np.asarray(values[keep], np.float64),
-        times=None if held.times is None else held.times[keep],
-    )
+    is_first, values = _first_rows(held.indptr, held.items, held.values, held.n_items)
+    return (held if held.binary else replace(held, values=values)).only(is_first)
+
+
+@kernel
+def _first_rows(
+    indptr: Int64Array, items: Indices, values: Float64Array, n_items: int
+) -> tuple[Mask, Float64Array]:
+    is_first, sums = np.empty(len(items), np.bool_), np.zeros(len(items))
+    first_row = np.full(n_items, -1)
+    for user in range(len(indptr) - 1):
+        for row in range(indptr[user], indptr[user + 1]):
+            is_first[row] = first_row[items[row]] < indptr[user]
+            if is_first[row]:
+                first_row[items[row]] = row
+            sums[first_row[items[row]]] += values[row]
+    return is_first, sums
 
 
 def _future_share(train: Interactions, held: Interactions) -> float | None:
     if train.times is None or held.times is None:
         return None
-    not_later = np.searchsorted(np.sort(train.times), np.sort(held.times), side="right")
-    return 1 - int(not_later.sum()) / (len(train) * len(held))
+    held_times, parts = np.sort(held.times), spans(len(train), SPAN_ROWS)
+    later = sum(int(held_times.searchsorted(np.sort(train.times[rows])).sum()) for rows in parts)
+    return 1 - (len(train) * len(held) - later) / (len(train) * len(held))

@@ -33,7 +33,8 @@ CREATE TABLE machine.latency (
     median_us DOUBLE, -- The median, in microseconds.
     p95_us DOUBLE, -- The 95th percentile, in microseconds.
     samples INTEGER, -- How many requests were timed.
-    fill_in_share DOUBLE -- The share of the median that is score fill-in; null without one.
+    fill_in_share DOUBLE, -- The share of the median that is score fill-in; null without one.
+    history_us DOUBLE -- The median when a request brings the user's history, as item ids.
 );
 
 -- The time of the fit that each run's model came from. A reused model keeps its time.

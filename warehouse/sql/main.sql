@@ -196,7 +196,8 @@ CREATE TABLE trials (
     trial INTEGER, -- The order of the trials, from 1.
     params VARCHAR, -- The values tried, as JSON.
     validation_recall DOUBLE, -- Recall on validation; in trials, averaged over budgets evenly in log N.
-    chosen BOOLEAN -- Whether this trial won.
+    chosen BOOLEAN, -- Whether this trial won.
+    users BIGINT -- The validation users behind validation_recall: fewer if it fell clearly behind.
 );
 
 -- The order in which learned merges picked their members, and what each added.

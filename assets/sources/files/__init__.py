@@ -3,10 +3,11 @@
 from assets.sources.files.items import read_item_ids, read_titles
 from assets.sources.files.lists import read_lists
 from assets.sources.files.logs import detect_roles, read_log
-from assets.sources.files.paths import list_files
+from assets.sources.files.paths import is_remote, list_files
 
 __all__ = [
     "detect_roles",
+    "is_remote",
     "list_files",
     "read_item_ids",
     "read_lists",

@@ -7,7 +7,8 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
-from assets.sources.files.paths import choose
+from assets.sources.files.paths import File, choose
+from recs_core.errors import InputError
 
 
 def is_duckdb(head: bytes) -> bool:
@@ -15,25 +16,25 @@ def is_duckdb(head: bytes) -> bool:
 
 
 def open_table(
-    file: Path, wanted: str | None
-) -> tuple[list[str], Callable[[list[str], int | None], pl.DataFrame]]:
-    """Its columns, and a function that reads some of them for so many rows, or for all."""
+    file: File, wanted: str | None
+) -> tuple[list[str], Callable[[list[str], int], Iterator[pl.DataFrame]]]:
+    """Its columns, and a function that reads some of them in batches of so many rows."""
     with _connected(file, wanted) as (database, table):
         described = database.execute(f"DESCRIBE {table}").fetchall()
     # Polars has no type for an interval.
     casts = {name: "::VARCHAR" if "INTERVAL" in kind else "" for name, kind, *_ in described}
 
-    def read(names: list[str], rows: int | None) -> pl.DataFrame:
+    def read(names: list[str], rows: int) -> Iterator[pl.DataFrame]:
         columns = ", ".join(f"{_quoted(name)}{casts[name]} AS {_quoted(name)}" for name in names)
-        limit = f"LIMIT {rows}" if rows else ""
         with _connected(file, wanted) as (database, table):
-            frame: pl.DataFrame = database.sql(f"SELECT {columns} FROM {table} {limit}").pl()
-        return frame
+            reader = database.sql(f"SELECT {columns} FROM {table}").to_arrow_reader(rows)
+            yield from map(pl.DataFrame, reader)
+            yield pl.DataFrame(reader.schema.empty_table())
 
     return list(casts), read
 
 
-def rows_checksum(file: Path, wanted: str | None) -> str:
+def rows_checksum(file: File, wanted: str | None) -> str:
     """The file's own bytes say nothing of the rows behind a view, or in its write-ahead log."""
     with _connected(file, wanted) as (database, table):
         rows = f"SELECT hash(t, row_number() OVER ()) AS hashed FROM {table} AS t"
@@ -42,7 +43,9 @@ def rows_checksum(file: Path, wanted: str | None) -> str:
 
 
 @contextmanager
-def _connected(file: Path, wanted: str | None) -> Iterator[tuple[duckdb.DuckDBPyConnection, str]]:
+def _connected(file: File, wanted: str | None) -> Iterator[tuple[duckdb.DuckDBPyConnection, str]]:
+    if not isinstance(file, Path):
+        raise InputError("a DuckDB file must be on a local disk. Copy it, or give Parquet.")
     with duckdb.connect(file, read_only=True) as database:
         listed = database.sql("SELECT table_schema, table_name FROM information_schema.tables")
         tables = {f"{s}.{t}".removeprefix("main."): (s, t) for s, t in listed.fetchall()}

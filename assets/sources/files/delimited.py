@@ -4,8 +4,8 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import chain, islice, pairwise, repeat
 
 import polars as pl
 import pyarrow as pa
@@ -20,6 +20,7 @@ from recs_core.errors import InputError
 MAX_LINE = 4 << 20
 
 _SAMPLE_ROWS = 100
+_MOST_JOINED = 8
 _SEPARATORS = ("\t", "::", ";", "|", ",")
 _TREC_RUN = re.compile(rb"\s*\S+[ \t]+Q0[ \t]")  # Its ids may hold quotes and commas.
 _BACKSLASHED_FIELD = re.compile(rb'"(?:[^"\\]|\\.)*+"', re.DOTALL)
@@ -33,6 +34,7 @@ class _Text:
     data: bytes
     delimiter: str
     quoted: bool = True
+    lines_before: int = 0
 
     @classmethod
     def prepare(cls, data: bytes, separator: str) -> "_Text":
@@ -56,7 +58,9 @@ class _Text:
         csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE))
         lines = io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8", newline="\n")
         reader = csv.reader(lines, delimiter=self.delimiter, quotechar='"' if self.quoted else None)
-        return ((reader.line_num, row) for row in reader if "".join(row).strip())
+        return (
+            (self.lines_before + reader.line_num, row) for row in reader if "".join(row).strip()
+        )
 
 
 def _with_doubled_quotes(field: re.Match[bytes]) -> bytes:
@@ -64,38 +68,68 @@ def _with_doubled_quotes(field: re.Match[bytes]) -> bytes:
     return re.sub(rb'\\(["\\])', lambda found: b'""' if found[1] == b'"' else b"\\", field[0])
 
 
-def open_delimited(head: bytes, read: Callable[[], bytes], settings: LogSettings) -> Table:
-    """The table in a text whose first lines are `head`. `read` gets all of it."""
+def open_delimited(
+    head: bytes, read: Callable[[], Iterator[bytes]], settings: LogSettings
+) -> Table:
+    """The table in a text whose first lines are `head`. `read` gets all its lines, in blocks."""
     head = b"".join(islice(io.BytesIO(head.lstrip(b"\n")), 10 * _SAMPLE_ROWS))
     separator = (settings.separator or _guess_separator(head, settings)).replace("\\t", "\t")
     rows = _sample(head, separator)
     if not rows:
-        return Table(pl.DataFrame(), lambda _: pl.DataFrame())
+        return Table(pl.DataFrame(), lambda _: [pl.DataFrame()])
     header = find_header(rows, settings)
     if settings.layout != "rows" and separator == "\t" and _holds_lists(rows[header.skip :]):
         spaced = settings.model_copy(update={"separator": " ", "layout": "adjacency"})
-        return open_delimited(head.replace(b",", b" "), lambda: read().replace(b",", b" "), spaced)
+        return open_delimited(
+            head.replace(b",", b" "),
+            lambda: (block.replace(b",", b" ") for block in read()),
+            spaced,
+        )
     layout = settings.layout or _guess_layout(rows, separator, header)
 
-    def text() -> _Text:
-        return _Text.prepare(_within_line_limit(read()), separator)
+    def texts(skip: int) -> Iterator[tuple[_Text, int]]:
+        """Each with the number of its rows that come before the data."""
+        return zip(_texts(read(), separator), chain([skip], repeat(0)), strict=False)
+
+    def locate(row: int) -> str:
+        every_row = (each for text, _ in texts(0) for each in text.rows())
+        return f"line {next(islice(every_row, header.skip + row, None))[0]}"
 
     if layout == "adjacency":
         skip = header.skip if header.found else 0
-        note = "read as adjacency lists: on each line a user, then that user's items"
         return Table(
-            text_frame(["user", "item"]), lambda c: _load_adjacency(text(), skip)[c], notes=(note,)
+            text_frame(["user", "item"]),
+            lambda columns: (_load_adjacency(*text)[columns] for text in texts(skip)),
+            notes=("read as adjacency lists: on each line a user, then that user's items",),
         )
     # Without a header, a separator at the end of every line must not pass for a column.
     ends_empty = not header.found and not any(row[-1].strip() for row in rows)
     return Table(
         text_frame(header.columns[:-1] if ends_empty else header.columns, rows[header.skip :]),
-        load=lambda columns: _load_rows(text(), header, columns),
-        locate=lambda row: f"line {next(islice(text().rows(), header.skip + row, None))[0]}",
+        batches=lambda columns: (
+            _load_rows(text, replace(header, skip=skip), columns)
+            for text, skip in texts(header.skip)
+        ),
+        locate=locate,
         has_header=header.found,
         separator=separator,
         notes=header.notes,
     )
+
+
+def _texts(blocks: Iterator[bytes], separator: str) -> Iterator[_Text]:
+    """A block that may end within a quoted field takes in the next few."""
+    data, joined, lines, quoted = b"", 0, 0, None
+    for block, following in pairwise(chain(blocks, [b""])):
+        data, joined = _within_line_limit(data + block, lines), joined + 1
+        text = _Text.prepare(data, separator)
+        may_go_on = following and quoted is not False and joined < _MOST_JOINED
+        if may_go_on and _stray_quote(text.data, text.delimiter) is not None:
+            continue
+        if quoted is None and b'"' in data:  # the first quotes decide for the whole file
+            quoted = text.quoted
+        yield replace(text, quoted=text.quoted if quoted is None else quoted, lines_before=lines)
+        data, joined, lines = b"", 0, lines + data.count(b"\n")
 
 
 def _sample(head: bytes, separator: str) -> list[Row]:
@@ -148,7 +182,7 @@ def _holds_lists(rows: Sequence[Row]) -> bool:
 def _load_rows(text: _Text, header: Header, columns: Sequence[str]) -> pl.DataFrame:
     start = _offset(text, header.skip)
     if text.quoted and (stray := _stray_quote(text.data, text.delimiter, start)) is not None:
-        line = text.data.count(b"\n", 0, stray) + 1
+        line = text.lines_before + text.data.count(b"\n", 0, stray) + 1
         raise InputError(
             f'line {line} has a field that opens with " but does not end with one. '
             'Close it, and write any quote inside it as "".'
@@ -214,12 +248,12 @@ def _refuse_ragged_row(text: _Text, header: Header) -> None:
             )
 
 
-def _within_line_limit(data: bytes) -> bytes:
+def _within_line_limit(data: bytes, lines_before: int) -> bytes:
     start = 0
     while len(data) - start > MAX_LINE:
         end = data.rfind(b"\n", start, start + MAX_LINE + 1)
         if end < 0:
-            raise line_too_long(data.count(b"\n", 0, start) + 1)
+            raise line_too_long(lines_before + data.count(b"\n", 0, start) + 1)
         start = end + 1
     return data
 

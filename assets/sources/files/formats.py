@@ -1,9 +1,10 @@
 """Open a file by what it holds, whatever its name says."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import fastexcel
 import polars as pl
@@ -14,25 +15,26 @@ from assets.sources.files import databases
 from assets.sources.files.delimited import MAX_LINE, line_too_long, open_delimited
 from assets.sources.files.headers import Row, find_header, named_row
 from assets.sources.files.json_records import is_json, open_json
-from assets.sources.files.paths import choose, read_bytes
+from assets.sources.files.paths import File, choose, first_bytes, read_bytes, read_lines
 from assets.sources.files.table import Table, is_needed, not_blank
 from assets.sources.text import decode
+from recs_core.data.cleaning import CHUNK_ROWS
 from recs_core.data.nesting import flatten
 from recs_core.data.roles import HEAD_ROWS
 from recs_core.data.settings import LogSettings
 from recs_core.errors import InputError
 
 
-def open_table(file: Path, settings: LogSettings) -> Table:
+def open_table(file: File, settings: LogSettings) -> Table:
     """Reads the head alone, except of a workbook. An empty file has no columns."""
     head = read_bytes(file, settings.table, MAX_LINE + 1)
+    is_plain = first_bytes(file, 4) == head[:4]
 
     def source() -> Path | bytes:
-        with file.open("rb") as stream:
-            return file if stream.read(4) == head[:4] else read_bytes(file, settings.table)
+        return file if is_plain and isinstance(file, Path) else read_bytes(file, settings.table)
 
     if head.startswith(b"PAR1"):
-        return _open_parquet(source())
+        return _open_parquet(lambda: file.open("rb") if is_plain else pa.BufferReader(source()))
     if head.startswith(b"ARROW1"):
         return _open_lazy(pl.scan_ipc(source(), glob=False))
     if head.startswith(b"\xff\xff\xff\xff"):
@@ -44,24 +46,31 @@ def open_table(file: Path, settings: LogSettings) -> Table:
     return _open_text(file, head, settings)
 
 
-def _open_text(file: Path, head: bytes, settings: LogSettings) -> Table:
+def _open_text(file: File, head: bytes, settings: LogSettings) -> Table:
     notes: list[str] = []
 
-    def to_utf8(data: bytes) -> bytes:
+    def to_utf8(data: bytes, lines_before: int = 0) -> bytes:
         if settings.encoding:
-            return _plain_lines(_decode_as(data, settings.encoding))
+            return _plain_lines(_decode_as(data, settings.encoding), lines_before)
         text, encoding = decode(data)
         if encoding != "utf-8":
             notes[:] = [f"not UTF-8: read as {encoding}; the `encoding` setting changes that"]
-        return _plain_lines(text)
+        return _plain_lines(text, lines_before)
 
     whole, end = len(head) <= MAX_LINE, len(head)
     while not whole and (end % 4 or not head[end - 4 : end].isascii()):
         end -= 1  # no character of any encoding is cut in two here
     text = to_utf8(head[:end])
 
-    def read() -> bytes:
-        return text if whole else to_utf8(read_bytes(file, settings.table))
+    def read() -> Iterator[bytes]:
+        """Blocks of whole lines. In UTF-16 and UTF-32, a byte does not show where a line ends."""
+        if whole or b"\0" in head:
+            yield text if whole else to_utf8(read_bytes(file, settings.table))
+            return
+        lines = 0
+        for block in filter(None, read_lines(file, settings.table)):
+            yield (block := to_utf8(block, lines))
+            lines += block.count(b"\n")
 
     if is_json(text):
         return replace(open_json(text, read), text_notes=notes)
@@ -80,9 +89,9 @@ def _decode_as(data: bytes, encoding: str) -> str:
         raise InputError(f"it cannot be read with the `encoding` {encoding!r}: {error}.") from None
 
 
-def _plain_lines(text: str) -> bytes:
+def _plain_lines(text: str, lines_before: int) -> bytes:
     if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
+        line = lines_before + text.count("\n", 0, text.index("\0")) + 1
         raise InputError(
             f"line {line} holds a NUL byte, so it is not text. Remove the byte, or save the data "
             "as CSV, JSON lines, Parquet, Arrow, xlsx or a DuckDB database."
@@ -94,38 +103,38 @@ def _plain_lines(text: str) -> bytes:
 
 def _open_lazy(frame: pl.LazyFrame) -> Table:
     frame = flatten(frame)
-    return Table(frame.head(HEAD_ROWS).collect(), lambda columns: frame.select(columns).collect())
+    return Table(frame.head(HEAD_ROWS).collect(), lambda columns: [frame.select(columns).collect()])
 
 
 def _open_columnar(
-    names: list[str], read: Callable[[list[str], int | None], pl.DataFrame]
+    names: list[str], read: Callable[[list[str], int], Iterator[pl.DataFrame]]
 ) -> Table:
-    """`read` gives these top-level columns of so many rows, or of all."""
+    """`read` gives these top-level columns, in at least one batch of up to so many rows."""
 
-    def load(columns: Sequence[str]) -> pl.DataFrame:
-        needed = read([name for name in names if is_needed(name, columns)], None)
-        return flatten(needed.lazy()).select(columns).collect()
+    def batches(columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        for batch in read([name for name in names if is_needed(name, columns)], CHUNK_ROWS // 4):
+            yield flatten(batch.lazy()).select(columns).collect()
 
-    return Table(flatten(read(names, HEAD_ROWS).lazy()).collect(), load)
+    return Table(flatten(next(read(names, HEAD_ROWS)).lazy()).collect(), batches)
 
 
-def _open_parquet(source: Path | bytes) -> Table:
+def _open_parquet(open_file: Callable[[], Any]) -> Table:
     """With PyArrow, because Polars cannot open a file that has an INTERVAL column."""
-    file = pq.ParquetFile(
-        pa.BufferReader(source) if isinstance(source, bytes) else source,
-        coerce_int96_timestamp_unit="us",  # nanoseconds would wrap around after 2262
-    )
 
-    def read(names: list[str], rows: int | None) -> pl.DataFrame:
-        table = (
-            next(file.iter_batches(rows)) if rows and file.metadata.num_rows else file.read(names)
-        )
-        fields = (
-            f.with_type(pa.string()) if pa.types.is_decimal256(f.type) else f for f in table.schema
-        )
-        return pl.DataFrame(table.cast(pa.schema(fields)))  # Polars has no such wide decimals
+    def read(names: list[str], rows: int) -> Iterator[pl.DataFrame]:
+        with open_file() as source:
+            # Nanoseconds would wrap around after 2262.
+            file = pq.ParquetFile(source, coerce_int96_timestamp_unit="us", pre_buffer=False)
+            has_rows = file.metadata.num_rows
+            for table in file.iter_batches(rows, columns=names) if has_rows else [file.read(names)]:
+                fields = (  # Polars has no such wide decimals
+                    f.with_type(pa.string()) if pa.types.is_decimal256(f.type) else f
+                    for f in table.schema
+                )
+                yield pl.DataFrame(table.cast(pa.schema(fields)))
 
-    return _open_columnar(file.schema_arrow.names, read)
+    with open_file() as source:
+        return _open_columnar(pq.read_schema(source).names, read)
 
 
 def _open_workbook(content: bytes, settings: LogSettings) -> Table:
@@ -148,7 +157,7 @@ def _open_workbook(content: bytes, settings: LogSettings) -> Table:
     cells = pl.DataFrame(dict(zip(header.columns, sheets[name][numbers], strict=False)))
     return Table(
         cells.head(HEAD_ROWS),
-        load=cells.select,
+        batches=lambda columns: [cells.select(columns)],
         locate=lambda row: f"sheet {name!r}, row {numbers[row] + 1}",
         has_header=header.found,
         notes=(*header.notes, *([f"read the sheet {name!r}"] if len(filled) > 1 else [])),

@@ -23,7 +23,7 @@ def is_json(head: bytes) -> bool:
     return re.match(_GAP.encode() + rb"""\{\s*["'}]|\s*\[\s*\]""", head) is not None
 
 
-def open_json(head: bytes, read: Callable[[], bytes]) -> Table:
+def open_json(head: bytes, read: Callable[[], Iterator[bytes]]) -> Table:
     """The table whose columns are the keys of the first records, nested ones included."""
     sample: list[dict[str, Any]] = []
     try:
@@ -34,28 +34,32 @@ def open_json(head: bytes, read: Callable[[], bytes]) -> Table:
             raise
     schema = _as_text_schema(sample)
 
-    def load(columns: Sequence[str]) -> pl.DataFrame:
-        data = read()
-        needed = {k: kind for k, kind in schema.items() if is_needed(k, columns)}
+    def frames(needed: dict[str, Any]) -> Iterator[pl.DataFrame]:
+        rows = 0
         try:
             if head.lstrip().startswith(b"["):
-                frame = pl.read_json(data, schema=needed)
-            else:
-                frame = pl.read_ndjson(data, schema=needed)
+                yield pl.read_json(b"".join(read()), schema=needed)
+                return
+            for block in read():
+                yield (frame := pl.read_ndjson(block, schema=needed))
+                rows += len(frame)
         except pl.exceptions.PolarsError:
             # Python's parser is slower, but names the line, and takes NaN and indented objects.
-            lines = (json.dumps(record) for _, record in _records(data.decode()))
-            frame = pl.read_ndjson("\n".join(lines).encode(), schema=needed)
-        return flatten(frame.lazy()).select(columns).collect()
+            lines = (json.dumps(record) for _, record in _records(b"".join(read()).decode()))
+            yield pl.read_ndjson("\n".join(lines).encode(), schema=needed)[rows:]
+
+    def batches(columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        needed = {key: kind for key, kind in schema.items() if is_needed(key, columns)}
+        return (flatten(frame.lazy()).select(columns).collect() for frame in frames(needed))
 
     def locate(row: int) -> str:
-        text = read().decode()
+        text = b"".join(read()).decode()
         start, _ = next(islice(_records(text), row, None))
         return _line(text, start)
 
     first = "\n".join(map(json.dumps, sample[:HEAD_ROWS])).encode()
     rows = pl.read_ndjson(first, schema=schema, ignore_errors=True) if schema else pl.DataFrame()
-    return Table(flatten(rows.lazy()).collect(), load, locate)
+    return Table(flatten(rows.lazy()).collect(), batches, locate)
 
 
 def _records(text: str) -> Iterator[tuple[int, dict[str, Any]]]:

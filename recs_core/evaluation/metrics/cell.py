@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recs_core.numerics.arrays import Float64Array, Indices, Int64Array
+from recs_core.numerics.arrays import Float64Array, Indices
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.hits import Hits
@@ -23,9 +23,9 @@ class Cell:
 
 def count_exposure(
     lists: CandidateLists, item_surprise: Float64Array, judged: int
-) -> tuple[Int64Array, Float64Array]:
+) -> tuple[Indices, Float64Array]:
     """How many of the first `judged` lists hold each item, and `Cell.surprise` for every list."""
-    exposure, surprise = np.zeros(len(item_surprise), np.int64), np.zeros(len(lists.lengths))
+    exposure, surprise = np.zeros(len(item_surprise), np.int32), np.zeros(len(lists.lengths))
     _count_exposure(lists.items, lists.lengths, item_surprise, judged, exposure, surprise)
     return exposure, surprise
 
@@ -36,7 +36,7 @@ def _count_exposure(
     lengths: Indices,
     item_surprise: Float64Array,
     judged: int,
-    exposure: Int64Array,
+    exposure: Indices,
     surprise: Float64Array,
 ) -> None:
     for user in range(len(lengths)):

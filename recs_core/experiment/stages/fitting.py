@@ -23,7 +23,7 @@ class Fitted(NamedTuple):
 def fit(name: str, generator: Generator, train: Interactions) -> Fitted:
     started = perf_counter()
     with compile_seconds() as compiling:
-        # The copy has no cached matrix, so that every generator's time includes building it.
+        # The copy has nothing cached, so the time is of all the work, and no matrix is kept.
         model = Model.fit(generator, replace(train))
     seconds = perf_counter() - started - sum(compiling)
     if (limit := getattr(generator, "max_items", train.n_items)) >= train.n_items:

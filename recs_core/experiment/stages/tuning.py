@@ -1,18 +1,28 @@
 """Choosing a generator's settings on the validation split."""
 
 import json
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 import polars as pl
 
-from recs_core.numerics.arrays import Arrays
+from recs_core.data.interactions import Interactions
+from recs_core.numerics.arrays import Arrays, Float64Array
+from recs_core.numerics.parallel import distribute
 from recs_core.progress import with_progress
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators.base import Generator, Model
-from recs_core.retrieval.merges.validation import overall_recall
-from recs_core.splits.splitter import Split
+from recs_core.retrieval.merges.validation import overall_recalls
+from recs_core.retrieval.racing import is_clearly_behind, rounds
+from recs_core.splits.splitter import Block, Split
+
+Params: TypeAlias = dict[str, Any]
 
 _PASSES = 2
+_TRIAL = {"params": pl.String, "validation_recall": pl.Float64, "users": pl.Int64}
 
 
 class Tuned(NamedTuple):
@@ -22,41 +32,99 @@ class Tuned(NamedTuple):
     """The winner's lists for the judged users of the validation split."""
 
 
-def tune(generator: Generator, validation: Split, largest: int, depth: int) -> Tuned:
-    """Coordinate search: try each setting's values in turn, and keep a change that helps."""
-    train = validation.train.for_many_fits()
-    histories, held_out = validation.judged()
-    space = generator.search_space(train.times is not None)
-    fits: dict[str, Arrays] = {}
-    scores: dict[str, float] = {}
+def tune(generator: Generator, load: Callable[[], Split], largest: int, depth: int) -> Tuned:
+    """Coordinate search: try each setting's values, and keep a change that helps.
 
-    def rank(settings: dict[str, Any], n: int) -> CandidateLists:
-        candidate = generator.with_params(**settings)
-        key = candidate.model_dump_json(exclude=candidate.SCORING_ONLY)
-        arrays = fits.pop(key, None) or Model.fit(candidate, train).arrays
-        fits[key] = arrays
-        for unused in list(fits)[:-2]:
-            del fits[unused]
-        return Model(candidate, arrays).rank(train, histories, validation.item_filter, n)
+    `load` gives the validation split, here or on a worker.
+    """
+    validation, trials = load(), _Trials(generator, load, largest)
+    space, users = (
+        generator.search_space(validation.train.times is not None),
+        validation.counts.judged_users,
+    )
+    cheaper = {k: v for k, v in generator.for_trials(validation.train).items() if k not in space}
+    scores: dict[str, Float64Array] = {}
 
-    def score(settings: dict[str, Any]) -> float:
-        key = json.dumps(settings, sort_keys=True)
-        if key not in scores:
-            scores[key] = overall_recall(rank(settings, largest), held_out, largest)
-        return scores[key]
+    def tried(options: list[Params], rival: Float64Array | None) -> list[Float64Array]:
+        keys = [_key(params | cheaper) for params in options]
+        new = {
+            k: (p | cheaper, rival) for k, p in zip(keys, options, strict=True) if k not in scores
+        }
+        scores.update(
+            zip(new, distribute(_Trials.run, lambda: trials, [*new.values()]), strict=True)
+        )
+        return [scores[key] for key in keys]
 
     # The search stays inside a space of the user's. A default space starts from the defaults.
     own = isinstance(generator.tune, dict)
     best = {key: values[0] if own else getattr(generator, key) for key, values in space.items()}
-    start = dict(best)
+    space = {key: [best[key], *values] for key, values in space.items()}
     keys = list(space) * _PASSES
     for key in with_progress(f"tuning {generator.KIND}, settings", keys, len(keys)):
-        best = max([best, *(best | {key: value} for value in [start[key], *space[key]])], key=score)
+        options = [best, *(best | {key: value} for value in space[key])]
+        results = tried(options, *tried([best], None))
+        finished = [
+            (each, r.mean()) for each, r in zip(options, results, strict=True) if len(r) == users
+        ]
+        best = max(finished, key=lambda option: option[1])[0]
+        space[key] = [each[key] for each, _ in finished]
 
-    trials = pl.DataFrame(
-        {"params": list(scores), "validation_recall": list(scores.values())},
-        {"params": pl.String, "validation_recall": pl.Float64},
-    ).with_columns(chosen=pl.col("params") == json.dumps(best, sort_keys=True))
-    return Tuned(
-        generator.with_params(**best), trials.with_row_index("trial", 1), rank(best, depth)
-    )
+    histories, held_out = validation.judged()
+    lists = trials.model(best).rank(validation.train, histories, validation.item_filter, depth)
+    scores.setdefault(_key(best), overall_recalls(lists, held_out, largest))
+    rows = [(key, each.mean(), len(each)) for key, each in scores.items()]
+    table = pl.DataFrame(rows, _TRIAL, orient="row").with_row_index("trial", 1)
+    table = table.with_columns(chosen=pl.col("params") == _key(best))
+    return Tuned(generator.with_params(**best), table, lists)
+
+
+def _key(params: Params) -> str:
+    return json.dumps(params, sort_keys=True)
+
+
+@dataclass(eq=False)
+class _Trials:
+    """One process's trials. It keeps the best fit so far and the latest, for others to reuse."""
+
+    generator: Generator
+    load: Callable[[], Split]
+    largest: int
+    latest: tuple[str, Arrays] | None = None
+    best: tuple[str, Arrays] | None = None
+    best_recall: float = -1
+
+    @cached_property
+    def validation(self) -> Split:
+        return self.load()
+
+    @cached_property
+    def train(self) -> Interactions:
+        return self.validation.train.for_many_fits()
+
+    @cached_property
+    def groups(self) -> list[Block]:
+        judged = self.validation.judged()
+        groups = map(judged.held_out.user_ids.filter, rounds(judged.held_out.n_users))
+        return [Block(*(rows.of_users(user_ids) for rows in judged)) for user_ids in groups]
+
+    def model(self, params: Params) -> Model:
+        generator = self.generator.with_params(**params)
+        key = generator.model_dump_json(exclude=generator.SCORING_ONLY)
+        arrays = dict(filter(None, [self.latest, self.best])).get(key)
+        self.latest = None  # its memory is free before the next fit
+        arrays = Model.fit(generator, self.train).arrays if arrays is None else arrays
+        self.latest = key, arrays
+        return Model(generator, arrays)
+
+    def run(self, trial: tuple[Params, Float64Array | None]) -> Float64Array:
+        """Each user's recall, as far as the first group after which it clearly trails the rival."""
+        (params, rival), scores = trial, np.empty(0)
+        model, item_filter = self.model(params), self.validation.item_filter
+        for histories, held_out in self.groups:
+            if rival is not None and len(scores) and is_clearly_behind(scores, rival):
+                return scores
+            lists = model.rank(self.train, histories, item_filter, self.largest)
+            scores = np.append(scores, overall_recalls(lists, held_out, self.largest))
+        if scores.mean() > self.best_recall:
+            self.best, self.best_recall = self.latest, float(scores.mean())
+        return scores

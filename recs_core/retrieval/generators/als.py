@@ -1,5 +1,6 @@
 """Implicit ALS (Hu, Koren and Volinsky, 2008), by conjugate gradients (Takács et al., 2011)."""
 
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -7,13 +8,14 @@ from pydantic import Field
 from scipy.sparse import csr_array
 
 from recs_core.data.interactions import Interactions
-from recs_core.numerics.arrays import Arrays, Float32Array, Float64Array, Indices
+from recs_core.numerics.arrays import Arrays, Float32Array, Float64Array, Indices, Int64Array
 from recs_core.numerics.kernels import kernel
 from recs_core.numerics.linear_algebra import serial_blas
 from recs_core.numerics.parallel import parallel_rows
 from recs_core.retrieval.generators.base import Generator
-from recs_core.retrieval.generators.item_to_item import with_data
-from recs_core.retrieval.generators.products import csr_parts, times_dense
+from recs_core.retrieval.generators.factor_scorer import FactorScorer
+from recs_core.retrieval.generators.histories import Weighting, weigh
+from recs_core.retrieval.generators.sparse_rows import Csr, csr_parts
 from recs_core.retrieval.scoring import Scorer
 
 _FIT_STEPS = 3  # each solve starts from the last one's answer
@@ -38,8 +40,9 @@ class ALS(Generator):
     seed: int = Field(default=0, ge=0)
 
     def fit(self, train: Interactions) -> Arrays:
-        by_user = self._confidence(train)
-        by_item = by_user.T.tocsr()
+        by_item = train.by_item(self.binary)
+        by_item.data = 1 + self.alpha * by_item.data
+        by_user = by_item.T.tocsr()
         random = np.random.default_rng(self.seed)
         users = random.standard_normal((train.n_users, self.factors), np.float32) / np.float32(10)
         # Items start equal, so that two with the same users stay equal.
@@ -50,20 +53,17 @@ class ALS(Generator):
                 _solve_all(by_user, items, self._gram(items), users, _FIT_STEPS)
             return {"items": items, "by_factor": items.T.copy(), "gram": self._gram(items)}
 
-    def scorer(self, arrays: Arrays, histories: Interactions) -> Scorer:
-        count = histories.n_users
-        users = np.zeros((count, self.factors), np.float32)
-        confidence = self._confidence(histories)
-        with serial_blas():
-            _solve_all(confidence, arrays["items"], arrays["gram"], users, _FOLD_IN_STEPS)
-        indptr = np.arange(count + 1, dtype=np.int32) * np.int32(self.factors)
-        every_factor = np.tile(np.arange(self.factors, dtype=np.int32), count)
-        rows = (indptr, every_factor, users.ravel().astype(np.float64))
-        return times_dense(rows, arrays["by_factor"])
+    def scorer(self, arrays: Arrays, train: Interactions) -> Scorer:
+        return FactorScorer(arrays["items"], arrays["by_factor"], partial(self._fold_in, arrays))
 
-    def _confidence(self, rows: Interactions) -> csr_array:
-        r = rows.matrix
-        return with_data(r, 1 + self.alpha * (np.ones(r.nnz) if self.binary else r.data))
+    def _fold_in(self, arrays: Arrays, histories: Interactions, users: slice) -> Float32Array:
+        rule = (self.binary or histories.binary, 0.0, 0)
+        indptr = histories.indptr[users.start : users.stop + 1]
+        rows = _confidences(indptr, histories.items, histories.values, rule, float(self.alpha))
+        factors = np.zeros((users.stop - users.start, self.factors), np.float32)
+        with serial_blas():
+            _solve(*rows, arrays["items"], arrays["gram"], 0, factors, _FOLD_IN_STEPS)
+        return factors
 
     def _gram(self, factors: Float32Array) -> Float32Array:
         return factors.T @ factors + np.float32(self.l2) * np.eye(self.factors, dtype=np.float32)
@@ -74,6 +74,21 @@ def _solve_all(
 ) -> None:
     rows = csr_parts(confidence)
     parallel_rows(lambda span: _solve(*rows, y, gram, span.start, x[span], steps), len(x))
+
+
+@kernel
+def _confidences(
+    indptr: Int64Array, items: Indices, values: Float64Array, rule: Weighting, alpha: float
+) -> Csr:
+    starts, size = np.zeros(len(indptr), np.int32), indptr[-1] - indptr[0]
+    indices, data = np.empty(size, np.int32), np.empty(size)
+    for user in range(len(indptr) - 1):
+        start, stop = indptr[user], indptr[user + 1]
+        own, weights = weigh(items[start:stop], values[start:stop], rule)
+        for at in range(len(own)):
+            indices[starts[user] + at], data[starts[user] + at] = own[at], 1 + alpha * weights[at]
+        starts[user + 1] = starts[user] + len(own)
+    return starts, indices, data
 
 
 @kernel

@@ -4,15 +4,15 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
 from recs_core.errors import InputError
-from recs_core.numerics.arrays import Arrays, Float64Array, Indices
+from recs_core.numerics.arrays import Arrays, Mask
+from recs_core.numerics.parallel import parallel_rows
 from recs_core.retrieval.candidates import CandidateLists
-from recs_core.retrieval.scoring import Scorer, top_k
+from recs_core.retrieval.scoring import Scorer
 from recs_core.settings import Component
 
 
@@ -31,8 +31,7 @@ class Generator(Component):
     def fit(self, train: Interactions) -> Arrays: ...
 
     @abstractmethod
-    def scorer(self, arrays: Arrays, histories: Interactions) -> Scorer:
-        """A scorer for the users of `histories`, who need not be train users."""
+    def scorer(self, arrays: Arrays, train: Interactions) -> Scorer: ...
 
     @property
     def personal(self) -> bool:
@@ -57,6 +56,10 @@ class Generator(Component):
 
     def check_memory(self, train: Interactions) -> None:
         """Refuse a fit that is bound to run out of memory."""
+
+    def for_trials(self, train: Interactions) -> dict[str, Any]:
+        """Settings that make a fit much cheaper, and still tell good values of others from bad."""
+        return {}
 
     def search_space(self, has_time: bool) -> dict[str, list[Any]]:
         """The values to try. The default space leaves alone what the user has set."""
@@ -93,26 +96,28 @@ class Model:
         generator.check_memory(train)
         return cls(generator, generator.fit(train))
 
-    def scorer(self, histories: Interactions) -> Scorer:
-        """A personal generator offers no item to a user without a history."""
-        if histories.lengths.all() or not self.generator.personal:
-            return self.generator.scorer(self.arrays, histories)
-        scorer = self.generator.scorer(self.arrays, histories) if len(histories) else None
+    def scorer(self, train: Interactions) -> Scorer:
+        return self.generator.scorer(self.arrays, train)
 
-        def score(first: int, out: Float64Array) -> None:
-            if scorer:
-                scorer(first, out)
-            out[histories.lengths[first : first + len(out)] == 0] = -np.inf
-
-        return score
-
-    def blocked(self, item_filter: ItemFilter, train: Interactions) -> Indices:
+    def is_blocked(self, item_filter: ItemFilter, train: Interactions) -> Mask:
         """The items that it offers to no one."""
-        return item_filter.concealing(self.generator.conceal_top, train).blocked
+        return item_filter.concealing(self.generator.conceal_top, train).mask(train.n_items)
 
     def rank(
         self, train: Interactions, histories: Interactions, item_filter: ItemFilter, n: int
     ) -> CandidateLists:
-        """The top `n` for each user of `histories`."""
-        shape, blocked = (histories.n_users, histories.n_items), self.blocked(item_filter, train)
-        return top_k(self.scorer(histories), shape, n, item_filter.seen(histories), blocked)
+        """The top `n` for each user of `histories`, who need not be train users."""
+        lists, scorer = (
+            CandidateLists.blank(histories.n_users, min(n, train.n_items)),
+            self.scorer(train),
+        )
+        left_out = (item_filter.allow_repeats, self.is_blocked(item_filter, train))
+
+        def rank(span: slice) -> None:
+            top = lists.rows(span)
+            scorer.top_k(histories, span.start, *left_out, top.items, top.scores, top.lengths)
+
+        parallel_rows(rank, histories.n_users)
+        if self.generator.personal:
+            lists.lengths[histories.lengths == 0] = 0
+        return lists

@@ -4,9 +4,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
+from scipy.sparse import csr_array
 
 from recs_core.data.interactions import Interactions
-from recs_core.numerics.arrays import Arrays
+from recs_core.numerics.arrays import Arrays, total
 from recs_core.retrieval.generators.item_to_item import (
     HISTORY_SPACE,
     ItemToItem,
@@ -15,7 +16,7 @@ from recs_core.retrieval.generators.item_to_item import (
     with_data,
 )
 from recs_core.retrieval.generators.neighbours import Similarities
-from recs_core.retrieval.generators.products import csr_parts, times_sparse
+from recs_core.retrieval.generators.sparse_rows import SparseProduct
 
 
 class BM25(ItemToItem):
@@ -31,11 +32,14 @@ class BM25(ItemToItem):
     b: float = Field(default=0.75, ge=0, le=1)
 
     def fit(self, train: Interactions) -> Arrays:
-        r = self.matrix(train)
+        w = self._weights(train)
+        gram = SparseProduct.of(w.T.tocsr(), w)
+        return as_arrays(Similarities(gram, keep_diagonal=True).nearest(self.k))
+
+    def _weights(self, train: Interactions) -> csr_array:
+        r = self.matrices(train)[1]
         idf = np.log(train.n_items) - np.log1p(np.diff(r.indptr))
-        totals = np.bincount(r.indices, r.data, train.n_items)
+        totals = total(r.indices, r.data, train.n_items)
         length = 1 - self.b + self.b * totals / totals.mean()
         saturated = r.data * (self.k1 + 1) / ((self.k1 * length)[r.indices] + r.data)
-        w = with_data(r, per_entry(r, idf) * saturated)
-        gram = times_sparse(csr_parts(w.T.tocsr()), csr_parts(w))
-        return as_arrays(Similarities(gram, train.n_items, keep_diagonal=True).nearest(self.k))
+        return with_data(r, per_entry(r, idf) * saturated)

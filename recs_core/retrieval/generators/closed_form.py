@@ -1,7 +1,7 @@
 """Item-to-item generators with dense weights, over the most popular items."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import psutil
@@ -9,11 +9,14 @@ from pydantic import Field
 
 from recs_core.data.interactions import Interactions
 from recs_core.errors import InputError
-from recs_core.numerics.arrays import Arrays, Float32Array, Float64Array, Indices
-from recs_core.numerics.parallel import parallel_rows
+from recs_core.numerics.arrays import Arrays, Float32Array, Indices
+from recs_core.numerics.linear_algebra import SymmetricMatrix
+from recs_core.retrieval.generators.dense_scorer import DenseScorer
 from recs_core.retrieval.generators.item_to_item import ItemToItem
-from recs_core.retrieval.generators.products import csr_parts, times_dense
 from recs_core.retrieval.scoring import Scorer
+
+_MAX_SINGLE_RATIO = 1000
+_TRIAL_ITEMS = 2000
 
 
 class ClosedForm(ItemToItem):
@@ -23,9 +26,23 @@ class ClosedForm(ItemToItem):
     """The most memory that a fit holds at once, in float64 items × items matrices."""
 
     max_items: int = Field(default=20_000, ge=1)
+    precision: Literal["double", "single"] = "double"
+    """Single is twice as fast. It gives way to double where the matrix is ill-conditioned."""
 
     @abstractmethod
     def solve(self, train: Interactions, items: Indices) -> Float32Array: ...
+
+    def inverse(self, gram: SymmetricMatrix, l2: float) -> SymmetricMatrix:
+        """`(gram + l2·I)⁻¹`, in the memory of `gram`."""
+        gram.add_to_diagonal(l2)
+        if self.precision == "single" and gram.diagonal().max() < _MAX_SINGLE_RATIO * l2:
+            gram.convert(np.float32)
+        gram.invert()
+        return gram
+
+    def for_trials(self, train: Interactions) -> dict[str, Any]:
+        is_slow = min(self.max_items, train.n_items) > 1.5 * _TRIAL_ITEMS
+        return {"max_items": _TRIAL_ITEMS} if is_slow else {}
 
     def fit(self, train: Interactions) -> Arrays:
         items = np.sort(train.most_popular(self.max_items))
@@ -41,24 +58,5 @@ class ClosedForm(ItemToItem):
                 f"to {fits:,} or less to model only the most popular items."
             )
 
-    def scorer(self, arrays: Arrays, histories: Interactions) -> Scorer:
-        items, weights = arrays["items"], arrays["weights"]
-        if len(items) == histories.n_items:
-            return times_dense(csr_parts(self.history(histories)), weights)
-        score_modelled = times_dense(csr_parts(self.history(histories)[:, items]), weights)
-
-        def score(first: int, out: Float64Array) -> None:
-            modelled = np.empty((len(out), len(items)))
-            score_modelled(first, modelled)
-            out.fill(0)
-            for line, scores in zip(out, modelled, strict=True):
-                line[items] = scores
-
-        return score
-
-
-def square(rows: Scorer, size: int) -> Float64Array:
-    """All of a scorer's rows."""
-    matrix = np.empty((size, size))
-    parallel_rows(lambda span: rows(span.start, matrix[span]), size)
-    return matrix
+    def scorer(self, arrays: Arrays, train: Interactions) -> Scorer:
+        return DenseScorer(self.weighting(train), arrays["weights"], arrays["items"], train.n_items)

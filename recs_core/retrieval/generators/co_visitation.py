@@ -40,5 +40,5 @@ class CoVisitation(ItemToItem):
         forward = np.exp2(-np.arange(self.window) / self.pair_half_life)
         weights = np.concatenate([self.backward * forward[::-1], [0], forward])
         pairs = window_sums(train, weights[None])
-        scaled = Similarities(pairs, train.n_items, train.popularity**self.damping)
+        scaled = Similarities(pairs, train.popularity**self.damping)
         return as_arrays(scaled.nearest(self.k))

@@ -5,8 +5,9 @@ import importlib
 import importlib.util
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -119,33 +120,32 @@ class Custom(Generator):
                 return arrays
         raise InputError(f"{self.source}: fit must return a dict of plain names and NumPy arrays.")
 
-    def scorer(self, arrays: Arrays, histories: Interactions) -> Scorer:
+    def scorer(self, arrays: Arrays, train: Interactions) -> Scorer:
         with self._reporting_errors():
             instance, one_at_a_time = self._scoring()
         model = {name: read_only(array) for name, array in arrays.items()}
 
-        def score(first: int, out: Float64Array) -> None:
-            users = histories.span(slice(first, first + len(out))).read_only()
+        def score(users: Interactions) -> Float64Array:
             with one_at_a_time, self._reporting_errors():
-                given = instance.score(model, users)
+                given = instance.score(model, users.read_only())
                 if issparse(given):
                     raise InputError(
                         f"{self.source}: score gave a sparse matrix. Return its `.toarray()`."
                     )
                 scores = np.asarray(given, np.float64)
-            if scores.shape != out.shape:
+            if scores.shape != (shape := (users.n_users, users.n_items)):
                 raise InputError(
-                    f"{self.source}: score gave shape {scores.shape}, "
-                    f"not users × items {out.shape}."
+                    f"{self.source}: score gave shape {scores.shape}, not users × items {shape}."
                 )
-            out[:] = np.nan_to_num(scores, nan=-np.inf, neginf=-np.inf)
+            return np.nan_to_num(scores, nan=-np.inf, neginf=-np.inf)
 
-        return score
+        return _OwnScorer(score)
 
     def _require_a_score(self, arrays: Arrays, train: Interactions) -> None:
         scorer = self.scorer(arrays, train)
         for users in spans(train.n_users, _PROBED_USERS):
-            scorer(users.start, scores := np.empty((users.stop - users.start, train.n_items)))
+            scores = np.empty((users.stop - users.start, train.n_items))
+            scorer.score_all(train, users.start, scores)
             if (scores > -np.inf).any():
                 return
         raise InputError(
@@ -174,6 +174,16 @@ class Custom(Generator):
                 f"{self.source} raised {type(error).__name__}: {error}{place}"
                 + (hint if "read-only" in str(error) else "")
             ) from error
+
+
+@dataclass(frozen=True)
+class _OwnScorer(Scorer):
+    READS_USER_IDS = True
+
+    score_users: Callable[[Interactions], Float64Array]
+
+    def score_all(self, histories: Interactions, first: int, out: Float64Array) -> None:
+        out[:] = self.score_users(histories.span(slice(first, first + len(out))))
 
 
 @cache

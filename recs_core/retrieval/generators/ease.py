@@ -6,11 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from recs_core.data.interactions import Interactions
-from recs_core.numerics.arrays import Float32Array, Float64Array, Indices
-from recs_core.numerics.linear_algebra import invert
-from recs_core.retrieval.generators.closed_form import ClosedForm, square
+from recs_core.numerics.arrays import Float32Array, Indices
+from recs_core.numerics.linear_algebra import SymmetricMatrix
+from recs_core.retrieval.generators.closed_form import ClosedForm
 from recs_core.retrieval.generators.item_to_item import HISTORY_SPACE
-from recs_core.retrieval.generators.products import csr_parts, times_sparse
+from recs_core.retrieval.generators.sparse_rows import SparseProduct
 
 
 class EASE(ClosedForm):
@@ -18,19 +18,17 @@ class EASE(ClosedForm):
 
     KIND = "EASE"
     SPACE: ClassVar[dict[str, list[Any]]] = HISTORY_SPACE | {"l2": [50, 150, 1500, 5000]}
-    PEAK_MATRICES = 1.5
+    PEAK_MATRICES = 1
 
     l2: float = Field(default=500, gt=0)
 
     def solve(self, train: Interactions, items: Indices) -> Float32Array:
-        def gram() -> Float64Array:
-            r = self.matrix(train)
-            r = r if len(items) == train.n_items else r[:, items]
-            return square(times_sparse(csr_parts(r.T.tocsr()), csr_parts(r)), len(items))
+        def gram() -> SymmetricMatrix:
+            by_item = train.by_item(self.binary)[items]
+            return SymmetricMatrix(SparseProduct.of(by_item, by_item.T.tocsr()).dense, len(items))
 
-        g = train.reuse(("RᵀR", self.binary, self.max_items), gram)
-        g[np.diag_indices_from(g)] += self.l2
-        p = invert(g)
-        b = np.divide(p, -p.diagonal(), out=np.empty(p.shape, np.float32), casting="same_kind")
+        p = self.inverse(train.reuse(("RᵀR", self.binary, self.max_items), gram), self.l2)
+        b, divisors = np.empty((len(items), len(items)), np.float32), -p.diagonal()
+        p.consume(lambda rows, part: np.divide(part, divisors, out=b[rows], casting="same_kind"))
         np.fill_diagonal(b, 0)
         return b

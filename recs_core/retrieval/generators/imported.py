@@ -1,14 +1,15 @@
 """Candidate lists that another system made."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from recs_core.data.interactions import Interactions, ascending, index_of
+from recs_core.data.indexing import ascending, index_of
+from recs_core.data.interactions import Interactions
 from recs_core.errors import InputError
-from recs_core.numerics.arrays import Arrays, Float64Array, offsets
+from recs_core.numerics.arrays import NO_INDICES, Arrays, Float64Array, Indices, Mask, offsets
 from recs_core.retrieval.generators.base import Generator
 from recs_core.retrieval.scoring import Scorer
 from recs_core.splits.splitter import Split
@@ -69,23 +70,46 @@ class Imported(Generator):
         repeated, unknown, seen = (-np.diff(counts)).tolist()
         return arrays, SkippedRows(repeated, unknown, seen, missing)
 
-    def scorer(self, arrays: Arrays, histories: Interactions) -> Scorer:
-        rows = _rows_of(histories.user_ids.to_list(), arrays["user_ids"])
-        indptr, items = arrays["indptr"], arrays["items"]
-
-        def score(first: int, out: Float64Array) -> None:
-            out.fill(-np.inf)
-            for line, row in zip(out, rows[first : first + len(out)], strict=True):
-                if row is not None:
-                    listed = items[indptr[row] : indptr[row + 1]]
-                    line[listed] = 1 / np.arange(1, len(listed) + 1)
-
-        return score
+    def scorer(self, arrays: Arrays, train: Interactions) -> Scorer:
+        return _Lists(arrays)
 
 
-def _rows_of(wanted: list[str], user_ids: NDArray[np.str_]) -> list[int | None]:
-    """Without Polars, whose threads a forked worker does not have."""
-    if len(wanted) == 1:  # a request
-        return [*np.flatnonzero(user_ids == wanted[0]).tolist(), None][:1]
-    row_of = {user_id: row for row, user_id in enumerate(user_ids.tolist())}
-    return [row_of.get(user_id) for user_id in wanted]
+class _Lists(Scorer):
+    READS_USER_IDS = True
+
+    def __init__(self, arrays: Arrays) -> None:
+        self.user_ids, self.indptr, self.items = (
+            arrays[k] for k in ("user_ids", "indptr", "items")
+        )
+        self.order = np.argsort(self.user_ids, kind="stable")
+
+    def score_all(self, histories: Interactions, first: int, out: Float64Array) -> None:
+        out.fill(-np.inf)
+        for user, line in enumerate(out, first):
+            listed = self._listed(histories.user_ids[user])
+            line[listed] = 1 / np.arange(1, len(listed) + 1)
+
+    def top_k(
+        self,
+        histories: Interactions,
+        first: int,
+        allow_repeats: bool,
+        is_blocked: Mask,
+        items: Indices,
+        scores: Float64Array,
+        lengths: Indices,
+    ) -> None:
+        for row in range(len(items)):
+            listed = self._listed(histories.user_ids[first + row])
+            left_out = is_blocked[listed] if len(is_blocked) else np.zeros(len(listed), bool)
+            if not allow_repeats:
+                left_out |= np.isin(listed, histories.of_user(first + row)[0])
+            kept = np.flatnonzero(~left_out)[: items.shape[1]]
+            lengths[row] = length = len(kept)
+            items[row, :length], scores[row, :length] = listed[kept], 1 / (kept + 1)
+
+    def _listed(self, user_id: str) -> Indices:
+        at = bisect_left(self.order, user_id, key=self.user_ids.__getitem__)
+        if at == len(self.order) or self.user_ids[row := self.order[at]] != user_id:
+            return NO_INDICES
+        return self.items[self.indptr[row] : self.indptr[row + 1]]

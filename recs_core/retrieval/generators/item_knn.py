@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import Field
 
 from recs_core.data.interactions import Interactions
-from recs_core.numerics.arrays import Arrays
+from recs_core.numerics.arrays import Arrays, total
 from recs_core.retrieval.generators.item_to_item import HISTORY_SPACE, ItemToItem, as_arrays
 from recs_core.retrieval.generators.neighbours import Similarities
-from recs_core.retrieval.generators.products import csr_parts, times_sparse
+from recs_core.retrieval.generators.sparse_rows import SparseProduct
 
 
 class ItemKNN(ItemToItem):
@@ -25,8 +25,9 @@ class ItemKNN(ItemToItem):
     shrink: float = Field(default=0, ge=0)
 
     def fit(self, train: Interactions) -> Arrays:
-        r = self.matrix(train)
-        gram = times_sparse(csr_parts(r.T.tocsr()), csr_parts(r))
-        norms = np.sqrt(np.bincount(r.indices, r.data**2, train.n_items))
-        cosines = Similarities(gram, train.n_items, norms, float(self.shrink))
-        return as_arrays(cosines.nearest(self.k).T)
+        return as_arrays(self._cosines(train).nearest(self.k).T)
+
+    def _cosines(self, train: Interactions) -> Similarities:
+        by_item, r = self.matrices(train)
+        norms = np.sqrt(total(r.indices, r.data**2, train.n_items))
+        return Similarities(SparseProduct.of(by_item, r), norms, float(self.shrink))

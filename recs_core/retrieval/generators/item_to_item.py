@@ -1,5 +1,6 @@
 """Generators that score a user's history times an items × items matrix."""
 
+import sys
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +10,9 @@ from scipy.sparse import csr_array
 from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Arrays
 from recs_core.retrieval.generators.base import Generator
-from recs_core.retrieval.generators.products import csr_parts, times_sparse
+from recs_core.retrieval.generators.histories import Weighting
+from recs_core.retrieval.generators.sparse_rows import csr_parts
+from recs_core.retrieval.generators.sparse_scorer import SparseScorer
 from recs_core.retrieval.scoring import Scorer
 
 HISTORY_SPACE: dict[str, list[Any]] = {"binary": [True], "half_life": [1, 3, 10, 30]}
@@ -28,27 +31,17 @@ class ItemToItem(Generator):
     def unmet_requirement(self, has_time: bool, allow_repeats: bool) -> str | None:
         return "a time column" if self.half_life and not has_time else None
 
-    def matrix(self, rows: Interactions) -> csr_array:
-        matrix = rows.matrix
-        return with_data(matrix, np.ones(matrix.nnz)) if self.binary else matrix
+    def matrices(self, rows: Interactions) -> tuple[csr_array, csr_array]:
+        """Rᵀ and R."""
+        by_item = rows.by_item(self.binary)
+        return by_item, by_item.T.tocsr()
 
-    def history(self, histories: Interactions) -> csr_array:
-        """The weight of each of a user's items."""
-        if not self.half_life:
-            return self.matrix(histories)
-        fading = np.exp2(-histories.ages() / self.half_life)
-        return csr_array(
-            (
-                fading if self.binary else fading * histories.values,
-                histories.items,
-                histories.indptr,
-            ),
-            shape=(histories.n_users, histories.n_items),
-        )
+    def weighting(self, train: Interactions) -> Weighting:
+        return self.binary or train.binary, float(self.half_life), sys.maxsize
 
-    def scorer(self, arrays: Arrays, histories: Interactions) -> Scorer:
-        weights = (arrays["indptr"], arrays["indices"], arrays["weights"])
-        return times_sparse(csr_parts(self.history(histories)), weights)
+    def scorer(self, arrays: Arrays, train: Interactions) -> Scorer:
+        matrix = (arrays["indptr"], arrays["indices"], arrays["weights"])
+        return SparseScorer(self.weighting(train), matrix)
 
 
 def as_arrays(weights: csr_array) -> Arrays:

@@ -1,10 +1,14 @@
 """The same items for everyone: those with most users."""
 
-from functools import partial
+from dataclasses import dataclass
+
+import numpy as np
 
 from recs_core.data.interactions import Interactions
-from recs_core.numerics.arrays import Arrays, Float64Array
+from recs_core.numerics.arrays import Arrays, Float64Array, Indices, Int64Array, Mask, descending
+from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.generators.base import Generator
+from recs_core.retrieval.item_sets import add, place_of, scratch_places
 from recs_core.retrieval.scoring import Scorer
 
 
@@ -16,11 +20,72 @@ class MostPopular(Generator):
         return False
 
     def fit(self, train: Interactions) -> Arrays:
-        return {"scores": train.popularity}
+        return {"scores": train.popularity, "order": train.most_popular(train.n_items)}
 
-    def scorer(self, arrays: Arrays, histories: Interactions) -> Scorer:
-        return partial(_same_for_all, arrays["scores"])
+    def scorer(self, arrays: Arrays, train: Interactions) -> Scorer:
+        scores = arrays["scores"]  # all that the first release stored
+        return _SameForAll(scores, arrays["order"] if "order" in arrays else descending(scores))
 
 
-def _same_for_all(scores: Float64Array, first: int, out: Float64Array) -> None:
-    out[:] = scores
+@dataclass(frozen=True, eq=False, slots=True)
+class _SameForAll(Scorer):
+    scores: Float64Array
+    order: Indices
+
+    def score_all(self, histories: Interactions, first: int, out: Float64Array) -> None:
+        out[:] = self.scores
+
+    def score(self, histories: Interactions, user: int, items: Indices) -> Float64Array:
+        return self.scores.take(items)
+
+    def top_k(
+        self,
+        histories: Interactions,
+        first: int,
+        allow_repeats: bool,
+        is_blocked: Mask,
+        items: Indices,
+        scores: Float64Array,
+        lengths: Indices,
+    ) -> None:
+        _first_unseen(
+            histories.indptr,
+            histories.items,
+            first,
+            self.order,
+            self.scores,
+            scratch_places(len(self.order)),
+            allow_repeats,
+            is_blocked,
+            items,
+            scores,
+            lengths,
+        )
+
+
+@kernel
+def _first_unseen(
+    indptr: Int64Array,
+    own: Indices,
+    first: int,
+    order: Indices,
+    item_scores: Float64Array,
+    places: Indices,
+    allow_repeats: bool,
+    is_blocked: Mask,
+    items: Indices,
+    scores: Float64Array,
+    lengths: Indices,
+) -> None:
+    for row in range(len(items)):
+        start, stop = indptr[first + row], indptr[first + row + 1]
+        seen, count, length = np.empty(stop - start + 1, np.int32), 0, 0
+        for item in own[start : start if allow_repeats else stop]:
+            count += add(item, seen, count, places) == count
+        for item in order:
+            if not (len(is_blocked) and is_blocked[item]):
+                items[row, length], scores[row, length] = item, item_scores[item]
+                length += place_of(item, seen, count, places) == count
+                if length == items.shape[1]:
+                    break
+        lengths[row] = length

@@ -8,8 +8,9 @@ from scipy.sparse import csr_array
 
 from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Float32Array, Float64Array, Indices
-from recs_core.numerics.linear_algebra import invert, product
-from recs_core.retrieval.generators.closed_form import ClosedForm, square
+from recs_core.numerics.linear_algebra import SymmetricMatrix, as_factor
+from recs_core.retrieval.generators.closed_form import ClosedForm
+from recs_core.retrieval.generators.histories import Weighting
 from recs_core.retrieval.generators.windows import window_sums
 
 
@@ -22,7 +23,7 @@ class NextItem(ClosedForm):
     KIND = "NextItem"
     SPACE: ClassVar[dict[str, list[Any]]] = {"half_life": [2, 10], "l2": [100, 1000, 3000]}
     SCORING_ONLY: ClassVar[set[str]] = {"conceal_top"}
-    PEAK_MATRICES = 2.5
+    PEAK_MATRICES = 2
 
     binary: bool = True
     half_life: float = Field(default=5, gt=0)
@@ -32,11 +33,8 @@ class NextItem(ClosedForm):
     """Y also marks the items after the next, fading with this half-life. 0 is the next alone."""
     max_items: int = Field(default=10_000, ge=1)
 
-    def history(self, histories: Interactions) -> csr_array:
-        weights = super().history(histories).copy()
-        weights.data[histories.ages() >= self.window] = 0
-        weights.eliminate_zeros()
-        return weights
+    def weighting(self, train: Interactions) -> Weighting:
+        return self.binary or train.binary, float(self.half_life), self.window
 
     def solve(self, train: Interactions, items: Indices) -> Float32Array:
         rows = train.where(np.isin(train.items, items))
@@ -44,15 +42,19 @@ class NextItem(ClosedForm):
         x = np.exp2(-np.arange(self.window) / self.half_life)
         y = np.exp2(-np.arange(self.window) / self.horizon) if self.horizon else np.ones(1)
 
-        def sums(weights: Float64Array) -> Float64Array:
-            return square(window_sums(rows, weights), len(items))
+        def inputs() -> SymmetricMatrix:
+            return SymmetricMatrix(window_sums(rows, _shared_windows(x)).dense, len(items))
 
-        xx = train.reuse(("XᵀX", *key), lambda: sums(_shared_windows(x)))
-        xx[np.diag_indices_from(xx)] += self.l2
-        ahead = np.convolve(x, y / y.sum())
-        forward = np.concatenate([np.zeros(len(ahead) + 1), ahead])[None]
-        xy = train.reuse(("XᵀY", self.horizon, *key), lambda: sums(forward).astype(np.float32))
-        return product(invert(xx).astype(np.float32), xy)
+        def targets() -> Float32Array | csr_array:
+            ahead = np.convolve(x, y / y.sum())
+            sums = window_sums(rows, np.concatenate([np.zeros(len(ahead) + 1), ahead])[None])
+            return as_factor(sums.dense, len(items))
+
+        p = self.inverse(train.reuse(("XᵀX", *key), inputs), self.l2)
+        xy = train.reuse(("XᵀY", self.horizon, *key), targets)
+        b = np.empty((len(items), len(items)), np.float32)
+        p.consume(lambda span, part: np.copyto(b[span], part.astype(np.float32) @ xy))
+        return b
 
 
 def _shared_windows(x: Float64Array) -> Float64Array:

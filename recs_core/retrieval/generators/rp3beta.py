@@ -4,7 +4,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
-from scipy.sparse import csr_array
 
 from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Arrays, Float64Array, Indices
@@ -14,10 +13,9 @@ from recs_core.retrieval.generators.item_to_item import (
     ItemToItem,
     as_arrays,
     per_entry,
-    with_data,
 )
 from recs_core.retrieval.generators.neighbours import Similarities
-from recs_core.retrieval.generators.products import csr_parts, times_sparse
+from recs_core.retrieval.generators.sparse_rows import SparseProduct
 from recs_core.retrieval.top_k import keep_best, sorting_space
 
 
@@ -34,20 +32,20 @@ class RP3Beta(ItemToItem):
     beta: float = Field(default=0.6, ge=0)
 
     def fit(self, train: Interactions) -> Arrays:
-        r, pop = self.matrix(train), train.popularity
-        by_item = r.T.tocsr()
-        to_user = with_data(by_item, per_entry(by_item, (1 / pop) ** self.alpha))
-        to_item = (r.data / per_entry(r, r.sum(axis=1))) ** self.alpha / (pop**self.beta)[r.indices]
-        walks = times_sparse(csr_parts(to_user), csr_parts(with_data(r, to_item)))
-
-        w = Similarities(walks, train.n_items).nearest(self.k)
+        w = Similarities(self._walks(train)).nearest(self.k)
         w.data /= per_entry(w, w.sum(axis=1))
-        by_column: csr_array = w.T.tocsr()
-        _keep_largest(
-            np.asarray(by_column.indptr, np.int32), by_column.data, min(self.k, train.n_items)
-        )
-        by_column.eliminate_zeros()
-        return as_arrays(by_column.T)
+        w = w.T.tocsr()  # so that each column's entries are together
+        _keep_largest(np.asarray(w.indptr, np.int32), w.data, min(self.k, train.n_items))
+        w.eliminate_zeros()
+        return as_arrays(w.T)
+
+    def _walks(self, train: Interactions) -> SparseProduct:
+        (to_user, to_item), pop = self.matrices(train), train.popularity
+        to_user.data = per_entry(to_user, (1 / pop) ** self.alpha)
+        to_item.data /= per_entry(to_item, to_item.sum(axis=1))
+        to_item.data **= self.alpha
+        to_item.data /= (pop**self.beta)[to_item.indices]
+        return SparseProduct.of(to_user, to_item)
 
 
 @kernel

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from recs_core.data.interactions import Interactions
 from recs_core.data.stray_times import usual_times
-from recs_core.numerics.arrays import Arrays
+from recs_core.numerics.arrays import Arrays, descending, total
 from recs_core.retrieval.generators.most_popular import MostPopular
 
 _DAY = 86_400e9
@@ -28,4 +28,5 @@ class Trending(MostPopular):
         assert train.times is not None
         first, now = usual_times(train.times)
         weights = np.exp2((np.clip(train.times, first, now) - now) / (self.days * _DAY))
-        return {"scores": np.bincount(train.items, weights, train.n_items)}
+        scores = total(train.items, weights, train.n_items)
+        return {"scores": scores, "order": descending(scores)}

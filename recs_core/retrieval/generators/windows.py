@@ -1,48 +1,36 @@
 """Sums over pairs of rows that lie near each other in a user's history."""
 
-from functools import partial
-
 import numpy as np
 
 from recs_core.data.interactions import Interactions
-from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, offsets
+from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, count, offsets
 from recs_core.numerics.kernels import kernel
-from recs_core.retrieval.scoring import Scorer
+from recs_core.retrieval.generators.sparse_rows import SparseProduct
 
 
-def window_sums(train: Interactions, weights: Float64Array) -> Scorer:
-    """The rows of `C[i,j]`: the total weight of j appearing near i.
+def window_sums(train: Interactions, weights: Float64Array) -> SparseProduct:
+    """`C[i,j]`: the total weight of j appearing near i. Each row of i adds one window.
 
     `weights[later, window + distance]` is the weight of a row `distance` after a row of i (before
     it, if negative) that has `later` rows after it. The last line covers all larger `later`.
     """
-    rows_by_item = np.argsort(train.items, kind="stable")
-    item_indptr = offsets(np.bincount(train.items, minlength=train.n_items))
-    users = train.users()[rows_by_item]
-    return partial(
-        _window_sums, item_indptr, rows_by_item, users, train.indptr, train.items, weights
-    )
+    indptr = offsets(count(train.items, train.n_items)).astype(np.int32)
+    windows = _windows(train.indptr, train.items, len(weights), weights.shape[1], indptr.copy())
+    each_window = (indptr, np.arange(len(train), dtype=np.int32), np.ones(len(train)))
+    return SparseProduct(each_window, (*windows, train.items, weights.ravel()))
 
 
 @kernel
-def _window_sums(
-    item_indptr: Int64Array,
-    rows_by_item: Int64Array,
-    users: Indices,
-    indptr: Int64Array,
-    items: Indices,
-    weights: Float64Array,
-    first: int,
-    out: Float64Array,
-) -> None:
-    window = weights.shape[1] // 2
-    for line in range(len(out)):
-        sums = out[line]
-        for item in range(len(sums)):
-            sums[item] = 0.0
-        for at in range(item_indptr[first + line], item_indptr[first + line + 1]):
-            row, start, stop = rows_by_item[at], indptr[users[at]], indptr[users[at] + 1]
-            by_distance = weights[min(stop - row - 1, len(weights) - 1)]
-            for near in range(max(start, row - window), min(stop, row + window + 1)):
-                weight = by_distance[np.uint64(window + near - row)]
-                sums[np.uint32(items[np.uint64(near)])] += weight
+def _windows(
+    indptr: Int64Array, items: Indices, lines: int, width: int, next_of_item: Indices
+) -> tuple[Indices, Indices, Indices]:
+    """The first three arrays of `Rows`, with each item's windows together."""
+    starts, stops, data_starts = np.empty_like(items), np.empty_like(items), np.empty_like(items)
+    reach = width // 2
+    for user in range(len(indptr) - 1):
+        for row in range(indptr[user], indptr[user + 1]):
+            at, later = next_of_item[items[row]], indptr[user + 1] - row - 1
+            starts[at], stops[at] = max(indptr[user], row - reach), row + min(later, reach) + 1
+            data_starts[at] = min(later, lines - 1) * width + reach + starts[at] - row
+            next_of_item[items[row]] += 1
+    return starts, stops, data_starts

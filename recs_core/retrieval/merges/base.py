@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from recs_core.errors import InputError
 from recs_core.retrieval.candidates import CandidateLists
-from recs_core.retrieval.merges.validation import ValidationLists
+from recs_core.retrieval.merges.validation import ValidationLists, mean_recall
 from recs_core.retrieval.rankings import Rankings
 from recs_core.settings import Component
 
@@ -91,6 +91,14 @@ class Merge(Component):
 
     def fit(self, validation: ValidationLists, budgets: Sequence[int]) -> MergeFit:
         return MergeFit(dict.fromkeys(budgets, self))
+
+    def last_step(self, validation: ValidationLists, budgets: Sequence[int]) -> list[SelectionStep]:
+        """The steps by which its last member joined, one for each budget."""
+        plan: Plan = dict.fromkeys(budgets, self)
+        rankings, held_out = validation
+        lists = {n: self.combine(rankings, n) for n in {stored_budget(plan, n) for n in plan}}
+        recalls = {n: mean_recall(lists[stored_budget(plan, n)], held_out, n) for n in plan}
+        return [SelectionStep(n, len(self.members), self.members[-1], recalls[n]) for n in plan]
 
     def with_params(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)

@@ -1,101 +1,82 @@
-"""The learned merge's features of a candidate. They never include its id or index."""
+"""The learned merge's features of a candidate. They never include its id or index.
 
-from weakref import WeakKeyDictionary
+In order: each member's rank and score; how many members agree; the item's; the user's.
+"""
+
+from typing import TypeAlias
 
 import numpy as np
 
-from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Float32Array, Float64Array, Indices, Int64Array
 from recs_core.numerics.kernels import kernel
+from recs_core.retrieval.item_sets import add
+from recs_core.retrieval.merges.item_trends import (
+    ITEM_FEATURES,
+    ItemTrends,
+    describe_items,
+    era_at,
+    item_trends,
+)
 from recs_core.retrieval.rankings import Rankings
 
-_ERAS = 128
-_SECOND = 1e9
-_PACE_ROWS = np.array([2, 4, 11])
+_PACE_ROWS = (2, 4, 11)
 PACE_FEATURES = len(_PACE_ROWS)
 """This many features come last. They need the history's times, and are 0 without them."""
-_of_train = WeakKeyDictionary[Interactions, tuple[Int64Array, Float32Array]]()
-"""The item features of each retriever's train rows, for as long as it lives."""
+_NO_TIMES = np.empty(0, np.int64)
+_SECOND = 1e9
+
+Opinions: TypeAlias = tuple[Indices, Float64Array, Indices, Indices, int]
+"""The arrays of `Rankings`, the members' positions in them, and the depth to read."""
+Context: TypeAlias = tuple[Int64Array, Int64Array, ItemTrends]
+"""Where each user's history starts, the times of all histories, and the items' trends."""
 
 
-def candidate_features(
-    rankings: Rankings, members: Indices, depth: int, user: int
-) -> tuple[Indices, Float32Array]:
-    """A user's candidates, and their features × candidates, each of a size near 1."""
-    rows = slice(*rankings.histories.indptr[rankings.first + user : rankings.first + user + 2])
-    times = (
-        np.empty(0, np.int64)
-        if rankings.histories.times is None
-        else rankings.histories.times[rows]
-    )
-    if (train := rankings.train) not in _of_train:
-        _of_train[train] = _item_features(train)
-    starts, of_items = _of_train[train]
-    era = np.searchsorted(starts, times[-1], side="right") - 1 if len(times) else -1
-    of_user = _user_features(rows.stop - rows.start, times)
-    lists = (rankings.items, rankings.scores, rankings.lengths)
-    return _candidate_features(*lists, members, depth, user, of_items[era], of_user)
+def feature_count(members: int) -> int:
+    return 2 * members + 1 + ITEM_FEATURES + 1 + PACE_FEATURES
 
 
-def _user_features(length: int, times: Int64Array) -> Float64Array:
-    """The length of the history, and the time that its last 2, 4 and 11 rows span."""
-    features = np.zeros(1 + PACE_FEATURES)
-    features[0] = np.log1p(length) / 2 - 2
-    if len(times):
-        seconds = (times[-1] - times[np.maximum(len(times) - _PACE_ROWS, 0)]) / _SECOND
-        features[1:] = np.log1p(seconds) / 4 - 1
-    return features
-
-
-def _item_features(train: Interactions) -> tuple[Int64Array, Float32Array]:
-    """When each era starts, and eras × features × items: popularity, momentum and age.
-
-    An era's momentum and age come from earlier eras only, as they would in service.
-    """
-    expected = (train.popularity + 1) / (train.popularity + 1).sum()
-    popularity = np.log(expected * train.n_items) / 2
-    if train.times is None:
-        flat = np.zeros(train.n_items)
-        return np.zeros(1, np.int64), np.array([[popularity, flat, flat]], np.float32)
-
-    starts: Int64Array = np.unique(
-        np.quantile(train.times, np.arange(_ERAS) / _ERAS, method="lower")
-    )
-    eras = np.searchsorted(starts, train.times, side="right") - 1
-    counts = np.bincount(eras * train.n_items + train.items, minlength=len(starts) * train.n_items)
-    features = np.empty((len(starts), 3, train.n_items), np.float32)
-    recent, age = np.zeros(train.n_items), np.zeros(train.n_items)
-    for era, count in enumerate(counts.reshape(len(starts), -1)):
-        momentum = np.log((recent + 1) / (recent.sum() * expected + 1))
-        features[era] = popularity, momentum, np.log1p(age) - np.log1p(era)
-        recent = 0.85 * recent + count
-        age += recent > 0
-    return starts, features
+def feature_inputs(
+    rankings: Rankings, members: tuple[str, ...], depth: int
+) -> tuple[Opinions, Context]:
+    histories, positions = rankings.histories, rankings.positions(members)
+    times = _NO_TIMES if histories.times is None else histories.times
+    opinions = (rankings.items, rankings.scores, rankings.lengths, positions, depth)
+    return opinions, (histories.indptr[rankings.first :], times, item_trends(rankings.train))
 
 
 @kernel
-def _candidate_features(
-    items: Indices,
-    scores: Float64Array,
-    lengths: Indices,
-    members: Indices,
-    depth: int,
-    user: int,
-    of_items: Float32Array,
-    of_user: Float64Array,
+def candidate_features(
+    opinions: Opinions, context: Context, user: int, places: Indices
 ) -> tuple[Indices, Float32Array]:
-    column_of = np.full(of_items.shape[1], -1, np.int32)
-    candidates, count = np.empty(len(members) * min(depth, items.shape[2]), np.int32), 0
+    """A user's candidates, and their features × candidates, each of a size near 1."""
+    (items, _, lengths, members, depth), (indptr, all_times, trends) = opinions, context
+    candidates, count = np.empty(len(members) * min(depth, items.shape[2]) + 1, np.int32), 0
     for member in members:
         for rank in range(min(depth, lengths[member, user])):
-            item = items[member, user, rank]
-            if column_of[item] < 0:
-                column_of[item], candidates[count] = count, item
-                count += 1
+            count += add(items[member, user, rank], candidates, count, places) == count
 
-    agreement = 2 * len(members)
-    features = np.zeros((agreement + 1 + len(of_items) + len(of_user), count), np.float32)
-    nearness = np.log((depth + 1) / np.arange(1, min(depth, items.shape[2]) + 1)) / 2
+    of_item = 2 * len(members) + 1
+    features = np.zeros((of_item + ITEM_FEATURES + 1 + PACE_FEATURES, count), np.float32)
+    _describe_opinions(opinions, user, places, features)
+    times = all_times[indptr[user] : indptr[user + 1]]
+    era = era_at(trends, times[-1]) if len(times) else len(trends[0]) - 1
+    describe_items(trends, era, candidates[:count], features[of_item:])
+
+    features[of_item + ITEM_FEATURES] = np.log1p(indptr[user + 1] - indptr[user]) / 2 - 2
+    for at in range(PACE_FEATURES if len(times) else 0):  # the time that the last few rows span
+        seconds = (times[-1] - times[max(len(times) - _PACE_ROWS[at], 0)]) / _SECOND
+        features[at - PACE_FEATURES] = np.log1p(seconds) / 4 - 1
+    return candidates[:count], features
+
+
+@kernel
+def _describe_opinions(
+    opinions: Opinions, user: int, columns: Indices, features: Float32Array
+) -> None:
+    items, scores, lengths, members, depth = opinions
+    nearness = np.empty(min(depth, items.shape[2]))
+    for rank in range(len(nearness)):
+        nearness[rank] = np.log((depth + 1) / (rank + 1)) / 2
     for at, member in enumerate(members):
         length = min(depth, lengths[member, user])
         if length == 0:
@@ -106,13 +87,7 @@ def _candidate_features(
         for rank in range(length):
             score = scores[member, user, rank]
             if score != 0:  # filler is in index order, so its rank would leak the item's index
-                column = column_of[items[member, user, rank]]
+                column = np.uint32(columns[np.uint32(items[member, user, rank])])
                 features[2 * at, column] = nearness[rank]
                 features[2 * at + 1, column] = np.sqrt((score - lowest) / mean) if mean else 0
-                features[agreement, column] += 2 / len(members)
-    for column in range(count):
-        for at in range(len(of_items)):
-            features[agreement + 1 + at, column] = of_items[at, candidates[column]]
-        for at in range(len(of_user)):
-            features[agreement + 1 + len(of_items) + at, column] = of_user[at]
-    return candidates[:count], features
+                features[2 * len(members), column] += 2 / len(members)

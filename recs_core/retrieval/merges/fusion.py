@@ -11,10 +11,12 @@ from recs_core.numerics.arrays import Float64Array, Indices
 from recs_core.numerics.kernels import kernel
 from recs_core.numerics.parallel import parallel_rows
 from recs_core.retrieval.candidates import CandidateLists
+from recs_core.retrieval.item_sets import add, scratch_places
 from recs_core.retrieval.merges.base import Merge, MergeFit, SelectionStep, check_one_each
-from recs_core.retrieval.merges.validation import ValidationLists, mean_recall, overall_recall
+from recs_core.retrieval.merges.validation import ValidationLists, overall_recalls
+from recs_core.retrieval.racing import best_of
 from recs_core.retrieval.rankings import Rankings
-from recs_core.retrieval.top_k import keep_best, sorting_space
+from recs_core.retrieval.top_k import top_k_of_candidates
 
 
 class RRF(Merge):
@@ -47,15 +49,14 @@ class _Weighted(Merge):
         return self.weights is None
 
     def fit(self, validation: ValidationLists, budgets: Sequence[int]) -> MergeFit:
-        rankings, held_out = validation
-        largest = max(budgets)
+        groups, largest = validation.in_rounds(), max(budgets)
 
-        def quality(merge: Merge) -> float:
-            return overall_recall(merge.combine(rankings, largest), held_out, largest)
+        def quality(users: ValidationLists, merge: Merge) -> Float64Array:
+            return overall_recalls(merge.combine(users.rankings, largest), users.held_out, largest)
 
         chosen, reached = self.with_params(members=(), weights=()), -1.0
         steps: list[SelectionStep] = []
-        for step in range(1, min(self.max_members, len(self.members)) + 1):
+        for _ in range(min(self.max_members, len(self.members))):
             weights = chosen.weights or ()
             options = [
                 chosen.with_params(members=(*chosen.members, member), weights=(*weights, weight))
@@ -63,19 +64,11 @@ class _Weighted(Merge):
                 if member not in chosen.members
                 for weight in ([0.15, 0.4, 1.0] if weights else [1.0])
             ]
-            qualities = [quality(option) for option in options]
-            if max(qualities) <= reached:
+            best, recall = best_of(options, groups, quality)
+            if recall <= reached:
                 break
-            chosen, reached = options[int(np.argmax(qualities))], max(qualities)
-            steps += [
-                SelectionStep(
-                    n,
-                    step,
-                    chosen.members[-1],
-                    mean_recall(chosen.combine(rankings, n), held_out, n),
-                )
-                for n in budgets
-            ]
+            chosen, reached = best, recall
+            steps += chosen.last_step(validation, budgets)
         return MergeFit(dict.fromkeys(budgets, chosen), steps)
 
     @model_validator(mode="after")
@@ -133,7 +126,8 @@ def _fuse(
         by_score,
     )
     parallel_rows(
-        lambda span: _add_up(*given, n_items, span.start, *merged.rows(span)), rankings.n_users
+        lambda span: _add_up(*given, scratch_places(n_items), span.start, *merged.rows(span)),
+        rankings.n_users,
     )
     return merged
 
@@ -146,14 +140,13 @@ def _add_up(
     members: Indices,
     points: Float64Array,
     by_score: bool,
-    n_items: int,
+    places: Indices,
     first: int,
     merged: Indices,
     merged_scores: Float64Array,
     merged_lengths: Indices,
 ) -> None:
-    totals, met_by = np.zeros(n_items), np.full(n_items, -1, np.int32)
-    met, values, counts = sorting_space(points.size)
+    candidates, totals = np.empty(points.size + 1, np.int32), np.empty(points.size + 1)
     for row in range(len(merged)):
         user, count = first + row, 0
         for at, member in enumerate(members):
@@ -163,14 +156,12 @@ def _add_up(
             lowest = scores[member, user, length - 1]
             extent = scores[member, user, 0] - lowest
             for rank in range(length):
-                item, share = np.uint32(items[member, user, rank]), 1.0
+                share, totals[count] = 1.0, 0.0
                 if by_score:
                     share = (scores[member, user, rank] - lowest) / extent if extent > 0 else 0.0
-                totals[item] += points[at, rank] * share
-                met[0, count] = item
-                count += met_by[item] != row
-                met_by[item] = row
-        for at in range(count):
-            item = np.uint32(met[0, at])
-            values[0, at], totals[item] = totals[item], 0.0
-        merged_lengths[row] = keep_best(met, values, count, counts, merged[row], merged_scores[row])
+                place = add(items[member, user, rank], candidates, count, places)
+                totals[np.uint64(place)] += points[at, rank] * share
+                count += place == count
+        merged_lengths[row] = top_k_of_candidates(
+            candidates, totals[:count], -np.inf, merged[row], merged_scores[row]
+        )

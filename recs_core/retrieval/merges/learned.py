@@ -1,26 +1,40 @@
 """A small model scores every item that any member offers, from all the members' opinions."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
+from typing import Self
 
 import numpy as np
 from pydantic import Field
 
-from recs_core.numerics.arrays import Float32Array
+from recs_core.numerics.arrays import Float32Array, Float64Array, Indices
+from recs_core.numerics.kernels import kernel
 from recs_core.numerics.parallel import parallel_rows
 from recs_core.retrieval.candidates import CandidateLists
-from recs_core.retrieval.merges.base import Merge, MergeFit, Single
-from recs_core.retrieval.merges.features import PACE_FEATURES, candidate_features
+from recs_core.retrieval.item_sets import scratch_places
+from recs_core.retrieval.merges.base import Merge, MergeFit, SelectionStep, Single
+from recs_core.retrieval.merges.features import (
+    PACE_FEATURES,
+    Context,
+    Opinions,
+    candidate_features,
+    feature_count,
+    feature_inputs,
+)
+from recs_core.retrieval.merges.linear_ranker import LinearRanker
 from recs_core.retrieval.merges.network import TrainingList, predict, train
 from recs_core.retrieval.merges.round_robin import RoundRobin
-from recs_core.retrieval.merges.validation import ValidationLists
+from recs_core.retrieval.merges.validation import ValidationLists, mean_recall, overall_recalls
 from recs_core.retrieval.rankings import Rankings
-from recs_core.retrieval.top_k import keep_best, sorting_space
+from recs_core.retrieval.top_k import top_k_of_candidates
 
 _MISSES = 150
 """About how many of a user's wrong candidates are trained on."""
 _TIMELESS = 0.1
 """The share of users who are trained on without times, as a request's `history` may come."""
+_LINEAR_LISTS = 1500
+_TOLERANCE = 0.003
+"""The share of validation recall that fewer members, or less depth, may cost."""
 
 
 class Learned(Merge):
@@ -28,6 +42,7 @@ class Learned(Merge):
     SUFFIX = "Learned"
 
     depth: int = Field(400, ge=1)
+    max_members: int = Field(default=8, ge=1)
     seed: int = Field(0, ge=0)
     network: str | None = Field(default=None, pattern="^v1:([0-9a-f]{8})+$")
     """Not a setting: the version of the features' layout, and the learned float32 weights."""
@@ -40,46 +55,108 @@ class Learned(Merge):
         return self.network is None
 
     def combine(self, rankings: Rankings, n: int) -> CandidateLists:
-        merged = CandidateLists.blank(rankings.n_users, min(n, rankings.train.n_items))
-        members = rankings.positions(self.members)
-
-        def merge(span: slice) -> None:
-            items, values, counts = sorting_space(len(members) * rankings.items.shape[2])
-            for user in range(span.start, span.stop):
-                candidates, features = candidate_features(rankings, members, self.depth, user)
-                count = len(candidates)
-                items[0, :count] = candidates
-                values[0, :count] = predict(_weights(self.network, len(features)), features)
-                best = (merged.items[user], merged.scores[user])
-                merged.lengths[user] = keep_best(items, values, count, counts, *best)
-
-        parallel_rows(merge, rankings.n_users)
+        n_items, weights = rankings.train.n_items, _weights(self.network, len(self.members))
+        merged = CandidateLists.blank(rankings.n_users, min(n, n_items))
+        given = (*feature_inputs(rankings, self.members, self.depth), weights)
+        parallel_rows(
+            lambda span: _rank(*given, scratch_places(n_items), span.start, *merged.rows(span)),
+            rankings.n_users,
+        )
         if n > self.depth:
             _extend(merged, RoundRobin(members=self.members).combine(rankings, n))
         return merged
 
     def fit(self, validation: ValidationLists, budgets: Sequence[int]) -> MergeFit:
-        rankings, held_out = validation
-        members, random = rankings.positions(self.members), np.random.default_rng(self.seed)
-        depth, queries = self.member_depth(max(budgets)), []  # one network serves every budget
-        for user in range(rankings.n_users):
-            candidates, features = candidate_features(rankings, members, depth, user)
-            answers = held_out.items[held_out.indptr[user] : held_out.indptr[user + 1]]
-            hit = np.isin(candidates, answers)
+        whole = self.with_params(depth=self.member_depth(max(budgets)))  # for every budget
+        if not (lists := whole._training_lists(validation, _LINEAR_LISTS)):  # no member finds any
+            alone = Single(members=(self.members[0],), conceal_top=self.conceal_top)
+            return MergeFit(dict.fromkeys(budgets, alone))
+        pruned, steps = whole._pruned(LinearRanker(lists, len(self.members)), validation, budgets)
+        if lists := pruned._training_lists(validation):
+            pruned = pruned._with_network(train(lists, self.seed))
+        return MergeFit(dict.fromkeys(budgets, pruned), steps)
+
+    def _pruned(
+        self, linear: LinearRanker, validation: ValidationLists, budgets: Sequence[int]
+    ) -> tuple[Self, list[SelectionStep]]:
+        """The fewest members, and then the least depth, at which a linear ranker does as well."""
+        largest, order, steps = max(budgets), linear.order(), []
+
+        def with_linear(merge: Self, ranker: LinearRanker, members: Sequence[int]) -> Self:
+            kept = merge.with_params(members=tuple(merge.members[at] for at in members))
+            return kept._with_network(ranker.network(members, feature_count(len(members))))
+
+        def quality(lists: CandidateLists) -> float:
+            return float(overall_recalls(lists, validation.held_out, largest).mean())
+
+        options = []
+        for count in range(1, min(self.max_members, len(order)) + 1):
+            merge = with_linear(self, linear, order[:count])
+            lists = merge.combine(validation.rankings, largest)
+            options.append((merge, quality(lists)))
+            steps += [
+                SelectionStep(
+                    n, count, merge.members[-1], mean_recall(lists, validation.held_out, n)
+                )
+                for n in budgets
+            ]
+        enough = (1 - _TOLERANCE) * max(reached for _, reached in options)
+        chosen, reached = next(option for option in options if option[1] >= enough)
+
+        while chosen.depth > largest:
+            merge = chosen.with_params(depth=max(largest, chosen.depth // 2))
+            if not (sample := merge._training_lists(validation, _LINEAR_LISTS)):
+                break
+            count = len(merge.members)
+            merge = with_linear(merge, LinearRanker(sample, count), range(count))
+            if quality(merge.combine(validation.rankings, largest)) < (1 - _TOLERANCE) * reached:
+                break
+            chosen = merge
+        return chosen, [step for step in steps if step.step <= len(chosen.members)]
+
+    def _training_lists(
+        self, validation: ValidationLists, most: int | None = None
+    ) -> list[TrainingList]:
+        """Of the users for whom a member finds anything, in a random order."""
+        (rankings, held_out), random = validation, np.random.default_rng(self.seed)
+        inputs, lists = feature_inputs(rankings, self.members, self.depth), list[TrainingList]()
+        places, is_answer = scratch_places(held_out.n_items), np.zeros(held_out.n_items, bool)
+        for user in random.permutation(rankings.n_users).tolist():
+            candidates, features = candidate_features(*inputs, user, places)
+            is_answer[answers := held_out.of_user(user)[0]] = True
+            hit, is_answer[answers] = is_answer[candidates], False
             if random.random() < _TIMELESS:
                 features[-PACE_FEATURES:] = 0
             if hit.any():
                 # Misses that the members rank high are the hardest, so more of those are kept.
-                priority = np.exp(features[: 2 * len(members) : 2].max(axis=0) * 1.5)
+                priority = np.exp(features[: 2 * len(self.members) : 2].max(axis=0) * 1.5)
                 chance = np.where(hit, 1, np.minimum(1, _MISSES * priority / priority.sum()))
                 keep = random.random(len(chance)) < chance
                 targets = (hit[keep] / len(answers)).astype(np.float32)
-                queries.append(TrainingList(features.T[keep], -np.log(chance[keep]), targets))
-        if not queries:  # no member found anything, so there is nothing to learn
-            alone = Single(members=(self.members[0],), conceal_top=self.conceal_top)
-            return MergeFit(dict.fromkeys(budgets, alone))
-        network = "v1:" + train(queries, self.seed).astype("<f4").tobytes().hex()
-        return MergeFit(dict.fromkeys(budgets, self.with_params(network=network, depth=depth)))
+                lists.append(TrainingList(features.T[keep], -np.log(chance[keep]), targets))
+            if len(lists) == most:
+                break
+        return lists
+
+    def _with_network(self, weights: Float32Array) -> Self:
+        return self.with_params(network="v1:" + weights.astype("<f4").tobytes().hex())
+
+
+@kernel
+def _rank(
+    opinions: Opinions,
+    context: Context,
+    weights: Float32Array,
+    places: Indices,
+    first: int,
+    merged: Indices,
+    scores: Float64Array,
+    lengths: Indices,
+) -> None:
+    for row in range(len(merged)):
+        candidates, features = candidate_features(opinions, context, first + row, places)
+        predicted = predict(weights, features)
+        lengths[row] = top_k_of_candidates(candidates, predicted, -np.inf, merged[row], scores[row])
 
 
 def _extend(lists: CandidateLists, more: CandidateLists) -> None:
@@ -94,10 +171,10 @@ def _extend(lists: CandidateLists, more: CandidateLists) -> None:
         lists.lengths[user] = len(offered)
 
 
-@cache
-def _weights(network: str, features: int) -> Float32Array:
+@lru_cache(maxsize=64)
+def _weights(network: str, members: int) -> Float32Array:
     return (
         np.frombuffer(bytes.fromhex(network.removeprefix("v1:")), "<f4")
         .astype(np.float32)
-        .reshape(-1, features + 2)
+        .reshape(-1, feature_count(members) + 2)
     )

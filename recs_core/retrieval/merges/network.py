@@ -88,15 +88,27 @@ def gradient(weights: Float32Array, batch: Sequence[TrainingList]) -> Float32Arr
 @kernel
 def predict(weights: Float32Array, features: Float32Array) -> Float64Array:
     """The score of each column of `features`."""
-    count = features.shape[1]
+    count, width = features.shape[1], len(features)
     scores, unit = np.zeros(count), np.empty(count, np.float32)
     for at in range(len(weights)):
         for column in range(count):
             unit[column] = weights[at, -2]
-        for feature in range(len(features)):
-            weight = weights[at, feature]
+        for f in range(0, width - 3, 4):  # four a pass, so the sums are loaded a quarter as often
+            a, b, c, d = features[f], features[f + 1], features[f + 2], features[f + 3]
+            wa, wb, wc, wd = (
+                weights[at, f],
+                weights[at, f + 1],
+                weights[at, f + 2],
+                weights[at, f + 3],
+            )
             for column in range(count):
-                unit[column] += weight * features[feature, column]
+                unit[column] = (
+                    unit[column] + wa * a[column] + wb * b[column] + wc * c[column] + wd * d[column]
+                )
+        for f in range(width - width % 4, width):
+            a, wa = features[f], weights[at, f]
+            for column in range(count):
+                unit[column] += wa * a[column]
         floor, output = np.float32(0 if at else -np.inf), weights[at, -1]
         for column in range(count):
             scores[column] += output * (unit[column] if unit[column] > floor else floor)

@@ -11,8 +11,10 @@ from recs_core.numerics.arrays import Float64Array, Indices
 from recs_core.numerics.kernels import kernel
 from recs_core.numerics.parallel import parallel_rows
 from recs_core.retrieval.candidates import CandidateLists
+from recs_core.retrieval.item_sets import add, scratch_places
 from recs_core.retrieval.merges.base import Merge, MergeFit, SelectionStep, check_one_each
-from recs_core.retrieval.merges.validation import ValidationLists, mean_recall
+from recs_core.retrieval.merges.validation import ValidationLists, recalls
+from recs_core.retrieval.racing import best_of
 from recs_core.retrieval.rankings import Rankings
 
 _PARTS = 10
@@ -44,28 +46,24 @@ class Quota(Merge):
     def combine(self, rankings: Rankings, n: int) -> CandidateLists:
         n_items, shares = rankings.train.n_items, np.array(self.shares, np.float64)
         merged = CandidateLists.blank(rankings.n_users, min(n, n_items))
-        given = (
-            rankings.items,
-            rankings.lengths,
-            rankings.positions(self.members),
-            shares,
-            n_items,
+        given = (rankings.items, rankings.lengths, rankings.positions(self.members), shares)
+        parallel_rows(
+            lambda span: _fill(*given, scratch_places(n_items), span.start, *merged.rows(span)),
+            rankings.n_users,
         )
-        parallel_rows(lambda span: _fill(*given, span.start, *merged.rows(span)), rankings.n_users)
         return merged
 
     def fit(self, validation: ValidationLists, budgets: Sequence[int]) -> MergeFit:
-        fits = [self._fit_at(validation, n) for n in budgets]
+        groups = validation.in_rounds()
+        fits = [self._fit_at(groups, n) for n in budgets]
         plan = {n: fitted.plan[n] for n, fitted in zip(budgets, fits, strict=True)}
         return MergeFit(plan, [step for fitted in fits for step in fitted.steps])
 
-    def _fit_at(self, validation: ValidationLists, n: int) -> MergeFit:
+    def _fit_at(self, groups: Sequence[ValidationLists], n: int) -> MergeFit:
         """Add one member at a time, giving it the number of tenths that raises recall most."""
 
-        def recall(parts: Counter[str]) -> float:
-            return mean_recall(
-                self._with(parts).combine(validation.rankings, n), validation.held_out, n
-            )
+        def recall(users: ValidationLists, option: tuple[str, Counter[str]]) -> Float64Array:
+            return recalls(self._with(option[1]).combine(users.rankings, n), users.held_out, n)
 
         chosen: Counter[str] = Counter()
         steps: list[SelectionStep] = []
@@ -77,11 +75,13 @@ class Quota(Merge):
                 for taken in ([1, 3, 5] if chosen else [_PARTS])
                 if taken <= _PARTS - len(chosen)
             ]
-            recalls = [recall(parts) for _, parts in options]
-            if not options or (steps and max(recalls) <= steps[-1].recall):
+            if not options:
                 break
-            member, chosen = options[int(np.argmax(recalls))]
-            steps.append(SelectionStep(n, step, member, max(recalls)))
+            (member, parts), reached = best_of(options, groups, recall)
+            if steps and reached <= steps[-1].recall:
+                break
+            chosen = parts
+            steps.append(SelectionStep(n, step, member, reached))
         return MergeFit({n: self._with(chosen)}, steps)
 
     def _with(self, parts: Counter[str]) -> Self:
@@ -109,17 +109,16 @@ def _fill(
     lengths: Indices,
     members: Indices,
     shares: Float64Array,
-    n_items: int,
+    places: Indices,
     first: int,
     merged: Indices,
     scores: Float64Array,
     merged_lengths: Indices,
 ) -> None:
     n = merged.shape[1]
-    taken_by = np.full(n_items, -1, np.int32)
     ranks, due = np.empty(len(members), np.int64), np.empty(len(members))
     for row in range(len(merged)):
-        user, length = first + row, 0
+        user, taken, length = first + row, merged[row], 0
         for at in range(len(members)):
             ranks[at], due[at] = 0, 0.5 / shares[at]
         while length < n:
@@ -133,10 +132,8 @@ def _fill(
             if rank >= min(n, lengths[member, user]):
                 due[turn] = np.inf
                 continue
-            item = np.uint32(items[member, user, rank])
-            if taken_by[item] != row:
-                taken_by[item] = row
-                merged[row, length], scores[row, length] = item, 1 / (length + 1)
+            if add(items[member, user, rank], taken, length, places) == length:
+                scores[row, length] = 1 / (length + 1)
                 length += 1
                 due[turn] += 1 / shares[turn]
         merged_lengths[row] = length

@@ -1,11 +1,10 @@
 """Rank 1 of each member, then rank 2, and so on. An item already taken loses its turn."""
 
-import numpy as np
-
 from recs_core.numerics.arrays import Float64Array, Indices
 from recs_core.numerics.kernels import kernel
 from recs_core.numerics.parallel import parallel_rows
 from recs_core.retrieval.candidates import CandidateLists
+from recs_core.retrieval.item_sets import add, scratch_places
 from recs_core.retrieval.merges.base import Merge
 from recs_core.retrieval.rankings import Rankings
 
@@ -25,9 +24,12 @@ class RoundRobin(Merge):
     def combine(self, rankings: Rankings, n: int) -> CandidateLists:
         n_items = rankings.train.n_items
         merged = CandidateLists.blank(rankings.n_users, min(n, n_items))
-        given = (rankings.items, rankings.lengths, rankings.positions(self.members), n_items)
+        given = (rankings.items, rankings.lengths, rankings.positions(self.members))
         parallel_rows(
-            lambda span: _take_turns(*given, span.start, *merged.rows(span)), rankings.n_users
+            lambda span: _take_turns(
+                *given, scratch_places(n_items), span.start, *merged.rows(span)
+            ),
+            rankings.n_users,
         )
         return merged
 
@@ -37,23 +39,19 @@ def _take_turns(
     items: Indices,
     lengths: Indices,
     members: Indices,
-    n_items: int,
+    places: Indices,
     first: int,
     merged: Indices,
     scores: Float64Array,
     merged_lengths: Indices,
 ) -> None:
     n = merged.shape[1]
-    taken_by = np.full(n_items, -1, np.int32)
     for row in range(len(merged)):
-        user, length, rank = first + row, 0, 0
+        user, taken, length, rank = first + row, merged[row], 0, 0
         while length < n and rank < n:
             for member in members:
                 if rank < lengths[member, user] and length < n:
-                    item = np.uint32(items[member, user, rank])
-                    merged[row, length] = item
-                    length += taken_by[item] != row
-                    taken_by[item] = row
+                    length += add(items[member, user, rank], taken, length, places) == length
             rank += 1
         for slot in range(n):
             scores[row, slot] = 1 / (slot + 1)

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from recs_core.data.interactions import Interactions
-from recs_core.numerics.arrays import Mask
+from recs_core.numerics.arrays import Float64Array, Mask
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.hits import Hits
+from recs_core.retrieval.racing import rounds
 from recs_core.retrieval.rankings import Rankings
 
 
@@ -27,18 +28,25 @@ class ValidationLists(NamedTuple):
             self.held_out.of_users(user_ids),
         )
 
+    def in_rounds(self) -> list["ValidationLists"]:
+        return [self.where(users) for users in rounds(self.held_out.n_users)]
+
+
+def recalls(lists: CandidateLists, held_out: Interactions, budget: int) -> Float64Array:
+    hits = Hits.find(lists, held_out, budget)
+    return hits.h / hits.t
+
 
 def mean_recall(lists: CandidateLists, held_out: Interactions, budget: int) -> float:
-    hits = Hits.find(lists, held_out, budget)
-    return float(np.mean(hits.h / hits.t))
+    return float(recalls(lists, held_out, budget).mean())
 
 
-def overall_recall(lists: CandidateLists, held_out: Interactions, largest: int) -> float:
-    """Recall averaged over every budget from a twentieth of `largest` up, evenly in log N.
+def overall_recalls(lists: CandidateLists, held_out: Interactions, largest: int) -> Float64Array:
+    """Each user's recall, averaged over budgets from a twentieth of `largest` up, evenly in log N.
 
     One figure for all budgets is steadier than any one of them, and does not change when a
     smaller budget is added.
     """
     hits = Hits.find(lists, held_out, largest)
     share_of_budgets = np.minimum(1, np.log((largest + 1) / hits.ranks) / np.log(20))
-    return float(np.mean(hits.total(share_of_budgets) / hits.t))
+    return hits.total(share_of_budgets) / hits.t

@@ -1,7 +1,8 @@
 import polars as pl
 import pytest
 
-from recs_core.data.interactions import Interactions, ascending
+from recs_core.data.indexing import ascending
+from recs_core.data.interactions import Interactions
 
 
 @pytest.mark.parametrize(

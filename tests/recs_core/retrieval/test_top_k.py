@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recs_core.numerics.arrays import offsets
-from recs_core.retrieval.scoring import top_k
+from recs_core.numerics.arrays import NO_INDICES
+from recs_core.retrieval.candidates import CandidateLists
+from recs_core.retrieval.top_k import leave_out, top_k_of_row
 
 AWKWARD = st.sampled_from([0.0, -0.0, 1.0, -1.0, -np.inf, 5e-324, -5e-324, 1.7e308, -1.7e308])
 SHAPES = {
@@ -22,11 +23,13 @@ def slow_top(scores, n, hidden=()):
     return sorted(allowed, key=lambda at: (-scores[at], at))[:n]
 
 
-def top(matrix, n, *item_filter):
-    def scorer(first, out):
-        out[:] = matrix[first : first + len(out)]
-
-    return top_k(scorer, matrix.shape, n, *item_filter)
+def top(matrix, n, seen=None, blocked=()):
+    lists = CandidateLists.blank(len(matrix), min(n, matrix.shape[1]))
+    is_blocked = np.isin(np.arange(matrix.shape[1]), blocked)
+    for row, line in enumerate(matrix.copy()):
+        leave_out(line, seen[row] if seen else NO_INDICES, is_blocked)
+        lists.lengths[row] = top_k_of_row(line, lists.items[row], lists.scores[row])
+    return lists
 
 
 @given(st.lists(AWKWARD | st.floats(-1e3, 1e3), min_size=1, max_size=200), st.integers(1, 250))
@@ -46,9 +49,9 @@ def test_long_rows_are_selected_at_any_budget(unpack, shape):
 
 def test_each_row_loses_its_own_seen_items_and_the_blocked_ones(unpack):
     random = np.random.default_rng(0)
-    scores = random.integers(-3, 9, (150, 1500)).astype(float)  # several tiles a span
+    scores = random.integers(-3, 9, (150, 1500)).astype(float)
     seen = [random.integers(1500, size=random.integers(300), dtype=np.int32) for _ in scores]
     blocked = np.arange(0, 1500, 7, dtype=np.int32)
-    lists = top(scores, 40, (offsets([*map(len, seen)]), np.concatenate(seen)), blocked)
+    lists = top(scores, 40, seen, blocked)
     rows = zip(scores.tolist(), seen, strict=True)
     assert unpack(lists) == [slow_top(row, 40, {*own, *blocked}) for row, own in rows]

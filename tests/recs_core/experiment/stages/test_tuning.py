@@ -31,15 +31,19 @@ def test_trials_that_reuse_work_score_what_fresh_fits_do(validation, unpack, kin
         worth = np.log(20 / np.arange(1, 20)) / np.log(20)
         return np.mean([worth @ np.isin(a, b) / len(b) for a, b in zip(lists, wanted, strict=True)])
 
-    tuned = tune(GENERATORS.parse({"kind": kind, "tune": True}), validation, 19, 19)
+    tuned = tune(GENERATORS.parse({"kind": kind, "tune": True}), lambda: validation, 19, 19)
     scores = [quality(fresh(settings)) for settings in tuned.trials["params"]]
     assert tuned.trials["validation_recall"].to_list() == pytest.approx(scores)
     assert unpack(tuned.lists) == fresh(tuned.trials.filter("chosen")["params"].item())
-    assert quality(unpack(tuned.lists)) == max(scores)
+    assert quality(unpack(tuned.lists)) == pytest.approx(max(scores))
 
 
 def test_an_own_space_is_kept_to_and_a_set_value_is_not_tuned(validation):
-    own = tune(GENERATORS.parse({"kind": "EASE", "tune": {"l2": [7, 8]}}), validation, 10, 10)
+    own = tune(
+        GENERATORS.parse({"kind": "EASE", "tune": {"l2": [7, 8]}}), lambda: validation, 10, 10
+    )
     assert own.trials["params"].to_list() == ['{"l2": 7}', '{"l2": 8}']
-    fixed = tune(GENERATORS.parse({"kind": "EASE", "tune": True, "l2": 7}), validation, 10, 10)
+    fixed = tune(
+        GENERATORS.parse({"kind": "EASE", "tune": True, "l2": 7}), lambda: validation, 10, 10
+    )
     assert fixed.generator.l2 == 7

@@ -18,7 +18,7 @@ def fit(train, kind, **settings):
 
 def scores(train, kind, **settings):
     out = np.full((train.n_users, train.n_items), np.nan)
-    fit(train, kind, **settings).scorer(train)(0, out)
+    fit(train, kind, **settings).scorer(train).score_all(train, 0, out)
     return out
 
 

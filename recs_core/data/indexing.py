@@ -1,0 +1,69 @@
+"""From rows with ids to arrays of indices, in order of user and time."""
+
+import numpy as np
+import polars as pl
+
+from recs_core.data.hashing import PairHasher
+from recs_core.data.settings import Ties
+from recs_core.numerics.arrays import Arrays, Indices, offsets
+
+_PART_ROWS = 500_000
+_MOST_PARTS = 48
+
+
+def compact_ids() -> pl.Categorical:
+    """A type for one column of ids, which takes four bytes a row."""
+    return pl.Categorical(pl.Categories.random())
+
+
+def index_rows(rows: pl.DataFrame, ties: Ties) -> tuple[pl.Series, pl.Series, Arrays]:
+    """The user ids, the item ids, and the arrays of `Interactions`.
+
+    A range of users is sorted at a time, since one sort of all would hold several copies of them.
+    """
+    user_ids, user_codes, user_of = _index(rows["user"])
+    item_ids, item_codes, item_of = _index(rows["item"])
+    rows, lengths = rows.with_columns(user_codes, item_codes), np.zeros(len(user_ids), np.int64)
+    for chunk in user_codes.get_chunks():
+        np.add.at(lengths, user_of[chunk.to_numpy()], 1)
+    indptr, parts = offsets(lengths), min(_MOST_PARTS, len(rows) // _PART_ROWS + 1)
+    part_of_code = (indptr[:-1] * parts // max(len(rows), 1)).astype(np.uint8)[user_of]
+    part_of_row = pl.concat(pl.Series(part_of_code[c.to_numpy()]) for c in user_codes.get_chunks())
+
+    has_time = "time" in rows.columns
+    lots = PairHasher(user_ids, item_ids, "ties") if ties == "shuffle" and has_time else None
+    order = ("user", "time") if ties == "row" else ("user", "time", "lot", "item", "value")
+    kinds = {"item": np.int32, "value": np.float64} | ({"time": np.int64} if has_time else {})
+    columns, end = {name: np.empty(len(rows), kind) for name, kind in kinds.items()}, 0
+    for part in (rows.filter(part_of_row == number) for number in range(parts)):
+        users, items = user_of[part["user"].to_numpy()], item_of[part["item"].to_numpy()]
+        part = part.with_columns(user=users, item=items)
+        part = part.with_columns(lot=lots(users, items)) if lots else part
+        part = part.sort((key for key in order if key in part), maintain_order=ties == "row")
+        for name, column in columns.items():
+            column[end : end + len(part)] = part[name].to_numpy()
+        end += len(part)
+    return user_ids, item_ids, {"indptr": indptr} | {f"{n}s": c for n, c in columns.items()}
+
+
+def _index(ids: pl.Series) -> tuple[pl.Series, pl.Series, Indices]:
+    """The distinct ids in order, a code for each row, and each code's index among those ids."""
+    ids = ids if ids.dtype == pl.Categorical else ids.cast(compact_ids())
+    distinct = ids.unique()
+    ordered, codes = ascending(distinct.cast(pl.String)), distinct.to_physical().to_numpy()
+    index_of_code = np.zeros(codes.max(initial=0) + 1, np.int32)
+    index_of_code[codes] = index_of(distinct.cast(pl.String), ordered).to_numpy()
+    return ordered, ids.to_physical(), index_of_code
+
+
+def ascending(ids: pl.Series) -> pl.Series:
+    """The distinct ids: in numerical order if all are plain integers, else by code point."""
+    distinct = ids.unique().rename("id").sort()
+    if distinct.str.contains(r"^(0|-?[1-9][0-9]*)$").all():
+        return pl.Series("id", sorted(distinct, key=int), pl.String)
+    return distinct
+
+
+def index_of(ids: pl.Series, among: pl.Series) -> pl.Series:
+    """The position of each id among the distinct `among`; null for one that is not there."""
+    return ids.cast(pl.Enum(among), strict=False).to_physical().cast(pl.Int32)
