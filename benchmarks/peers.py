@@ -4,7 +4,7 @@ Peers get their fastest fair use: integer indices for ids, rows sliced beforehan
 lowest-level call that does the whole job.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -27,7 +27,7 @@ from recs_core.retrieval.generators import GENERATORS, Model
 from recs_core.retrieval.merges.base import stored_budget
 from recs_core.retrieval.merges.validation import mean_recall
 from recs_core.retrieval.rankings import Rankings
-from recs_core.serving.retriever import Retriever
+from recs_core.serving.retriever import Candidates, Retriever
 from recs_core.splits.splitter import Split
 
 SUITE = Suite.of(SuiteSettings())
@@ -45,28 +45,38 @@ _REQUESTS = 2000
 
 
 class Races:
-    def __init__(self, split: Split, large: bool) -> None:
-        self.split, self.train, self.large = split, split.train, large
+    def __init__(self, split: Split, names: Collection[str] = SKRECSYS, depth: int = 200) -> None:
+        self.split, self.train, self.depth = split, split.train, depth
         self.histories, self.held_out = split.block(slice(split.counts.judged_users))
         self.users = index_of(self.held_out.user_ids, self.train.user_ids).to_numpy().astype(int)
         self.pairs = np.column_stack([self.train.users(), self.train.items]).astype(np.int64)
         self.matrix = csr_matrix(self.train.matrix)
         self.sample = np.random.default_rng(0).permutation(len(self.users))[:_REQUESTS]
         self.index = {item_id: at for at, item_id in enumerate(self.train.item_ids)}
-        self.ours = {name: self._fit_ours(name) for name in SKRECSYS}
-        self.skrecsys = {name: self._fit_skrecsys(name) for name in SKRECSYS}
-        self.implicit = {name: self._fit_implicit(name) for name in IMPLICIT}
+        self.ours = {name: self._fit_ours(name) for name in names}
+        self.skrecsys = {name: self._fit_skrecsys(name) for name in names}
+        self.implicit = {name: self._fit_implicit(name) for name in names if name in IMPLICIT}
 
-    def all(self) -> Iterator[Result]:
-        yield from map(self.single_request, SKRECSYS)
+    def on_movielens(self, large: bool) -> Iterator[Result]:
+        for name in SKRECSYS:
+            yield from self.single_request(name, {"skrecsys": 10, "implicit": 2.5})
+        yield from map(self.request_with_history, SKRECSYS)
         yield from map(self.merged_request, [n for n, m in SUITE.merges.items() if m.fills_in])
-        yield from map(self.all_users, SKRECSYS)
-        yield from map(self.fit, SKRECSYS)
+        yield from (self.all_users(name, 3) for name in SKRECSYS)
+        yield from (self.fit(name, 1 if name == "EASE" and not large else 1.5) for name in SKRECSYS)
         yield self.fit_als()
-        yield self.all_cells()
+        yield self.all_cells(1 if large else 3)
         yield self.fuse_and_judge()
 
-    def single_request(self, name: str) -> Result:
+    def on_large_catalogue(self) -> Iterator[Result]:
+        for name in self.ours:
+            yield self.fit(name, 2, rounds=1)
+            yield self.all_users(name, 2, rounds=1)
+            yield from self.single_request(name, {"skrecsys": 8, "implicit": 8}, rounds=1)
+            yield self.request_with_history(name)
+
+    def single_request(self, name: str, floors: dict[str, float], rounds: int = 7) -> list[Result]:
+        """One result for each peer."""
         model = self.skrecsys[name]
         entrants = {
             US: self._our_requests(name),
@@ -81,8 +91,19 @@ class Races:
             entrants["implicit"] = self._requests(
                 lambda row: knn.recommend(*row, N=100), rows, lambda answer: answer[0]
             )
-        floor = 3 if self.large and name == "EASE" else 5
-        return race("One request, N = 100", name, floor, entrants, tolerance=_tolerance(name))
+        result = race("One request, N = 100", name, None, entrants, rounds, _tolerance(name))
+        return [result.against(peer, floors[peer]) for peer in entrants if peer != US]
+
+    def request_with_history(self, name: str) -> Result:
+        """The peer is our own request for a known user."""
+        retriever, rows = self._retriever(name), self.histories
+        with_history = self._requests(
+            lambda history: retriever.retrieve(None, 100, history=history),
+            [rows.item_ids.gather(rows.of_user(user)[0]).to_list() for user in self.sample],
+            self._indices,
+        )
+        entrants = {US: with_history, "a known user": self._our_requests(name)}
+        return race("One request with a history", name, 0.5, entrants, tolerance=0.05)
 
     def merged_request(self, name: str) -> Result:
         members = [self.skrecsys[member] for member in SUITE.merges[name].members]
@@ -94,16 +115,16 @@ class Races:
         entrants = {US: self._our_requests(name), "skrecsys": theirs}
         return race("One merged request with fill-in, N = 100", name, 8, entrants)
 
-    def all_users(self, name: str) -> Result:
+    def all_users(self, name: str, floor: float, rounds: int = 7) -> Result:
         entrants = {
             US: Entrant(partial(self._rank, self.ours[name]), self._our_recall),
             "skrecsys": Entrant(partial(self._rank_skrecsys, self.skrecsys[name]), self._recall),
         }
         if knn := self.implicit.get(name):
             entrants["implicit"] = Entrant(partial(self._rank_implicit, knn), self._recall)
-        return race("All users, N = 200", name, 3, entrants, tolerance=_tolerance(name))
+        return race(f"All users, N = {self.depth}", name, floor, entrants, rounds, _tolerance(name))
 
-    def fit(self, name: str) -> Result:
+    def fit(self, name: str, floor: float, rounds: int = 5) -> Result:
         entrants = {
             US: Entrant(partial(self._fit_ours, name), lambda m: self._our_recall(self._rank(m))),
             "skrecsys": Entrant(
@@ -114,8 +135,7 @@ class Races:
             entrants["implicit"] = Entrant(
                 partial(self._fit_implicit, name), lambda m: self._recall(self._rank_implicit(m))
             )
-        floor = 1 if name == "EASE" and not self.large else 1.5
-        return race("Fit", name, floor, entrants, rounds=5, tolerance=_tolerance(name))
+        return race("Fit", name, floor, entrants, rounds, _tolerance(name))
 
     def fit_als(self) -> Result:
         als = GENERATORS.parse(
@@ -138,7 +158,7 @@ class Races:
         }
         return race("Fit", "ALS", 1, entrants, rounds=5, tolerance=0.01)
 
-    def all_cells(self) -> Result:
+    def all_cells(self, rounds: int) -> Result:
         def ours() -> list[float]:
             lists = {name: self._rank(model) for name, model in self.ours.items()}
             rankings, cells = Rankings.of(lists, self.train, self.histories), []
@@ -175,7 +195,7 @@ class Races:
             return [cell(name, n) for name in PLANS for n in SUITE.budgets]
 
         entrants = {US: Entrant(ours, np.mean), "skrecsys": Entrant(theirs, np.mean)}
-        return race("All 75 cells, from fitted models", "", 50, entrants, 1 if self.large else 3)
+        return race("All 75 cells, from fitted models", "", 50, entrants, rounds)
 
     def fuse_and_judge(self) -> Result:
         """ranx starts from lists, so here both sides do."""
@@ -228,24 +248,26 @@ class Races:
         return model
 
     def _rank(self, model: Model) -> CandidateLists:
-        return model.rank(self.train, self.histories, self.split.item_filter, 200)
+        return model.rank(self.train, self.histories, self.split.item_filter, self.depth)
 
     def _rank_skrecsys(self, model: Any) -> Any:
-        return model.recommend(self.users, n_recommendations=200)[0]
+        return model.recommend(self.users, n_recommendations=self.depth)[0]
 
     def _rank_implicit(self, model: Any) -> Any:
-        return model.recommend(self.users, self.matrix[self.users], N=200)[0]
+        return model.recommend(self.users, self.matrix[self.users], N=self.depth)[0]
 
     def _queries(self) -> list[Any]:
         return list(self.users[self.sample, None])
 
+    def _retriever(self, name: str) -> Retriever:
+        return Retriever(name, PLANS[name], self.ours, self.train, self.split.item_filter)
+
     def _our_requests(self, name: str) -> Entrant:
-        retriever = Retriever(name, PLANS[name], self.ours, self.train, self.split.item_filter)
-        return self._requests(
-            lambda user_id: retriever.retrieve(user_id, 100),
-            self.held_out.user_ids.gather(self.sample).to_list(),
-            lambda answer: [self.index[item_id] for item_id in answer.item_ids],
-        )
+        retriever, users = self._retriever(name), self.held_out.user_ids.gather(self.sample)
+        return self._requests(lambda u: retriever.retrieve(u, 100), users.to_list(), self._indices)
+
+    def _indices(self, answer: Candidates) -> list[int]:
+        return [self.index[item_id] for item_id in answer.item_ids]
 
     def _requests(
         self, request: Callable[[Any], Any], users: list[Any], items: Callable[[Any], Any]

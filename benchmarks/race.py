@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import perf_counter, sleep
 from typing import Any
 
@@ -34,6 +34,9 @@ class Result:
     @property
     def ratio(self) -> float:
         return self.seconds[self.fastest_peer] / self.seconds[US]
+
+    def against(self, peer: str, floor: float) -> "Result":
+        return replace(self, floor=floor, seconds={n: self.seconds[n] for n in (US, peer)})
 
 
 def race(

@@ -130,6 +130,11 @@ class Interactions:
         return _count_users(self.indptr, self.items, self.n_items)
 
     @cached_property
+    def surprise(self) -> Float64Array:
+        """For each item, `−log2` of the share of users who have it."""
+        return -np.log2(self.popularity / self.n_users)
+
+    @cached_property
     def _by_popularity(self) -> Indices:
         return descending(self.popularity)
 

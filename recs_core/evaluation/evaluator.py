@@ -73,7 +73,6 @@ class Evaluator:
         self.judged = int(self.in_segment[0].sum())
         self.row_segments = segments.of_items[held_out.items]
         self.wanted = self._by_item_segment(held_out.users(), self.row_segments)
-        self.surprise = -np.log2(rankings.train.popularity / rankings.train.n_users)
 
     def evaluate(
         self, plans: Mapping[str, Plan], candidates: Callable[[str, int], CandidateLists]
@@ -114,7 +113,7 @@ class Evaluator:
     def _cell(self, plan: Plan, lists: CandidateLists, popular: Hits) -> tuple[CellSums, Hits]:
         held_out, merge = self.held_out, plan[popular.budget]
         hits = Hits.find(lists, held_out, popular.budget)
-        exposure, surprise = count_exposure(lists, self.surprise, self.judged)
+        exposure, surprise = count_exposure(lists, self.rankings.train.surprise, self.judged)
         rankings = self.rankings.concealing(merge.conceal_top, self.rankings.names)
         union, only, filler = attribute_slots(
             rankings.items,

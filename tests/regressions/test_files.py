@@ -115,7 +115,7 @@ def test_nested_events_become_rows(cases, saved):
     log = read(cases / "nested_sessions.jsonl", **roles)
     assert sizes(log) == (800, 80, 65)
     pl.read_ndjson(cases / "nested_sessions.jsonl").write_parquet(parquet := saved(b"", "log.pq"))
-    assert read(parquet, **roles).rows.equals(log.rows)
+    assert read(parquet, **roles).rows.rows() == log.rows.rows()
     with pytest.raises(InputError, match=r"no item column among: session, events\.aid"):
         read(cases / "nested_sessions.jsonl")
 

@@ -1,5 +1,6 @@
 """Cosine neighbours (Deshpande and Karypis, Item-based top-N recommendation algorithms, 2004)."""
 
+from operator import itemgetter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -7,9 +8,11 @@ from pydantic import Field
 
 from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Arrays, total
-from recs_core.retrieval.generators.item_to_item import HISTORY_SPACE, ItemToItem, as_arrays
+from recs_core.retrieval.generators.item_to_item import HISTORY_SPACE, MATRIX, ItemToItem, as_arrays
+from recs_core.retrieval.generators.long_rows import HEADS, LongRowScorer, find_heads
 from recs_core.retrieval.generators.neighbours import Similarities
-from recs_core.retrieval.generators.sparse_rows import SparseProduct
+from recs_core.retrieval.generators.sparse_rows import SparseProduct, csr_parts
+from recs_core.retrieval.scoring import Scorer
 
 
 class ItemKNN(ItemToItem):
@@ -25,7 +28,14 @@ class ItemKNN(ItemToItem):
     shrink: float = Field(default=0, ge=0)
 
     def fit(self, train: Interactions) -> Arrays:
-        return as_arrays(self._cosines(train).nearest(self.k).T)
+        weights = self._cosines(train).nearest(self.k).T.tocsr()
+        return as_arrays(weights) | find_heads(csr_parts(weights))
+
+    def scorer(self, arrays: Arrays, train: Interactions) -> Scorer:
+        if HEADS[0] not in arrays:
+            return super().scorer(arrays, train)
+        matrix, heads = itemgetter(*MATRIX)(arrays), itemgetter(*HEADS)(arrays)
+        return LongRowScorer(self.weighting(train), matrix, heads)
 
     def _cosines(self, train: Interactions) -> Similarities:
         by_item, r = self.matrices(train)

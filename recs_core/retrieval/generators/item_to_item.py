@@ -1,6 +1,7 @@
 """Generators that score a user's history times an items × items matrix."""
 
 import sys
+from operator import itemgetter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,6 +16,7 @@ from recs_core.retrieval.generators.sparse_rows import csr_parts
 from recs_core.retrieval.generators.sparse_scorer import SparseScorer
 from recs_core.retrieval.scoring import Scorer
 
+MATRIX = ("indptr", "indices", "weights")
 HISTORY_SPACE: dict[str, list[Any]] = {"binary": [True], "half_life": [1, 3, 10, 30]}
 
 
@@ -40,12 +42,11 @@ class ItemToItem(Generator):
         return self.binary or train.binary, float(self.half_life), sys.maxsize
 
     def scorer(self, arrays: Arrays, train: Interactions) -> Scorer:
-        matrix = (arrays["indptr"], arrays["indices"], arrays["weights"])
-        return SparseScorer(self.weighting(train), matrix)
+        return SparseScorer(self.weighting(train), itemgetter(*MATRIX)(arrays))
 
 
 def as_arrays(weights: csr_array) -> Arrays:
-    return dict(zip(("indptr", "indices", "weights"), csr_parts(weights.tocsr()), strict=True))
+    return dict(zip(MATRIX, csr_parts(weights.tocsr()), strict=True))
 
 
 def with_data(matrix: csr_array, data: np.ndarray) -> csr_array:

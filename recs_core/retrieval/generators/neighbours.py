@@ -1,6 +1,7 @@
 """Each item's k nearest, from rows of similarities that exist only one at a time."""
 
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -41,11 +42,11 @@ class Similarities:
         """The `k` largest of each row, largest first. Ties go to the lower index."""
         size = self.g.size
         blocks = [(span, min(k, size)) for span in spans(size, _BLOCK_ITEMS)]
-        found = distribute(Similarities._of_block, lambda: self, blocks)
-        lengths, indices, data = map(np.concatenate, zip(*found, strict=True))
+        found = chain.from_iterable(distribute(Similarities._of_block, lambda: self, blocks))
+        lengths, indices, data = thread_map(np.concatenate, zip(*found, strict=True))
         return csr_array((data, indices, offsets(lengths).astype(np.int32)), (size, size))
 
-    def _of_block(self, block: tuple[slice, int]) -> _Neighbours:
+    def _of_block(self, block: tuple[slice, int]) -> list[_Neighbours]:
         rows, k = block
 
         def of_span(span: slice) -> _Neighbours:
@@ -56,9 +57,7 @@ class Similarities:
             )
 
         count = rows.stop - rows.start
-        parts = thread_map(of_span, spans(count, -(-count // _SPANS_A_BLOCK)))
-        lengths, indices, data = map(np.concatenate, zip(*parts, strict=True))
-        return lengths, indices, data
+        return thread_map(of_span, spans(count, -(-count // _SPANS_A_BLOCK)))
 
 
 @kernel

@@ -10,6 +10,7 @@ from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.generators.histories import Weighting, weigh
 from recs_core.retrieval.generators.sparse_rows import (
     Csr,
+    Rows,
     as_rows,
     count_entries,
     is_sparse,
@@ -100,20 +101,33 @@ def _top_k(
     scores: Float64Array,
     lengths: Indices,
 ) -> None:
-    rows, n_items = as_rows(matrix), len(matrix[0]) - 1
+    rows = as_rows(matrix)
     for row in range(len(items)):
         start, stop = indptr[first + row], indptr[first + row + 1]
         sources, weights = weigh(own[start:stop], values[start:stop], weighting)
         seen = own[start : start if allow_repeats else stop]
-        entries = count_entries(sources, rows)
-        if is_sparse(entries, n_items):
-            members, sums, count = sum_as_set(sources, weights, rows, places, entries + len(seen))
-            count = leave_out_of_set(members, sums, count, places, seen, is_blocked)
-            lengths[row] = top_k_of_set(
-                members, sums, count, places, n_items, is_blocked, items[row], scores[row]
-            )
-        else:
-            line = np.empty(n_items)
-            sum_as_row(sources, weights, rows, line)
-            leave_out(line, seen, is_blocked)
-            lengths[row] = top_k_of_row(line, items[row], scores[row])
+        lengths[row] = top_k_of_sum(
+            sources, weights, rows, places, seen, is_blocked, items[row], scores[row]
+        )
+
+
+@kernel
+def top_k_of_sum(
+    sources: Indices,
+    weights: Float64Array,
+    rows: Rows,
+    places: Indices,
+    seen: Indices,
+    is_blocked: Mask,
+    items: Indices,
+    scores: Float64Array,
+) -> int:
+    n_items, entries = len(rows[0]), count_entries(sources, rows)
+    if is_sparse(entries, n_items):
+        members, sums, count = sum_as_set(sources, weights, rows, places, entries + len(seen))
+        count = leave_out_of_set(members, sums, count, places, seen, is_blocked)
+        return top_k_of_set(members, sums, count, places, n_items, is_blocked, items, scores)
+    line = np.empty(n_items)
+    sum_as_row(sources, weights, rows, line)
+    leave_out(line, seen, is_blocked)
+    return top_k_of_row(line, items, scores)

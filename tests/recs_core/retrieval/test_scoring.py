@@ -12,6 +12,7 @@ from recs_core.numerics.arrays import NO_MASK, offsets
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators import GENERATORS, Model, neighbours
 from recs_core.retrieval.generators.histories import weigh
+from recs_core.retrieval.generators.long_rows import LongRowScorer, find_heads
 from recs_core.retrieval.generators.sparse_rows import SparseProduct, csr_parts
 from recs_core.retrieval.generators.sparse_scorer import SparseScorer
 from recs_core.retrieval.generators.windows import window_sums
@@ -58,6 +59,30 @@ def test_ties_filler_negative_scores_and_sums_that_cancel(
     scorer = SparseScorer(
         (False, 0.0, 0), csr_parts(csr_array((values, tuple(pairs)), (size, size)))
     )
+    assert_as_dense(scorer, histories, n, repeats, random.random(size) < 0.2 if blocks else NO_MASK)
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    n=st.sampled_from([1, 20, 100, 600]),
+    hubs_weigh=st.sampled_from([0.001, 0.1, 1]),
+    repeats=st.booleans(),
+    blocks=st.booleans(),
+)
+def test_rows_as_long_as_the_catalogue(seed, n, hubs_weigh, repeats, blocks):
+    random, size, lengths = np.random.default_rng(seed), 12_000, [1, 3, 8, 20, 0]
+    weights = np.zeros((20, size))
+    for row, entries in enumerate([size, 9000, 600, *[40] * 17]):
+        steps = random.integers(1, random.choice([4, 10**6]), entries)  # few steps make ties
+        scale = hubs_weigh if entries > 40 else 1
+        weights[row, random.choice(size, entries, replace=False)] = scale * steps / steps.max()
+    (matrix := csr_array(weights)).resize(size, size)
+    heads = tuple(find_heads(csr_parts(matrix)).values())
+    assert heads[0].tolist() == [0, 1, 2]
+    items = (20 * random.random(sum(lengths)) ** 2).astype(np.int32)
+    ids = [pl.Series(range(count)).cast(str) for count in (len(lengths), size)]
+    histories = Interactions(*ids, offsets(lengths), items, random.random(len(items)) + 0.5)
+    scorer = LongRowScorer((False, 0.0, 0), csr_parts(matrix), heads)
     assert_as_dense(scorer, histories, n, repeats, random.random(size) < 0.2 if blocks else NO_MASK)
 
 

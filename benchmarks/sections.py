@@ -1,0 +1,153 @@
+"""One function for each measured section of docs/performance.md."""
+
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from importlib.metadata import version
+from itertools import pairwise
+from pathlib import Path
+from timeit import repeat
+from typing import NamedTuple
+
+import recs_core
+from assets.sources.files import read_log
+from benchmarks import shops, tables
+from benchmarks.commands import FIRST_RELEASE, THIS_CODE, first_release, shell
+from recs_core.data.interactions import Interactions
+from recs_core.data.settings import LogSettings
+from recs_core.splits import SPLITS
+from recs_core.splits.splitter import Splitter
+
+
+class Log(NamedTuple):
+    name: str
+    path: Path
+    split: str
+
+    def run(self, code: Path = THIS_CODE) -> list[str]:
+        """The command, with equal times ordered as the first release does without being asked."""
+        ties = ["--ties", "item"] if code == THIS_CODE else []
+        return ["run", "--data", str(self.path), "--name", self.name, "--split", self.split, *ties]
+
+
+class Inputs(NamedTuple):
+    movielens: list[Log]
+    beauty: Path | None
+
+
+def peers(inputs: Inputs) -> Iterator[str]:
+    from benchmarks.peers import Races
+
+    warnings.simplefilter("ignore")
+    yield f"Peers: {', '.join(f'{p} {version(p)}' for p in ('skrecsys', 'implicit', 'ranx'))}."
+    for name, path, kind in inputs.movielens:
+        rows = Interactions.from_rows(read_log(str(path), LogSettings()).rows)
+        yield f"### {name}"
+        yield tables.races(
+            Races(Splitter(SPLITS.parse(kind)).split(rows)).on_movielens(name != "ml-100k")
+        )
+
+
+def catalogues(_: Inputs) -> Iterator[str]:
+    from benchmarks.peers import Races
+
+    warnings.simplefilter("ignore")
+    for items in (150_000, 1_000_000):
+        splitter = Splitter(SPLITS.parse("leave-one-out"), sample_users=5000)
+        races = Races(splitter.split(shops.sparse_rows(items)), ["ItemKNN"], depth=100)
+        yield f"### {items:,} items"
+        yield tables.races(races.on_large_catalogue())
+
+
+def growth(_: Inputs) -> Iterator[str]:
+    def seconds(generator: str, items: int) -> float:
+        settings = {"suite": "none", "budgets": [100], "generators": {generator: {}}}
+        log = shops.sparse_log(items)
+        run = partial(recs_core.benchmark, log, split="leave-one-out", **settings)  # type: ignore[arg-type]
+        return min(repeat(run, number=1, repeat=2))
+
+    sizes, rows = (15_000, 150_000, 1_500_000), []
+    for generator in ("ItemKNN", "MostPopular"):
+        times = [seconds(generator, items) for items in sizes]
+        steps = (tables.limit(f"{b / a:.1f}×", b / a <= 13) for a, b in pairwise(times))
+        rows.append([generator, *map(tables.time, times), *steps])
+    yield tables.table(["", *(f"{n:,} items" for n in sizes), "first step", "second step"], rows)
+
+
+def commands(inputs: Inputs) -> Iterator[str]:
+    columns = []
+    for log in inputs.movielens:
+        with shell() as here:
+            here.measure(*log.run(), "--out", "compiled")
+            runs = [tables.cost(here.measure(*log.run())) for _ in range(2)]
+            # A child's peak memory is never below its parent's, which hides that of these two.
+            light = [here.measure("sql", "FROM recall"), here.measure("--help")]
+        columns.append([*runs, *(tables.time(each.seconds) for each in light)])
+    names = ["`run`", "`run` again, nothing changed", "`sql`", "`--help`"]
+    header = ["`recs-bench`", *(log.name for log in inputs.movielens)]
+    yield tables.table(header, map(list, zip(names, *columns, strict=True)))
+
+
+_AUTO = """
+    SELECT a.budget, r.recall, a.median_us / e.median_us
+    FROM machine.current_latency AS a JOIN machine.current_latency AS e USING (budget)
+    JOIN recall AS r ON (r.retriever, r.budget) = (a.retriever, a.budget)
+    WHERE a.retriever = 'Auto' AND e.retriever = 'EASE' ORDER BY a.budget
+"""
+
+
+def full(inputs: Inputs) -> Iterator[str]:
+    rows = []
+    with first_release() as old, shell() as scratch:
+        logs = dict.fromkeys(inputs.movielens, 1.5)
+        if inputs.beauty:  # the first release needs rows, and their order as times
+            listed = read_log(str(inputs.beauty), LogSettings(ties="row")).rows.drop("value")
+            listed.cast({"user": str, "item": str}).write_parquet(
+                path := scratch.folder / "b.parquet"
+            )
+            logs[Log("amazon-beauty", path, "leave-one-out")] = 3
+        for log, floor in logs.items():
+            runs, autos = [], []
+            for code in (old, THIS_CODE):
+                with shell(code) as here:
+                    runs.append(here.measure(*log.run(code), "--suite", "full"))
+                    autos.append(here.sql(_AUTO))
+            ratio = runs[0].seconds / runs[1].seconds
+            kept = [new[1] / before[1] for before, new in zip(*autos, strict=True)]
+            rows.append(
+                [
+                    log.name,
+                    *map(tables.cost, runs),
+                    f"{ratio:.1f}×",
+                    tables.limit(f"{floor:g}×", ratio >= floor),
+                    " ".join(f"{share:.1%}" for share in kept),
+                    *(" ".join(f"{row[2]:.1f}" for row in auto) for auto in autos),
+                ]
+            )
+    auto = ["`Auto`'s recall kept", "its cost in `EASE` requests, before", "now"]
+    yield tables.table(["`--suite full`", FIRST_RELEASE, "now", "ratio", "floor", *auto], rows)
+
+
+def rows(_: Inputs) -> Iterator[str]:
+    settings = """[datasets.demo]
+        split = "cold-start"
+        demo = { users = 200_000, items = 85_000, rows = 32_000_000 }"""
+    runs = {}
+    with first_release() as old:
+        for name, code in [(FIRST_RELEASE, old), ("now", THIS_CODE)]:
+            with shell(code, settings) as here:
+                runs[name] = here.measure("run")
+    yield tables.stages(runs)
+    ratio, peak = runs[FIRST_RELEASE].seconds / runs["now"].seconds, runs["now"].gigabytes
+    floors = f"{tables.limit('1.5×', ratio >= 1.5)}; {tables.limit('within 4 GB', peak <= 4)}"
+    yield f"The ratio is {ratio:.1f}×. The floors: {floors}."
+
+
+def scale(_: Inputs) -> Iterator[str]:
+    settings = """suite = "none"
+        budgets = [10, 20, 50, 100, 200]
+        generators = { BM25 = {}, ItemKNN = {}, RP3Beta = {}, MostPopular = {} }
+        datasets.shop = { path = "log", sample_users = 50_000 }"""
+    with shell(settings=settings) as here:
+        shops.write_parquet(here.folder / "log", 1_000_000, 1_000_000, 100)
+        yield tables.stages({"100 million rows": here.measure("run")})
