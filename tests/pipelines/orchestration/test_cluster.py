@@ -61,6 +61,21 @@ def test_a_cluster_gives_the_local_tables_even_if_a_worker_dies(empty, local_tab
     assert empty.tables() == local_tables
 
 
+def test_trials_and_repeats_fan_out_and_give_the_local_tables(empty, new_workplace):
+    tuned = {"ItemKNN": {"tune": True}, "MostPopular": {}}
+    settings = {"suite": "none", "budgets": [10], "generators": tuned, "repeats": 2}
+    (local := new_workplace("local")).configure(**settings)
+    assert local.run().problems == []
+    empty.configure(**settings)
+    address, _ = start_cluster(empty)
+    run = empty.start_run("--scheduler", address)
+    assert empty.finish(run) == 0, run.output()
+    assert empty.tables() == local.tables()
+    with Client(address, timeout=300, set_as_default=False) as client:
+        done = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert sum(done.values()) > local.tables()["trials"][0] + 2 * 8
+
+
 def test_a_run_fails_in_time_when_every_worker_is_lost(empty):
     empty.configure(datasets=FIVE_BLOCKS)
     address, workers = start_cluster(empty)

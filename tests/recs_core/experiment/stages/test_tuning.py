@@ -3,10 +3,11 @@ import json
 import numpy as np
 import pytest
 
+from assets.sources.demo import Demo
 from recs_core.data.interactions import Interactions
 from recs_core.experiment.stages.tuning import tune
 from recs_core.retrieval.generators import GENERATORS, Model
-from recs_core.splits import TimeCut
+from recs_core.splits import LeaveOneOut, TimeCut
 from recs_core.splits.splitter import Splitter
 
 
@@ -47,3 +48,11 @@ def test_an_own_space_is_kept_to_and_a_set_value_is_not_tuned(validation):
         GENERATORS.parse({"kind": "EASE", "tune": True, "l2": 7}), lambda: validation, 10, 10
     )
     assert fixed.generator.l2 == 7
+
+
+def test_a_setting_that_is_clearly_behind_is_not_tried_on_all_users():
+    rows = Interactions.from_rows(Demo(users=1500, items=300, rows=30_000).log())
+    split = Splitter(LeaveOneOut()).split(rows)
+    generator = GENERATORS.parse({"kind": "CoVisitation", "tune": {"k": [100, 1]}})
+    trials = tune(generator, lambda: split, 50, 50).trials
+    assert trials["users", "chosen"].rows() == [(1500, True), (187, False)]

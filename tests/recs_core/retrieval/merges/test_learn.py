@@ -33,5 +33,8 @@ def test_a_useless_member_gets_no_share(validation, method):
 
 
 def test_the_learned_merge_finds_whom_to_trust(validation, unpack):
-    lists = learn(validation, "learned").plan[4].combine(validation.rankings, 4)
-    assert np.sort(unpack(lists)).tolist() == [[0, 1, 2, 3]] * 8
+    plan, steps = learn(validation, "learned")
+    assert np.sort(unpack(plan[4].combine(validation.rankings, 4))).tolist() == [[0, 1, 2, 3]] * 8
+    assert sorted(plan[4].members) == ["Left", "Right"]
+    assert [step.recall for step in steps] == [0.5, 1.0]
+    assert plan[4].depth == 4
