@@ -16,12 +16,13 @@ from assets.sources.files import detect_roles, is_remote
 from assets.sources.movielens import RELEASES
 from recs_core.data.settings import LogSettings, Ties
 from recs_core.errors import InputError, unknown
-from recs_core.evaluation.shortlist import Decision
+from recs_core.evaluation.decision import Decision
 from recs_core.experiment.stages import splitting
 from recs_core.experiment.suite import Suite, SuiteSettings, changed
 from recs_core.retrieval.generators import GENERATORS, Imported
+from recs_core.retrieval.generators.imported import CUT
 from recs_core.retrieval.merges import MERGES
-from recs_core.splits import SPLITS, SplitRule, default_kind
+from recs_core.splits import SPLITS, SplitRule, check_times, default_kind
 from recs_core.splits.splitter import Splitter
 
 BUILT_IN = (*RELEASES, "demo")
@@ -51,6 +52,7 @@ class DatasetSettings(LogSettings):
     sample_users: int | None = Field(
         default=None, ge=1, description="Judge a seeded sample of at most this many users."
     )
+    baseline: str | None = Field(default=None, description="Its own `decision.baseline`.")
     suite: str | None = Field(default=None, description="Another suite, for this dataset alone.")
     budgets: list[int] | None = Field(default=None, description="Other budgets, likewise.")
     generators: dict[str, dict[str, Any]] = Field(
@@ -76,7 +78,14 @@ class Dataset:
     keep_runs: int
 
     @classmethod
-    def of(cls, name: str, own: DatasetSettings, shared: SuiteSettings, **options: Any) -> Self:
+    def of(
+        cls,
+        name: str,
+        own: DatasetSettings,
+        shared: SuiteSettings,
+        decision: Decision,
+        **options: Any,
+    ) -> Self:
         source = None if own.path else own.source or ("demo" if own.demo else name)
         if source is not None and source not in BUILT_IN:
             raise InputError(f"{unknown('dataset', source, BUILT_IN)} Your own needs a `path`.")
@@ -92,7 +101,11 @@ class Dataset:
         rule = SPLITS.parse(own.split or {}, kind, f"datasets.{name}.split")
         has_time = has_column or ties == "row"
         suite = Suite.of(_overlaid(shared, own)).for_data(has_time, own.allow_repeats)
-        dataset = cls(name, own, source, ties, has_column, rule, suite, **options)
+        decision = decision.model_copy(update={"baseline": own.baseline or decision.baseline})
+        check_times(rule, has_column)
+        suite.check_baseline(decision.baseline)
+        _check_imported(suite, rule)
+        dataset = cls(name, own, source, ties, has_column, rule, suite, decision, **options)
         if dataset.repeats and own.test:
             raise InputError(f"`repeats` needs a split to redo, and {name} has a held-out file.")
         return dataset
@@ -110,7 +123,9 @@ class Dataset:
         """All that decides the split, but for what has its usual value."""
         params = self.settings.model_dump(include=SPLITTER_KEYS, exclude_defaults=True)
         ties = {"ties": self.ties} if self.has_time and self.ties != "item" else {}
-        return ({} if self.settings.test else SPLITS.dump(self.rule)) | params | ties
+        rule = {} if self.settings.test else SPLITS.dump(self.rule)
+        unused = {"share"} if "horizon" in rule else set()
+        return {key: value for key, value in rule.items() if key not in unused} | params | ties
 
     @property
     def demo(self) -> Demo | None:
@@ -147,11 +162,13 @@ class Dataset:
         return str(beside) if beside.is_file() else None
 
     def digest(self) -> str:
-        """Of the settings that decide what is fitted, and on which rows."""
+        """Of the settings that decide what is fitted, on which rows, and what is advised."""
         own = self.settings.model_dump(exclude={"titles"}, exclude_defaults=True)
-        generators = {name: GENERATORS.dump(each) for name, each in self.suite.generators.items()}
+        generators = {
+            n: [GENERATORS.dump(g), g.own_code()] for n, g in self.suite.generators.items()
+        }
         merges = [MERGES.dump(merge) for merge in self.suite.merges.values()]
-        return digest(own, generators, merges, self.suite.budgets)
+        return digest(own, generators, merges, self.suite.budgets, self.decision)
 
     def splitter(self, eligible: pl.Series | None) -> Splitter:
         own = self.settings.model_dump(include=SPLITTER_KEYS)
@@ -162,6 +179,18 @@ class Dataset:
         """The suite without imported lists, which belong to one split."""
         imported = (n for n, g in self.suite.generators.items() if isinstance(g, Imported))
         return self.suite.without(dict.fromkeys(imported, ""))
+
+
+def _check_imported(suite: Suite, rule: SplitRule) -> None:
+    """Lists that were made after a fold's cut would have seen its held-out rows."""
+    for name, generator in suite.generators.items():
+        if isinstance(generator, Imported) and (CUT in generator.path) != rule.is_backtest:
+            raise InputError(
+                f"in a backtest, {name} needs the lists that were made at each fold's cut. Write "
+                f"{CUT} in its path for that date, as in lists/{CUT}.csv for lists/2024-06-03.csv."
+                if rule.is_backtest
+                else f"the {CUT} in the path of {name} needs a backtest, such as --horizon 7d."
+            )
 
 
 def _has_time_column(path: str | None, own: DatasetSettings) -> bool:

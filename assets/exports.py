@@ -3,7 +3,7 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -18,7 +18,6 @@ from assets.artifacts.base import Artifact
 from assets.artifacts.data import InteractionsArtifact, SplitArtifact
 from assets.artifacts.retrieval import ModelArtifact, read_lists
 from assets.dataset import SPLITTER_KEYS
-from assets.sources.addresses import checksums
 from recs_core.data.interactions import Interactions
 from recs_core.errors import InputError, unknown
 from recs_core.experiment.in_memory import refit
@@ -28,11 +27,15 @@ from recs_core.serving.retriever import Retriever
 from recs_core.serving.training_table import training_table
 from recs_core.splits import SPLITS, Random
 from recs_core.splits.splitter import Split, Splitter
+from recs_core.splits.time_cut import moment_name
+from warehouse.advice import read_advice
 from warehouse.folder import Folder, replacing
-from warehouse.publications import Publication, read_tables
+from warehouse.grids import Row
+from warehouse.publications import Publication, in_fold, read_tables
 
 Kind = TypeVar("Kind", bound=Artifact)
 
+ADVICE = "advice"
 _MARK = "recs-bench"
 
 
@@ -54,9 +57,27 @@ class Exporter:
         return self._artifact("split", SplitArtifact).load()
 
     def _plan(self, retriever: str) -> Plan:
-        if retriever not in self.publication.plans:
-            raise unknown("retriever", retriever, self.publication.plans)
-        return parse_plan(self.publication.plans[retriever])
+        if retriever in self.publication.plans:
+            return parse_plan(self.publication.plans[retriever])
+        if retriever != ADVICE:
+            raise unknown("retriever", retriever, [*self.publication.plans, ADVICE])
+        return {
+            n: merge.with_params(fallback=merge.fallback or cell["fallback"])
+            for n, cell in self._advised.items()
+            for merge in [self._plan(cell["retriever"])[n]]
+        }
+
+    @cached_property
+    def _advised(self) -> dict[int, Row]:
+        advice = read_advice(self.folder, self.publication.dataset)
+        if not advice.cells:
+            raise InputError(" ".join(["there is nothing to export.", *advice.gaps()]))
+        if any(cell["retriever"] not in self.publication.plans for cell in advice.cells):
+            raise InputError(
+                f"the advice is to keep the baseline, {advice.about['baseline']}, which is not in "
+                "the suite. Add it to `generators` and run again to export it."
+            )
+        return {cell["budget"]: cell for cell in advice.cells}
 
     def _models(self, plan: Plan) -> dict[str, ModelArtifact]:
         names = dict.fromkeys(member for merge in plan.values() for member in merge.sources)
@@ -67,15 +88,23 @@ class Exporter:
                 raise InputError(f"the code of {name} changed after it was benchmarked. Run again.")
         return models
 
+    def _budget(self, retriever: str, budget: int | None) -> int:
+        plan = self._plan(retriever)
+        if (n := budget or max(plan)) not in plan:
+            raise unknown("budget", str(n), map(str, plan))
+        return n
+
     def _files(self, retriever: str, budget: int | None) -> tuple[int, list[str]]:
-        n = budget or max(self._plan(retriever))
-        if n not in self._plan(retriever):
-            raise unknown("budget", str(n), map(str, self._plan(retriever)))
-        cells = self.publication.list_files
+        n, cells = self._budget(retriever, budget), self.publication.list_files
+        if retriever not in self.publication.plans:
+            retriever = self._advised[n]["retriever"]
         return n, next(files for name, at, files in cells if (name, at) == (retriever, n))
 
-    def retriever(self, name: str, benchmarked: bool) -> Retriever:
+    def retriever(self, name: str, benchmarked: bool, budget: int | None = None) -> Retriever:
+        """With a `budget`, the advice for that one alone."""
         plan = self._plan(name)
+        if budget and name not in self.publication.plans:
+            plan = {budget: plan[self._budget(name, budget)]}
         models = self._models(plan)
         if benchmarked:
             loaded = {member: model.load() for member, model in models.items()}
@@ -86,16 +115,6 @@ class Exporter:
                 f"{name} has imported lists, which cannot be refitted. Add --benchmarked."
             )
         return refit(name, plan, generators, self._splitter(), self._all_rows())
-
-    def changed_sources(self) -> list[str]:
-        """The user's files that differ from what was benchmarked, or can no longer be read."""
-
-        def is_same(address: str) -> bool:
-            with suppress(InputError, OSError):
-                return checksums(address) == self.publication.sources[address]
-            return False
-
-        return [address for address in self.publication.sources if not is_same(address)]
 
     def _splitter(self) -> Splitter:
         (about,) = read_tables(self.folder, self.publication.dataset)["datasets"].to_dicts()
@@ -108,23 +127,29 @@ class Exporter:
         rows, test = stored.rows(), stored.test_rows()
         if test is None:
             return rows
-        both = pl.concat([rows.to_rows(), test.to_rows()], how="diagonal")
+        both = pl.concat(
+            [replace(each, details=None).to_rows() for each in (rows, test)], how="diagonal"
+        )
         if "time" in both.columns:  # held-out rows without a time come last
             last = pl.col("time").fill_null(pl.max("time") + 1)
             both = both.drop("time") if rows.times is None else both.with_columns(last)
         return Interactions.from_rows(both, rows.binary, "row")  # each part is in order
 
     def split(self, to: Path) -> list[Path]:
-        parts = {
-            to / "train.parquet": self._split.train,
-            to / "held_out.parquet": self._split.held_out,
-        }
+        """A backtest gets a folder for each fold, named after its cut."""
+        parts, count = {}, len(self.publication.folds())
+        for fold in range(1, count + 1):
+            split = self._artifact(in_fold("split", fold), SplitArtifact)
+            folder = to / moment_name(split.cut or 0) if count > 1 else to
+            parts[folder / "train.parquet"] = split, "train"
+            parts[folder / "held_out.parquet"] = split, "held_out"
         for path in parts:
             if path.exists() and not _is_our_split(path):
                 raise InputError(
                     f"{path} exists, and is not an earlier export. Use another folder."
                 )
-        for path, part in parts.items():
+        for path, (split, side) in parts.items():
+            part = getattr(split.load(), side)
             rows = part.to_rows().rename({"user": "user_id", "item": "item_id"})
             if part.times is not None:
                 rows = rows.with_columns(pl.col("time").cast(pl.Datetime("ns", "UTC")))

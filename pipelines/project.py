@@ -11,6 +11,7 @@ from pipelines.settings import Benchmark
 from recs_core.errors import InputError, check_format, unknown
 from recs_core.progress import log
 from recs_core.settings import safe_name
+from recs_core.splits import BACKTEST_KEYS, TimeCut, with_backtest
 from warehouse.folder import Folder, write_whole
 
 FORMAT = 1
@@ -95,6 +96,10 @@ class Project:
         settings = self.settings
         own = settings.datasets.get(safe_name(name), DatasetSettings())
         table = _overlay(own.model_dump(exclude_defaults=True), flags)
+        if backtest := {key: table.pop(key) for key in BACKTEST_KEYS if key in table}:
+            if flags.get("split", TimeCut.KIND) != TimeCut.KIND:
+                raise InputError(f"--horizon makes a time-cut split, not {flags['split']}.")
+            table["split"] = with_backtest(table.get("split"), **backtest)
         return Dataset.of(
             name,
             DatasetSettings.parse(table),
@@ -107,6 +112,8 @@ class Project:
 
 
 def _overlay(table: Flags, flags: Flags) -> Flags:
-    """A flag for the split or for the held-out file replaces either."""
-    replaced = {"split", "test"} if flags.keys() & {"split", "test"} else set()
+    """A flag for the split, for a backtest or for the held-out file replaces the others."""
+    replaced = {"split", "test", *BACKTEST_KEYS} if flags.keys() & {"split", "test"} else set()
+    if "horizon" in flags:
+        replaced |= {"test"} if isinstance(table.get("split"), dict) else {"test", "split"}
     return {key: value for key, value in table.items() if key not in replaced} | flags

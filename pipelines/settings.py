@@ -14,7 +14,7 @@ from assets.dataset import DatasetSettings
 from assets.sources.files import is_remote
 from assets.sources.text import decode
 from recs_core.errors import InputError, check_format
-from recs_core.evaluation.shortlist import Decision
+from recs_core.evaluation.decision import Decision
 from recs_core.experiment.suite import SuiteSettings
 from recs_core.settings import Name, Settings
 

@@ -2,6 +2,7 @@ import json
 import sys
 from contextlib import chdir, nullcontext, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import cached_property, partial
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 import dagster as dg
+import numpy as np
+import polars as pl
 import pytest
 
 from assets.sources import movielens
@@ -98,3 +101,20 @@ def shell(new_shell):
 def events():
     """A small log with user, item, value and time."""
     return Demo(users=120, items=90, rows=2_400).log()
+
+
+@pytest.fixture(scope="session")
+def orders():
+    """Twelve weeks of a shop from Monday 2024-01-01, with regulars, newcomers and crazes."""
+    random, rows = np.random.default_rng(0), []
+    favourites = random.integers(150, size=(400, 6))
+    for day in range(84):
+        regulars = random.choice(120, 14, replace=False)
+        for user in [*regulars, 120 + 3 * day, 121 + 3 * day, 122 + 3 * day]:
+            craze = 150 + day // 21 * 8 + random.choice(8, 3, replace=False)
+            own = random.choice(favourites[user], 4 if user < 120 else 0)
+            moment = datetime(2024, 1, 1) + timedelta(day, int(random.integers(86_400)))
+            country = "France" if user % 3 == 0 else "Spain"
+            for item in [*own, *craze[: 1 if user < 120 else 3], random.integers(150)]:
+                rows.append((str(user), str(item), moment, 1 + item % 5, 1 + user % 2, country))
+    return pl.DataFrame(rows, ["user", "item", "time", "price", "units", "country"], orient="row")

@@ -15,8 +15,8 @@ from pipelines.cli.commands import app
 from pipelines.project import Project
 from pipelines.settings import Benchmark, Nightly
 from recs_core import implicit_adapter
+from recs_core.evaluation.decision import Decision
 from recs_core.evaluation.metrics import OVER_ALL_LISTS, PER_USER
-from recs_core.evaluation.shortlist import Decision
 from recs_core.evaluation.tables import LIFT
 from recs_core.retrieval.generators import GENERATORS
 from recs_core.retrieval.merges import MERGES

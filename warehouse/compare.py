@@ -7,7 +7,7 @@ import fsspec
 import polars as pl
 
 from recs_core.errors import InputError
-from recs_core.evaluation.statistics import half_width, holm, p_values, standard_error
+from recs_core.evaluation.statistics import clustered_error, half_width, holm, p_values
 from warehouse import history
 from warehouse.folder import Folder
 from warehouse.history import Record
@@ -57,17 +57,31 @@ def _recall(record: Record, name: str) -> pl.DataFrame:
 
 def _paired(before: Record, after: Record) -> pl.DataFrame:
     gap = (pl.col("hits_right") - pl.col("hits")) / pl.col("held_out")
+    files = list(zip(before.hit_files, after.hit_files, strict=True))
+    # A user is in one block, but may be in every fold.
+    in_folds = len({file.rpartition("/")[0] for file in after.hit_files}) > 1
+    total, size = pl.col("total"), pl.col("size")
     blocks = (
-        _hits(a)
-        .join(_hits(b), on=[*_CELL, "user_id"])
+        pl.concat(_hits(a).join(_hits(b), on=[*_CELL, "user_id"]) for a, b in group)
+        .group_by(*_CELL, "user_id")
+        .agg(total=gap.sum(), size=pl.len().cast(pl.Int64))
         .group_by(_CELL)
-        .agg(users=pl.len(), total=gap.sum(), squares=(gap**2).sum())
-        for a, b in zip(before.hit_files, after.hit_files, strict=True)
+        .agg(
+            pl.sum("total", "size"),
+            users=pl.len(),
+            squares=(total**2).sum(),
+            products=(total * size).sum(),
+            size_squares=(size**2).sum(),
+        )
+        for group in ([files] if in_folds else [[pair] for pair in files])
     )
     sums = pl.concat(blocks).group_by(_CELL).sum()
-    users = max(sums["users"], default=1)
-    mean = sums["total"].to_numpy().round(9) / users
-    error = standard_error(mean, sums["squares"].to_numpy(), users)
+    users, count, size_squares = (
+        max(sums[c], default=1) for c in ("users", "size", "size_squares")
+    )
+    mean = sums["total"].to_numpy().round(9) / count
+    moments = sums["squares"].to_numpy(), sums["products"].to_numpy()
+    error = clustered_error(mean, *moments, size_squares, count, users)
     reach = half_width(error, users)
     return sums.select(_CELL).with_columns(
         ci_low=mean - reach, ci_high=mean + reach, p_holm=holm(p_values(mean, error, users))

@@ -1,17 +1,29 @@
 """The published tables as rows of text, one column a budget, for the terminal and for Markdown."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 Row: TypeAlias = Mapping[str, Any]
 Grid: TypeAlias = list[list[str]]
 
-BEST = "*"
+BEST, MISSING = "*", "–"
 VERDICT_MARKS = {"pays": "▲", "loses": "▼"}
 RECALL_LEGEND = (
     f"{BEST} best at that budget. In brackets, a merge's delta over its best member. "
     "▲ clearly above, ▼ clearly below the best single generator."
 )
+
+
+def number(value: float | None, form: str = ".3f") -> str:
+    return MISSING if value is None else format(value, form)
+
+
+def from_records(records: Iterable[Row]) -> Grid:
+    """A header and rows, without the columns that have nothing to show."""
+    body = list(records)
+    header = [name for name in next(iter(body), ()) if any(row[name] != MISSING for row in body)]
+    return [header, *([row[name] for name in header] for row in body)]
 
 
 def grid(cells: Iterable[Row], show: Callable[[Row], str]) -> Grid:
@@ -36,6 +48,20 @@ def recall_grid(cells: Sequence[Row]) -> Grid:
         return f"{cell['recall']:.3f}{delta}{mark}{BEST * (cell['recall'] == best[cell['budget']])}"
 
     return grid(cells, show)
+
+
+def usual_budget(budgets: Iterable[int]) -> int:
+    """The one to show where there is room for only one."""
+    return min(sorted(budgets), key=lambda n: abs(math.log(n / 100)))
+
+
+def fold_grid(cells: Iterable[Row], budget: int) -> Grid:
+    """From rows of `fold_recall` with their `cut`."""
+    records: dict[str, dict[str, str]] = {}
+    for cell in (cell for cell in cells if cell["budget"] == budget):
+        record = records.setdefault(cell["retriever"], {"retriever": cell["retriever"]})
+        record[f"{cell['cut']:%Y-%m-%d %H:%M}".removesuffix(" 00:00")] = number(cell["recall"])
+    return from_records(records.values())
 
 
 def latency_grid(cells: Sequence[Row]) -> Grid:

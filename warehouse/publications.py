@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from io import BytesIO
+from itertools import starmap
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
 
 import polars as pl
@@ -16,6 +17,26 @@ from warehouse.folder import Folder, replacing
 
 FORMAT = 2
 DAMAGE = (OSError, BadZipFile, EOFError, KeyError, TypeError, json.JSONDecodeError, UnicodeError)
+
+
+class Fold(NamedTuple):
+    """The files behind one fold's rows in the views."""
+
+    list_files: list[tuple[str, int, list[str]]]
+    hit_files: list[str]
+    items_file: str = ""
+    """Its catalogue. The latest fold's is the table `items`."""
+
+    def readdressed(self, change: Callable[[str], str]) -> "Fold":
+        lists = [(name, n, list(map(change, files))) for name, n, files in self.list_files]
+        return Fold(
+            lists, list(map(change, self.hit_files)), self.items_file and change(self.items_file)
+        )
+
+
+def in_fold(asset: str, number: int) -> str:
+    """A key of `Publication.artifacts`. The latest fold's have the plain names."""
+    return asset if number == 1 else f"{asset}@{number}"
 
 
 @dataclass(frozen=True)
@@ -34,15 +55,25 @@ class Publication:
     sources: dict[str, list[str]] = field(default_factory=dict)
     """The checksums of the user's files that the results rest on, by address."""
     settings: str | None = None
-    """A digest of the dataset's settings. Format 1 has neither it nor `sources`."""
+    """A digest of the dataset's settings. Format 1 has neither `sources` nor what follows it."""
+    held_out_file: str | None = None
+    has_weights: bool = False
+    earlier_folds: list[Fold] = field(default_factory=list)
+    """Of a backtest. `list_files`, `hit_files` and `plans` are the latest fold's."""
+
+    def folds(self) -> list[Fold]:
+        return [Fold(self.list_files, self.hit_files), *starmap(Fold, self.earlier_folds)]
 
     def readdressed(self, change: Callable[[str], str]) -> "Publication":
+        latest, *earlier = (fold.readdressed(change) for fold in self.folds())
         return replace(
             self,
             artifacts={name: change(address) for name, address in self.artifacts.items()},
             previous_artifacts=list(map(change, self.previous_artifacts)),
-            list_files=[(name, n, list(map(change, files))) for name, n, files in self.list_files],
-            hit_files=list(map(change, self.hit_files)),
+            list_files=latest.list_files,
+            hit_files=latest.hit_files,
+            held_out_file=self.held_out_file and change(self.held_out_file),
+            earlier_folds=earlier,
         )
 
 

@@ -16,6 +16,7 @@ from warehouse import history, publications
 from warehouse.database import SCHEMA_VERSION, attach, attached, reach_stores, write_ahead_log
 from warehouse.folder import Folder, replacing, write_whole
 from warehouse.schema import create_schema
+from warehouse.upgrade import shared_tables
 
 
 def rebuild(folder: Folder) -> None:
@@ -105,14 +106,8 @@ def _insert_history(
 
 def _salvage(db: DuckDBPyConnection, damaged_datasets: Iterable[str]) -> None:
     """Keep from the old database what was in files that have since been damaged or lost."""
-    tables = db.execute(
-        "SELECT schema_name, table_name FROM duckdb_tables() "
-        "WHERE database_name = 'old' AND table_name != 'schema_version' "
-        "INTERSECT SELECT schema_name, table_name FROM duckdb_tables() "
-        "WHERE database_name = 'warehouse'"
-    ).fetchall()
-    for schema, name in tables:
-        table = f'{schema}."{name}"'
+    for table in set(shared_tables(db, "old", "warehouse")) - {"main.schema_version"}:
+        schema, name = table.split(".")
         copy = f"INSERT INTO {table} BY NAME SELECT kept.* FROM old.{table} AS kept"
         if schema == "main":
             for dataset in damaged_datasets:

@@ -13,12 +13,15 @@ from recs_core.progress import log
 from warehouse.publications import Publication
 
 _OBJECT = re.compile(r"^-- ([^\n]+)\nCREATE (TABLE|VIEW) ([\w.]+)(.*?);$", re.MULTILINE | re.DOTALL)
-_COLUMN = re.compile(r"(?:^ +|AS )(\w+)(?: [A-Z\[\]]+)?,? -- (.+)$", re.MULTILINE)
+_COLUMN = re.compile(r"(?:^ +|AS )(\w+)(?: [A-Z\[\]]+)?(?: DEFAULT 1)?,? -- (.+)$", re.MULTILINE)
 
 
 def create_schema(db: DuckDBPyConnection, publications: Sequence[Publication]) -> None:
     sql = files("warehouse") / "sql"
-    fixed = [(sql / f"{name}.sql").read_text("utf-8") for name in ("main", "history", "machine")]
+    fixed = [
+        (sql / f"{name}.sql").read_text("utf-8")
+        for name in ("main", "history", "machine", "advice")
+    ]
     templates = Environment(trim_blocks=True)
     templates.filters.update(text=literal, parquet=_read_parquet)
     views = templates.from_string((sql / "per_dataset.sql.jinja").read_text("utf-8")).render(
@@ -32,14 +35,16 @@ def create_schema(db: DuckDBPyConnection, publications: Sequence[Publication]) -
 
 def _has_its_files(db: DuckDBPyConnection, publication: Publication) -> bool:
     """Whether the views can be created: DuckDB opens the first file of each list to do so."""
-    lists = [publication.hit_files, *(paths for _, _, paths in publication.list_files)]
+    firsts = {publication.held_out_file}
+    for lists, hit_files, items_file in publication.folds():
+        firsts |= {items_file, hit_files[0], *(paths[0] for _, _, paths in lists)}
     try:
         with db.cursor() as probe:
-            for first in {paths[0] for paths in lists}:
+            for first in filter(None, firsts):
                 probe.execute(f"DESCRIBE FROM {_read_parquet([first])}")
     except duckdb.Error:
         log.warning(
-            "%s: artifacts are lost, so `candidates` and `user_recall` lack it until it is run.",
+            "%s: artifacts are lost, so the views over them lack it until it is run.",
             publication.dataset,
         )
         return False
@@ -70,6 +75,6 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def _read_parquet(paths: Sequence[str]) -> str:
+def _read_parquet(paths: Sequence[str], options: str = "") -> str:
     listed = ", ".join(literal(glob.escape(path)) for path in paths)
-    return f"read_parquet([{listed}], hive_partitioning = false)"
+    return f"read_parquet([{listed}], hive_partitioning = false{options})"

@@ -51,6 +51,8 @@ class Artifact(BaseModel):
     """No asset may read an artifact that has failed a check which blocks."""
     metadata: dict[str, Any] = {}
     """For the asset's page in the Dagster UI."""
+    folds: list[str] = []
+    """In a backtest, the versions of its folds' own artifacts, the latest fold first."""
 
     def __hash__(self) -> int:
         return hash(self.files)
@@ -69,6 +71,9 @@ class Artifact(BaseModel):
         """The artifact at an address, if it and each of its files is whole."""
         artifact = cls.open(address)
         return artifact if artifact and artifact.files.are_whole() else None
+
+    def fold_addresses(self) -> list[str]:
+        return [f"{self.files.address.rpartition('/')[0]}/{version}" for version in self.folds]
 
     def commit(self) -> None:
         facts = self.model_dump(mode="json")

@@ -1,6 +1,7 @@
 """The artifacts that hold rows: the log, and its splits."""
 
 import hashlib
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -44,6 +45,8 @@ class SplitArtifact(Artifact):
     allow_repeats: bool
     fingerprint: str
     dropped: dict[str, int] = Field(default_factory=dict)
+    cut: int | None = None
+    cold_weight: float = 1
 
     def load(self) -> Split:
         return load_split(self)
@@ -57,7 +60,8 @@ def load_split(artifact: SplitArtifact) -> Split:
     """Nearly every asset reads the split or the validation split, so those two stay in memory."""
     files = artifact.files
     item_filter = ItemFilter(files.arrays("rules")["blocked"], artifact.allow_repeats)
-    return Split(_get_rows(files, "train"), _get_rows(files, "held"), item_filter, artifact.counts)
+    train, held_out = _get_rows(files, "train"), _get_rows(files, "held")
+    return Split(train, held_out, item_filter, artifact.counts, cold_weight=artifact.cold_weight)
 
 
 def put_split(files: ArtifactFiles, split: Split, eligible: pl.Series | None) -> None:
@@ -72,11 +76,19 @@ def put_rows(files: ArtifactFiles, name: str, rows: Interactions) -> None:
     files.put_table(f"{name}-users", rows.user_ids.to_frame("id"))
     files.put_table(f"{name}-items", rows.item_ids.to_frame("id"))
     files.put_arrays(name, rows.arrays())
+    if rows.details is not None:
+        files.put_table(f"{name}-details", _as_text(rows.details))
+
+
+def _as_text(details: pl.DataFrame) -> pl.DataFrame:
+    """A category's code depends on the order in which the rows were read."""
+    return details.with_columns(pl.col(pl.Categorical).cast(pl.String))
 
 
 def _get_rows(files: ArtifactFiles, name: str) -> Interactions:
     user_ids, item_ids = (files.table(f"{name}-{ids}")["id"] for ids in ("users", "items"))
-    return Interactions.from_arrays(user_ids, item_ids, files.arrays(name))
+    details = files.table(f"{name}-details") if files.has_table(f"{name}-details") else None
+    return Interactions.from_arrays(user_ids, item_ids, files.arrays(name), details)
 
 
 def fingerprint(*parts: Interactions) -> str:
@@ -84,6 +96,9 @@ def fingerprint(*parts: Interactions) -> str:
     for rows in parts:
         for ids in (rows.user_ids, rows.item_ids):
             digest.update(repr(ids.to_list()).encode())
-        for array in rows.arrays().values():
+        for array in replace(rows, now=None).arrays().values():
             digest.update(np.ascontiguousarray(array).data)
+        if rows.details is not None:
+            digest.update(repr(rows.details.columns).encode())
+            digest.update(_as_text(rows.details).hash_rows().to_numpy().tobytes())
     return digest.hexdigest()[:20]

@@ -1,6 +1,6 @@
 """The artifacts that hold metrics and timings."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from assets.artifacts.base import Artifact
 from recs_core.evaluation.tables import MetricTables
@@ -24,6 +24,15 @@ class MetricsArtifact(EvaluationArtifact):
 
     def hit_files(self) -> list[str]:
         return [self.files.path(f"hits{block}.parquet") for block in range(self.blocks)]
+
+
+class DeltasArtifact(Artifact):
+    TABLES: ClassVar = (
+        *("deltas", "retrievers", "findings"),
+        *("shortlist", "versus_baseline", "with_fallback", "costs"),
+    )
+
+    fold_luck: float | None
 
 
 class TimingArtifact(Artifact):

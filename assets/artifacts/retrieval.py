@@ -29,19 +29,22 @@ class TuningArtifact(Artifact):
 
     generator: StoredGenerator
 
-    def lists(self) -> CandidateLists:
-        return read_lists(self.files.path("lists.parquet"))
+    def lists(self, horizon: int) -> CandidateLists:
+        """Horizon 0 is the validation split, and a backtest has earlier ones."""
+        return read_lists(self.files.path(f"lists{horizon}.parquet"))
 
 
 class LearnedMergesArtifact(EvaluationArtifact):
     """Its metrics are on validation. It also has the tables `selection` and `choices`."""
 
     plans: dict[str, dict[int, StoredMerge]]
+    fallback: str | None = None
 
 
 class ModelArtifact(Artifact):
     generator: StoredGenerator
     fit_seconds: float
+    nbytes: int = 0
     host: dict[str, Any]
     """A row of `machine.hosts`."""
     own_code: str = Field(validation_alias=AliasChoices("own_code", AliasPath("identity", 1)))

@@ -79,21 +79,26 @@ class ArtifactStore:
     def data_version(self, key: dg.AssetKey) -> str:
         """A hash of the asset's code and settings, its source files and its inputs' versions."""
         if key not in self._versions:
-            spec = self.specs[key]
             inputs = [self.data_version(parent) for parent in self.parents(key)]
             sources = self.sources(key)
             self._stamps[key] = stamps(source_files(*sources))
             contents = [self.checksums(address) for address in sources]
-            own = str(spec.code_version).partition("+")[0]
-            self._versions[key] = digest(key.path[1:], own, contents, inputs)
+            self._versions[key] = self.version_from(key, contents, inputs)
         return self._versions[key]
 
-    def address(self, key: dg.AssetKey) -> str:
-        return "/".join([self.root, *key.path, self.data_version(key)])
+    def version_from(self, key: dg.AssetKey, *inputs: object) -> str:
+        return digest(key.path[1:], str(self.specs[key].code_version).partition("+")[0], *inputs)
+
+    def address(self, key: dg.AssetKey, version: str | None = None) -> str:
+        return "/".join([self.root, *key.path, version or self.data_version(key)])
 
     def find(self, key: dg.AssetKey) -> Artifact | None:
         """The asset's current artifact, if it is there and whole."""
-        if (address := self.address(key)) not in self._found:
+        artifact = self.at(self.address(key))
+        return artifact if artifact and all(map(self.at, artifact.fold_addresses())) else None
+
+    def at(self, address: str) -> Artifact | None:
+        if address not in self._found:
             self._found[address] = Artifact.find(address)
         return self._found[address]
 
@@ -107,6 +112,11 @@ class ArtifactStore:
     def load(self, key: dg.AssetKey, kind: type[Kind]) -> Kind:
         self.require(key)
         return kind.model_validate(dict(self.find(key) or ()))
+
+    def load_folds(self, key: dg.AssetKey) -> list[Artifact]:
+        """Each fold's own artifact; or the asset's, if it has no folds."""
+        whole = self.load(key, Artifact)
+        return list(filter(None, map(self.at, whole.fold_addresses()))) or [whole]
 
     def require(self, *keys: dg.AssetKey) -> None:
         """Refuse to go on unless these assets are fresh, and name the asset to start from."""

@@ -3,21 +3,31 @@
 import dagster as dg
 
 from assets.dataset import Dataset
-from assets.defs import candidates, data, metrics, models, publishing, timing, tuning
+from assets.defs import (
+    candidates,
+    data,
+    deltas,
+    metrics,
+    models,
+    publishing,
+    splits,
+    timing,
+    tuning,
+)
 
 
 def dataset_assets(dataset: Dataset) -> list[dg.AssetsDefinition]:
     """In the order of the method, so that each asset comes after its inputs."""
     suite = dataset.suite
-    assets = [data.raw(dataset), data.interactions(dataset), data.split(dataset)]
+    assets = [data.raw(dataset), data.interactions(dataset), splits.split(dataset)]
     if suite.needs_validation:
-        assets.append(data.validation(dataset))
+        assets.append(splits.validation(dataset))
         assets += [tuning.tuning(dataset, name) for name in suite.validated]
         assets.append(tuning.learned_merges(dataset))
     for name in suite.generators:
         assets += [models.model(dataset, name), models.rankings(dataset, name)]
     assets += [candidates.candidates(dataset, n) for n in suite.budgets]
-    assets += [metrics.metrics(dataset), metrics.deltas(dataset), data.titles(dataset)]
+    assets += [metrics.metrics(dataset), deltas.deltas(dataset), data.titles(dataset)]
     assets += [metrics.repeats(dataset)] if dataset.repeats else []
     return [
         *assets,

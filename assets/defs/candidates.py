@@ -14,7 +14,8 @@ from assets.artifacts.retrieval import LearnedMergesArtifact, put_lists, read_li
 from assets.artifacts.storage import ArtifactFiles
 from assets.artifacts.store import code_version
 from assets.dataset import Dataset
-from assets.defs.io import AssetIO, blocking_checks, key, keys, stored
+from assets.defs.folds import by_fold
+from assets.defs.io import FoldInputs, blocking_checks, key, keys, stored
 from recs_core.data.interactions import Interactions
 from recs_core.experiment.stages import merging
 from recs_core.experiment.suite import Suite
@@ -30,9 +31,9 @@ def plan_inputs(suite: Suite) -> list[str]:
     return ["learned_merges"] if suite.needs_validation else []
 
 
-def load_plans(io: AssetIO, suite: Suite) -> dict[str, Plan]:
+def load_plans(fold: FoldInputs, suite: Suite) -> dict[str, Plan]:
     """Every retriever, for an asset that has `plan_inputs`."""
-    learned = (io.input(name, LearnedMergesArtifact).plans for name in plan_inputs(suite))
+    learned = (fold.input(name, LearnedMergesArtifact).plans for name in plan_inputs(suite))
     return suite.plans(next(learned, {}))
 
 
@@ -52,12 +53,12 @@ class StoredLists:
         return ["split", *plan_inputs(suite), *rankings, *(f"candidates/n{n}" for n in budgets)]
 
     @classmethod
-    def of(cls, io: AssetIO, suite: Suite, budgets: tuple[int, ...]) -> Self:
+    def of(cls, fold: FoldInputs, suite: Suite, budgets: tuple[int, ...]) -> Self:
         return cls(
-            io.input("split", SplitArtifact),
-            load_plans(io, suite),
-            {name: io.input(f"rankings/{name}", Artifact).files for name in suite.generators},
-            {n: io.input(f"candidates/n{n}", Artifact).files for n in budgets},
+            fold.input("split", SplitArtifact),
+            load_plans(fold, suite),
+            {name: fold.input(f"rankings/{name}", Artifact).files for name in suite.generators},
+            {n: fold.input(f"candidates/n{n}", Artifact).files for n in budgets},
         )
 
     @property
@@ -101,8 +102,9 @@ def candidates(dataset: Dataset, n: int) -> dg.AssetsDefinition:
         ),
     )
     @stored
-    def asset(io: AssetIO) -> Artifact:
-        lists, address = StoredLists.of(io, suite, ()), io.output.address
+    @by_fold()
+    def asset(fold: FoldInputs, output: ArtifactFiles) -> Artifact:
+        lists, address = StoredLists.of(fold, suite, ()), output.address
         here = {name: plan[n] for name, plan in lists.plans.items() if stored_budget(plan, n) == n}
 
         def merge(split: Split, block: int) -> tuple[ArtifactFiles, list[pl.DataFrame]]:
@@ -120,10 +122,10 @@ def candidates(dataset: Dataset, n: int) -> dg.AssetsDefinition:
         faults, blocks = [], lists.blocks if here else range(0)
         parts = distribute(merge, lists.split.load, blocks)
         for part, found in with_progress(f"candidates/n{n}, blocks of users", parts, len(blocks)):
-            io.output.join(part)
+            output.join(part)
             faults += found
         return Artifact(
-            files=io.output,
+            files=output,
             checks={"valid_lists": Offenders.of(pl.concat(faults or [pl.DataFrame()]))},
             metadata={"retrievers": len(lists.plans), "stored_here": len(here)},
         )

@@ -1,35 +1,29 @@
-"""raw → interactions → split → validation, and the item titles."""
+"""raw → interactions, and the item titles."""
 
 from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import dagster as dg
 import polars as pl
 
-from assets.artifacts.base import Artifact, Offenders
+from assets.artifacts.base import Artifact
 from assets.artifacts.data import (
     InteractionsArtifact,
     LogFigures,
     RawArtifact,
-    SplitArtifact,
     fingerprint,
     put_rows,
-    put_split,
 )
 from assets.artifacts.store import SOURCES, code_version
 from assets.dataset import Dataset
-from assets.defs.io import AssetIO, blocking_checks, key, keys, schema_of, stored, stored_afresh
+from assets.defs.io import AssetIO, key, keys, schema_of, stored, stored_afresh
 from assets.sources import demo, files, movielens
 from assets.sources.addresses import source_files
 from recs_core.data.account import describe_rows
 from recs_core.data.cleaning import Log, clean_batches, dropped_notes
 from recs_core.data.interactions import Interactions
 from recs_core.data.settings import LogSettings
-from recs_core.experiment.stages import splitting
-from recs_core.experiment.stages.checked import Checked
 from recs_core.progress import log
-from recs_core.splits import SPLITS
-from recs_core.splits.splitter import Split
 
 
 def raw(dataset: Dataset) -> dg.AssetsDefinition:
@@ -103,7 +97,7 @@ def interactions(dataset: Dataset) -> dg.AssetsDefinition:
         found, *oddities = describe_rows(main, parts["rows"])
         layout = [] if dataset.source else [f"Columns: {main.describe_roles()}.", *main.notes]
         notes = [*dropped_notes(dropped), *oddities]
-        _announce(dataset, [*layout[:1], found], notes)
+        announce(dataset, [*layout[:1], found], notes)
         sizes = {"found": found, "users": parts["rows"].n_users, "items": parts["rows"].n_items}
         return InteractionsArtifact(
             files=io.output,
@@ -117,87 +111,13 @@ def interactions(dataset: Dataset) -> dg.AssetsDefinition:
     return asset
 
 
-def split(dataset: Dataset) -> dg.AssetsDefinition:
-    own = dataset.settings
-    sources = [own.eligible] if own.eligible else []
-
-    @dg.asset(
-        key=key(dataset, "split"),
-        deps=keys(dataset, "interactions"),
-        description="The rows to fit on, and the held-out rows that retrievers are judged on.",
-        group_name="data",
-        kinds={"numpy"},
-        check_specs=blocking_checks(key(dataset, "split"), dataset.split_checks),
-        metadata={SOURCES: sources},
-        code_version=code_version(
-            splitting,
-            settings=[dataset.split_params, dataset.rule.seed],
-            sources=sources,
-        ),
-    )
-    @stored
-    def asset(io: AssetIO) -> SplitArtifact:
-        rows = io.input("interactions", InteractionsArtifact)
-        eligible = files.read_item_ids(own.eligible) if own.eligible else None
-        splitter = dataset.splitter(eligible)
-        made = splitting.split(splitter, rows.rows(), rows.test_rows())
-        for generator in dataset.suite.generators.values():  # before any of them is fitted
-            generator.check_memory(made.value.train)
-        notes = splitting.notes(splitter, made, dataset.has_time_column)
-        _announce(dataset, [], notes)
-        return _store_split(io, made, eligible, notes)
-
-    return asset
-
-
-def validation(dataset: Dataset) -> dg.AssetsDefinition:
-    @dg.asset(
-        key=key(dataset, "validation"),
-        deps=keys(dataset, "split"),
-        description="The train rows, split again by the same rule.",
-        group_name="tuning",
-        kinds={"numpy"},
-        check_specs=blocking_checks(
-            key(dataset, "validation"), splitting.checks(dataset.rule, dataset.has_time)
-        ),
-        code_version=code_version(splitting, settings=SPLITS.dump(dataset.rule)),
-    )
-    @stored
-    def asset(io: AssetIO) -> SplitArtifact:
-        outer = io.input("split", SplitArtifact)
-        made = splitting.validation_split(dataset.splitter(outer.eligible()), outer.load())
-        return _store_split(io, made, None, [])
-
-    return asset
-
-
-def _announce(dataset: Dataset, account: list[str], notes: list[str]) -> None:
+def announce(dataset: Dataset, account: list[str], notes: list[str]) -> None:
     """The account and any warnings at once, so that a long run on a misread log can be stopped."""
     if dataset.settings.path:
         for line in account:
             log.info("%s: %s", dataset.name, line)
         for note in (note for note in notes if note.startswith("Warning")):
             log.warning("%s: %s", dataset.name, note)
-
-
-def _store_split(
-    io: AssetIO, made: Checked[Split], eligible: pl.Series | None, notes: list[str]
-) -> SplitArtifact:
-    split = made.value
-    put_split(io.output, split, eligible)
-    return SplitArtifact(
-        files=io.output,
-        counts=split.counts,
-        allow_repeats=split.item_filter.allow_repeats,
-        fingerprint=fingerprint(split.train, split.held_out),
-        notes=notes,
-        dropped=split.dropped,
-        checks={
-            name: Offenders.of(rows, name in made.only_warn)
-            for name, rows in made.offenders.items()
-        },
-        metadata=asdict(split.counts) | {"items": split.train.n_items},
-    )
 
 
 def titles(dataset: Dataset) -> dg.AssetsDefinition:

@@ -32,12 +32,26 @@ def keys(dataset: Dataset, *names: str) -> list[dg.AssetKey]:
 
 
 @dataclass(frozen=True)
+class FoldInputs:
+    """An asset's inputs for one fold. It is small, so it can be sent to a Dask worker."""
+
+    artifacts: Mapping[str, Artifact]
+
+    def input(self, name: str, kind: type[Kind]) -> Kind:
+        return kind.model_validate(dict(self.artifacts[name]))
+
+    def table(self, name: str, table: str) -> pl.DataFrame:
+        return self.artifacts[name].files.table(table)
+
+
+@dataclass(frozen=True)
 class AssetIO:
     """One asset's view of a run."""
 
     key: dg.AssetKey
     bench: Bench
-    run: dg.DagsterRun
+    context: dg.AssetExecutionContext
+    force: bool
 
     @cached_property
     def output(self) -> ArtifactFiles:
@@ -51,6 +65,24 @@ class AssetIO:
 
     def table(self, name: str, table: str) -> pl.DataFrame:
         return self.input(name, Artifact).files.table(table)
+
+    @cached_property
+    def folds(self) -> list[FoldInputs]:
+        """The latest first. There is one, unless the dataset is a backtest."""
+        store = self.bench.store
+        parents = {"/".join(k.path[1:]): store.load_folds(k) for k in store.parents(self.key)}
+        return [
+            FoldInputs({name: own[fold % len(own)] for name, own in parents.items()})
+            for fold in range(max(map(len, parents.values())))
+        ]
+
+    @property
+    def run(self) -> dg.DagsterRun:
+        return self.context.run
+
+    def observe(self, asset: dg.AssetKey, metadata: Mapping[str, Any]) -> None:
+        """Bring what another asset's page shows up to date."""
+        self.context.log_event(dg.AssetObservation(asset, metadata=_shown(metadata)))
 
     @property
     def trigger(self) -> str:
@@ -83,17 +115,17 @@ def _compute_function(body: Body, reuse: bool) -> Callable[..., Results]:
         key, store = context.asset_key, bench.store
         with plain_failures(key.path[0]):
             store.require(*store.parents(key))
-            artifact = found = (
-                store.find(key) if reuse and not (bench.force or config.force) else None
-            )
+            io = AssetIO(key, bench, context, bench.force or config.force)
+            artifact = found = store.find(key) if reuse and not io.force else None
             if artifact is None:
                 started = time.perf_counter()
-                artifact = body(AssetIO(key, bench, context.run))
+                artifact = body(io)
                 artifact.metadata["seconds"] = seconds = round(time.perf_counter() - started, 3)
                 store.commit(key, artifact)
                 log.info("%s (%.1f s)", key.to_user_string(), seconds, extra={"built": True})
             else:
-                claim(artifact.files.address, bench.owner)
+                for each in (artifact.files.address, *artifact.fold_addresses()):
+                    claim(each, bench.owner)
         listed = "\n".join(f"- {escape_markdown(note)}" for note in artifact.notes)
         notes = {"notes.md": listed} if listed else {}
         address = dg.MetadataValue.path(artifact.files.address)

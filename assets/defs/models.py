@@ -9,14 +9,16 @@ from assets.artifacts.retrieval import ModelArtifact, TuningArtifact, put_lists
 from assets.artifacts.storage import ArtifactFiles
 from assets.artifacts.store import SOURCES, code_version
 from assets.dataset import Dataset
-from assets.defs.io import AssetIO, key, keys, stored
+from assets.defs.folds import by_fold
+from assets.defs.io import FoldInputs, key, keys, stored
 from assets.host import describe_host
 from assets.sources.files import read_lists
 from recs_core.experiment.stages import fitting
 from recs_core.numerics.parallel import distribute
 from recs_core.progress import with_progress
-from recs_core.retrieval.generators import GENERATORS, Generator, Imported, Model
+from recs_core.retrieval.generators import GENERATORS, Custom, Generator, Imported, Model
 from recs_core.splits.splitter import Split
+from recs_core.splits.time_cut import moment_name
 
 
 def generator_identity(generator: Generator) -> list[object]:
@@ -28,7 +30,11 @@ def generator_identity(generator: Generator) -> list[object]:
 
 def model(dataset: Dataset, name: str) -> dg.AssetsDefinition:
     given = dataset.suite.generators[name]
-    sources = [given.path] if isinstance(given, Imported) else []
+    sources = [given.path_at("*")] if isinstance(given, Imported) else []
+
+    def lists_of(fold: FoldInputs) -> list[str]:
+        cut = fold.input("split", SplitArtifact).cut
+        return [given.path_at(moment_name(cut or 0))] if isinstance(given, Imported) else []
 
     @dg.asset(
         key=key(dataset, f"models/{name}"),
@@ -42,19 +48,21 @@ def model(dataset: Dataset, name: str) -> dg.AssetsDefinition:
         ),
     )
     @stored
-    def asset(io: AssetIO) -> ModelArtifact:
-        split = io.input("split", SplitArtifact).load()
-        generator = io.input(f"tuning/{name}", TuningArtifact).generator if given.tune else given
+    @by_fold(sources=lists_of, fan_out=not isinstance(given, Imported | Custom))
+    def asset(fold: FoldInputs, output: ArtifactFiles) -> ModelArtifact:
+        split = fold.input("split", SplitArtifact).load()
+        generator = fold.input(f"tuning/{name}", TuningArtifact).generator if given.tune else given
         if isinstance(generator, Imported):
-            fitted = fitting.index(name, generator, read_lists(generator.path), split)
+            fitted = fitting.index(name, generator, read_lists(*lists_of(fold)), split)
         else:
             fitted = fitting.fit(name, generator, split.train)
-        io.output.put_arrays("model", fitted.model.arrays)
+        output.put_arrays("model", fitted.model.arrays)
         size = sum(array.nbytes for array in fitted.model.arrays.values())
         return ModelArtifact(
-            files=io.output,
+            files=output,
             generator=generator,
             fit_seconds=fitted.seconds,
+            nbytes=size,
             host=describe_host(),
             own_code=generator.own_code(),
             notes=list(fitted.notes),
@@ -76,9 +84,13 @@ def rankings(dataset: Dataset, name: str) -> dg.AssetsDefinition:
         code_version=code_version(__name__, put_lists, fitting, settings=depth),
     )
     @stored
-    def asset(io: AssetIO) -> Artifact:
-        split, model = io.input("split", SplitArtifact), io.input(f"models/{name}", ModelArtifact)
-        address, blocks = io.output.address, range(len(split.load().blocks))
+    @by_fold()
+    def asset(fold: FoldInputs, output: ArtifactFiles) -> Artifact:
+        split, model = (
+            fold.input("split", SplitArtifact),
+            fold.input(f"models/{name}", ModelArtifact),
+        )
+        address, blocks = output.address, range(len(split.load().blocks))
 
         def rank(loaded: tuple[Split, Model], block: int) -> ArtifactFiles:
             (rows, fitted), part = loaded, ArtifactFiles(address)
@@ -89,8 +101,8 @@ def rankings(dataset: Dataset, name: str) -> dg.AssetsDefinition:
 
         parts = distribute(rank, lambda: (split.load(), model.load()), blocks)
         for part in with_progress(f"rankings/{name}, blocks of users", parts, len(blocks)):
-            io.output.join(part)
+            output.join(part)
         metadata = {"users": split.load().held_out.n_users, "depth": depth}
-        return Artifact(files=io.output, metadata=metadata)
+        return Artifact(files=output, metadata=metadata)
 
     return asset

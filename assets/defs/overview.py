@@ -15,20 +15,28 @@ from recs_core.evaluation.statistics import detectable
 from recs_core.splits.splitter import Split
 
 _EXAMPLE_LENGTH = 10
+_OF_ALL_FOLDS = (
+    *("held_out_rows", "repeat_rows", "unjudged_rows"),
+    *("judged_users", "cold_users", "unjudged_users"),
+)
 
 
 def overview_tables(
     dataset: Dataset,
     log: InteractionsArtifact,
-    lists: StoredLists,
+    folds: Sequence[StoredLists],
     titles: pl.DataFrame,
     results: Mapping[str, pl.DataFrame],
     notes: Sequence[str],
+    fold_luck: float | None,
 ) -> dict[str, pl.DataFrame]:
+    lists = folds[0]
     split, deltas, pairs = lists.split.load(), results["deltas"], results["pairs"]
     # Merges are what is tested; without any, it is the generators against each other.
     errors = (deltas if len(deltas) else pairs).filter(pl.col("std_error") > 0)["std_error"]
-    users, dropped = split.counts.judged_users, log.dropped | lists.split.dropped
+    counts = asdict(split.counts)
+    counts |= {name: sum(getattr(f.split.counts, name) for f in folds) for name in _OF_ALL_FOLDS}
+    users, dropped = counts["judged_users"], log.dropped | lists.split.dropped
     row = {
         "split": dataset.split_kind,
         "split_params": json.dumps(dataset.split_params),
@@ -36,7 +44,9 @@ def overview_tables(
         **dict(log.figures),
         "rows_dropped": sum(dropped.values()),
         "dropped": json.dumps(dropped),
-        **asdict(split.counts),
+        **counts,
+        "folds": len(folds),
+        "fold_luck": fold_luck,
         "items": split.train.n_items,
         "detectable_delta": detectable(float(np.median(errors)), users) if len(errors) else None,
         "advice_basis": "validation" if dataset.suite.needs_validation else "held-out",

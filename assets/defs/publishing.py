@@ -1,14 +1,15 @@
 """published → report."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import dagster as dg
 import polars as pl
 
 from assets.artifacts.base import Artifact
-from assets.artifacts.data import InteractionsArtifact
-from assets.artifacts.results import MetricsArtifact, PublishedArtifact
+from assets.artifacts.data import InteractionsArtifact, SplitArtifact
+from assets.artifacts.results import DeltasArtifact, MetricsArtifact, PublishedArtifact
 from assets.artifacts.storage import prune
 from assets.artifacts.store import ArtifactStore, code_version
 from assets.dataset import Dataset
@@ -17,10 +18,15 @@ from assets.defs.io import AssetIO, key, keys, stored_afresh
 from assets.defs.overview import overview_tables
 from assets.defs.timing import GROUP, TAGS
 from assets.sources.addresses import is_movielens
+from recs_core.errors import InputError
+from recs_core.evaluation.folds import fold_tables
+from recs_core.evaluation.pooling import numbered
+from recs_core.evaluation.tables import MetricTables
 from recs_core.retrieval.merges import dump_plan
 from warehouse import history, publications
+from warehouse.advice import read_advice
 from warehouse.folder import Folder
-from warehouse.publications import Publication
+from warehouse.publications import Fold, Publication, in_fold
 from warehouse.rebuild import is_current, rebuild
 from warehouse.report import write_report
 
@@ -43,36 +49,41 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
         description="The dataset's tables in the warehouse, swapped in whole.",
         group_name="results",
         kinds={"duckdb"},
-        code_version=code_version(__name__, overview_tables, settings=suite.notes),
+        code_version=code_version(__name__, overview_tables, fold_tables, settings=suite.notes),
     )
     @stored_afresh
     def asset(io: AssetIO) -> PublishedArtifact:
-        folder, lists = io.bench.folder, StoredLists.of(io, suite, suite.budgets)
+        folder, folds = io.bench.folder, [StoredLists.of(f, suite, suite.budgets) for f in io.folds]
         before, tables = publications.find(folder, dataset.name), _tables(io, dataset)
         log, titles = io.input("interactions", InteractionsArtifact), io.table("titles", "titles")
         notes = [note for name in with_notes for note in io.input(name, Artifact).notes]
-        tables |= overview_tables(dataset, log, lists, titles, tables, notes)
+        luck = io.input("deltas", DeltasArtifact).fold_luck
+        tables |= overview_tables(dataset, log, folds, titles, tables, notes, luck)
         earlier = _published_notes(folder, dataset) if before else []
-        publication = _publication(io, dataset, lists, before)
+        publication = _publication(io, dataset, folds, before)
         publications.commit(folder, publication, tables)
 
         fingerprints = {
             "fingerprint": log.figures.fingerprint,
-            "split_fingerprint": lists.split.fingerprint,
+            "split_fingerprint": "+".join(each.split.fingerprint for each in folds),
         }
         recall = tables["recall"].select("retriever", "budget", "recall").to_dicts()
         rows = {"history.publications": [fingerprints], "history.recall": recall}
         run = (io.run.run_id, dataset.name, io.trigger)
-        history.append(folder, history.Record(*run, publication.key, rows, publication.hit_files))
+        hit_files = [file for fold in publication.folds() for file in fold.hit_files]
+        history.append(folder, history.Record(*run, publication.key, rows, hit_files))
         rebuild(folder)
         changed = before is None or before.key != publication.key
+        advice = read_advice(folder, dataset.name)
         metadata = {
+            "advice.md": advice.markdown(),
             "recall.md": io.input("deltas", Artifact).metadata["recall.md"],
             "warehouse": str(folder.database),
             "table_rows": {name: len(table) for name, table in sorted(tables.items())},
             "artifacts_pruned": _prune(io, publication, dataset.keep_runs) if changed else 0,
         }
         warnings = [note for note in notes if note.startswith("Warning")]
+        warnings += advice.harms()
         is_new = not _wordings(warnings) <= _wordings(earlier)
         return PublishedArtifact(
             files=io.output, warnings=warnings, has_new_warning=is_new, metadata=metadata
@@ -82,7 +93,10 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
 
 
 def _published_notes(folder: Folder, dataset: Dataset) -> list[str]:
-    return publications.read_tables(folder, dataset.name)["notes"]["note"].to_list()
+    notes = publications.read_tables(folder, dataset.name)["notes"]["note"].to_list()
+    with suppress(InputError):  # the warehouse may be lost
+        notes += read_advice(folder, dataset.name).harms()
+    return notes
 
 
 def _wordings(notes: Iterable[str]) -> set[str]:
@@ -97,40 +111,68 @@ def _sources(dataset: Dataset, store: ArtifactStore) -> dict[str, list[str]]:
 
 
 def _publication(
-    io: AssetIO, dataset: Dataset, lists: StoredLists, before: Publication | None
+    io: AssetIO, dataset: Dataset, folds: Sequence[StoredLists], before: Publication | None
 ) -> Publication:
     store = io.bench.store
     version, previous = store.data_version(io.key), before.previous_artifacts if before else []
     if before and before.key != version:
         previous = list(before.artifacts.values())
+    artifacts: dict[str, str] = {}
+    for each in store.ancestors(io.key):
+        name, whole = "/".join(each.path[1:]), store.load(each, Artifact)
+        of_folds = {in_fold(name, n): at for n, at in enumerate(whole.fold_addresses(), 1)}
+        artifacts |= {f"{name}@all" if of_folds else name: whole.files.address} | of_folds
+    latest, *earlier = (
+        Fold(
+            list_files=[
+                (name, n, [lists.path(name, n, block) for block in lists.blocks])
+                for name, plan in lists.plans.items()
+                for n in plan
+            ],
+            hit_files=fold.input("metrics", MetricsArtifact).hit_files(),
+            items_file=lists.split.files.path("train-items.parquet"),
+        )
+        for fold, lists in zip(io.folds, folds, strict=True)
+    )
     return Publication(
         dataset=io.key.path[0],
         key=version,
-        artifacts={"/".join(k.path[1:]): store.address(k) for k in store.ancestors(io.key)},
+        artifacts=artifacts,
         previous_artifacts=previous,
-        list_files=[
-            (name, n, [lists.path(name, n, block) for block in lists.blocks])
-            for name, plan in lists.plans.items()
-            for n in plan
-        ],
-        hit_files=io.input("metrics", MetricsArtifact).hit_files(),
-        plans={name: dump_plan(plan) for name, plan in lists.plans.items()},
+        list_files=latest.list_files,
+        hit_files=latest.hit_files,
+        plans={name: dump_plan(plan) for name, plan in folds[0].plans.items()},
         sources=_sources(dataset, store),
         settings=dataset.digest(),
+        held_out_file=_held_out_file(dataset, store),
+        has_weights=dataset.settings.weight is not None,
+        earlier_folds=earlier,
     )
 
 
+def _held_out_file(dataset: Dataset, store: ArtifactStore) -> str:
+    return store.load(key(dataset, "metrics"), Artifact).files.path("held_out.parquet")
+
+
 def _tables(io: AssetIO, dataset: Dataset) -> dict[str, pl.DataFrame]:
-    tables: dict[str, pl.DataFrame] = io.input("metrics", MetricsArtifact).tables()._asdict()
-    for name in ("deltas", "retrievers", "findings", "shortlist"):
-        tables[name] = io.table("deltas", name)
+    def of_folds(asset: str, table: str) -> list[pl.DataFrame]:
+        return [fold.table(asset, table) for fold in io.folds]
+
+    tables = {
+        name: io.table("metrics", name) for name in MetricTables._fields if name != "held_out"
+    }
+    tables |= {name: io.table("deltas", name) for name in DeltasArtifact.TABLES}
+    splits = [fold.input("split", SplitArtifact) for fold in io.folds]
+    cuts, counts = [each.cut for each in splits], [each.counts for each in splits]
+    rule = None if dataset.settings.test else dataset.rule
+    tables |= fold_tables(rule, cuts, counts, of_folds("metrics", "recall"))
     if dataset.suite.needs_validation:
-        for name in ("selection", "choices"):
-            tables[name] = io.table("learned_merges", name)
-    tables["shortlist"] = tables["shortlist"].rename({"recall": "basis_recall"})
+        tables |= {
+            name: numbered(of_folds("learned_merges", name)) for name in ("selection", "choices")
+        }
     if tuned := [name for name, each in dataset.suite.generators.items() if each.tune]:
         tables["trials"] = pl.concat(
-            io.table(f"tuning/{name}", "trials").with_columns(generator=pl.lit(name))
+            numbered(of_folds(f"tuning/{name}", "trials")).with_columns(generator=pl.lit(name))
             for name in tuned
         )
     if dataset.repeats:
@@ -143,18 +185,22 @@ def _tables(io: AssetIO, dataset: Dataset) -> dict[str, pl.DataFrame]:
 def _prune(io: AssetIO, publication: Publication, keep_runs: int) -> int:
     """Keep the current and the previous results, and the per-user hits of recent runs."""
     recent = list(history.results(io.bench.folder, publication.dataset))[:keep_runs]
-    hits = [record.hit_files[0].rpartition("/")[0] for record in recent]
+    hits = {file.rpartition("/")[0] for record in recent for file in record.hit_files}
     keep = [*publication.artifacts.values(), *publication.previous_artifacts, *hits]
     return prune(f"{io.bench.artifacts}/{publication.dataset}", keep, io.bench.owner)
 
 
 def is_published(dataset: Dataset, store: ArtifactStore, folder: Folder) -> bool:
     """Whether the warehouse still holds what the `published` asset put there."""
-    found, metrics = publications.find(folder, dataset.name), key(dataset, "metrics")
+    found, folds = (
+        publications.find(folder, dataset.name),
+        store.load_folds(key(dataset, "metrics")),
+    )
     return bool(
         found
         and found.key == store.data_version(key(dataset, "published"))
-        and found.hit_files == store.load(metrics, MetricsArtifact).hit_files()
+        and found.hit_files == MetricsArtifact(**dict(folds[0])).hit_files()
+        and found.held_out_file == _held_out_file(dataset, store)
         and (found.sources, found.settings) == (_sources(dataset, store), dataset.digest())
         and is_current(folder)
     )

@@ -17,6 +17,7 @@ from assets.defs.io import AssetIO, key, keys, stored_afresh
 from assets.host import describe_host
 from recs_core.serving import timing
 from warehouse import history
+from warehouse.advice import read_advice
 from warehouse.folder import Folder
 from warehouse.grids import latency_grid, markdown
 from warehouse.rebuild import is_current, rebuild
@@ -43,7 +44,10 @@ def _timing_asset(
 
 
 def _models(io: AssetIO, dataset: Dataset) -> dict[str, ModelArtifact]:
-    return {name: io.input(f"models/{name}", ModelArtifact) for name in dataset.suite.generators}
+    return {
+        name: io.folds[0].input(f"models/{name}", ModelArtifact)
+        for name in dataset.suite.generators
+    }
 
 
 def _measured(
@@ -59,11 +63,11 @@ def latency(dataset: Dataset) -> dg.AssetsDefinition:
     @_timing_asset(dataset, "timing/latency", "The median and p95 time of one request.")
     @stored_afresh
     def asset(io: AssetIO) -> TimingArtifact:
-        split, load = io.input("split", SplitArtifact).load(), psutil.getloadavg()[0]
+        split, load = io.folds[0].input("split", SplitArtifact).load(), psutil.getloadavg()[0]
         models = {name: each.load() for name, each in _models(io, dataset).items()}
         host, cells = (
             describe_host(),
-            timing.latencies(split, models, load_plans(io, dataset.suite)),
+            timing.latencies(split, models, load_plans(io.folds[0], dataset.suite)),
         )
         rows = [{"retriever": name, "budget": n, **cell._asdict()} for name, n, cell in cells]
         timings = [{"host_id": host["host_id"], "load": load}]
@@ -83,8 +87,11 @@ def throughput(dataset: Dataset) -> dg.AssetsDefinition:
     @stored_afresh
     def asset(io: AssetIO) -> TimingArtifact:
         models = {name: each.load() for name, each in _models(io, dataset).items()}
-        split, depths = io.input("split", SplitArtifact), {g: suite.depth(g) for g in models}
-        rates = timing.throughput(split.load(), models, load_plans(io, suite), depths)
+        split, depths = (
+            io.folds[0].input("split", SplitArtifact),
+            {g: suite.depth(g) for g in models},
+        )
+        rates = timing.throughput(split.load(), models, load_plans(io.folds[0], suite), depths)
         rows = [
             {"retriever": name, "budget": suite.budgets[-1], "users_per_second": rate}
             for name, rate in rates.items()
@@ -131,7 +138,9 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
         run = (measured[0].run_id, dataset.name, measured[0].trigger)
         history.append(folder, history.Record(*run, results, tables))
         rebuild(folder)
-        return Artifact(files=io.output, metadata={"warehouse": str(folder.database)})
+        advice = {"advice.md": read_advice(folder, dataset.name).markdown()}
+        io.observe(key(dataset, "published"), advice)  # it now goes by these timings
+        return Artifact(files=io.output, metadata=advice | {"warehouse": str(folder.database)})
 
     return asset
 

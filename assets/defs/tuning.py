@@ -1,22 +1,28 @@
 """Everything that is tuned, learned or chosen. These assets never read the held-out rows."""
 
+from collections.abc import Iterator
+
 import dagster as dg
 
 from assets.artifacts.data import SplitArtifact
 from assets.artifacts.retrieval import LearnedMergesArtifact, TuningArtifact, put_lists
+from assets.artifacts.storage import ArtifactFiles
 from assets.artifacts.store import code_version
 from assets.dataset import Dataset
-from assets.defs.io import AssetIO, key, keys, schema_of, stored
+from assets.defs.folds import by_fold
+from assets.defs.io import FoldInputs, key, keys, schema_of, stored
 from assets.defs.models import generator_identity
-from recs_core.experiment.stages import learning
-from recs_core.experiment.stages.tuning import tune
+from recs_core.experiment.stages import learning, splitting
+from recs_core.experiment.stages.tuning import earlier_lists, tune
 from recs_core.retrieval.generators import GENERATORS
 from recs_core.retrieval.merges import MERGES
+from recs_core.splits.splitter import Split
 
 
 def tuning(dataset: Dataset, name: str) -> dg.AssetsDefinition:
     suite = dataset.suite
     generator, budget, depth = suite.generators[name], suite.budgets[-1], suite.depth(name)
+    horizons = suite.horizons if "horizon" in dataset.split_params else 1
 
     @dg.asset(
         key=key(dataset, f"tuning/{name}"),
@@ -25,23 +31,35 @@ def tuning(dataset: Dataset, name: str) -> dg.AssetsDefinition:
         group_name="tuning",
         kinds={"numba", "parquet"},
         code_version=code_version(
-            __name__, TuningArtifact, tune, settings=[generator_identity(generator), budget, depth]
+            __name__,
+            TuningArtifact,
+            tune,
+            settings=[generator_identity(generator), budget, depth, horizons],
         ),
     )
     @stored
-    def asset(io: AssetIO) -> TuningArtifact:
-        validation = io.input("validation", SplitArtifact)
-        tuned = tune(generator, validation.load, budget, depth)
-        io.output.put_table("trials", tuned.trials)
-        put_lists(
-            io.output, "lists.parquet", tuned.lists, validation.load().judged().histories, True
-        )
+    @by_fold()
+    def asset(fold: FoldInputs, output: ArtifactFiles) -> TuningArtifact:
+        tuned = tune(generator, fold.input("validation", SplitArtifact).load, budget, depth)
+        output.put_table("trials", tuned.trials)
+        for number, split in enumerate(_horizons(dataset, fold)):
+            lists = earlier_lists(tuned.generator, split, depth) if number else tuned.lists
+            histories = split.block(slice(None)).histories
+            put_lists(output, f"lists{number}.parquet", lists, histories, scores=True)
         metadata = {"trials": len(tuned.trials), "chosen": GENERATORS.dump(tuned.generator)}
         return TuningArtifact(
-            files=io.output, generator=tuned.generator, metadata=metadata | schema_of(tuned.trials)
+            files=output, generator=tuned.generator, metadata=metadata | schema_of(tuned.trials)
         )
 
     return asset
+
+
+def _horizons(dataset: Dataset, fold: FoldInputs) -> Iterator[Split]:
+    """The validation split, and any earlier ones that a backtest learns from."""
+    validation = fold.input("validation", SplitArtifact)
+    splitter = dataset.splitter(validation.eligible())
+    yield validation.load()
+    yield from splitting.earlier_splits(splitter, validation.load(), dataset.suite.horizons)
 
 
 def learned_merges(dataset: Dataset) -> dg.AssetsDefinition:
@@ -51,7 +69,7 @@ def learned_merges(dataset: Dataset) -> dg.AssetsDefinition:
     @dg.asset(
         key=key(dataset, "learned_merges"),
         deps=keys(dataset, "validation", *tunings.values()),
-        description="The members and weights of merges that learn, and Auto at each budget.",
+        description="The members and weights of merges that learn, the fallback, and Auto.",
         group_name="tuning",
         kinds={"numba", "parquet"},
         code_version=code_version(
@@ -61,13 +79,22 @@ def learned_merges(dataset: Dataset) -> dg.AssetsDefinition:
         ),
     )
     @stored
-    def asset(io: AssetIO) -> LearnedMergesArtifact:
-        lists = {name: io.input(each, TuningArtifact).lists() for name, each in tunings.items()}
-        learned = learning.learn_merges(suite, io.input("validation", SplitArtifact).load(), lists)
-        io.output.put_table("selection", learned.selection)
-        io.output.put_table("choices", learned.choices)
-        io.output.put_tables(learned.tables._asdict())
-        metadata = {"choices": learned.choices.to_dicts()} | schema_of(learned.selection)
-        return LearnedMergesArtifact(files=io.output, plans=learned.plans, metadata=metadata)
+    @by_fold(fan_out=True)
+    def asset(fold: FoldInputs, output: ArtifactFiles) -> LearnedMergesArtifact:
+        tuned = {name: fold.input(each, TuningArtifact) for name, each in tunings.items()}
+        horizons = [
+            learning.Horizon(split, {name: each.lists(number) for name, each in tuned.items()})
+            for number, split in enumerate(_horizons(dataset, fold))
+        ]
+        learned = learning.learn_merges(suite, horizons)
+        output.put_tables({"selection": learned.selection, "choices": learned.choices})
+        output.put_tables(learned.tables._asdict())
+        metadata = {"choices": learned.choices.to_dicts(), "fallback": learned.fallback}
+        return LearnedMergesArtifact(
+            files=output,
+            plans=learned.plans,
+            fallback=learned.fallback,
+            metadata=metadata | schema_of(learned.selection),
+        )
 
     return asset

@@ -50,6 +50,10 @@ def app() -> None:
 @option("--data", metavar="PATH", help="Your file, folder or glob.")
 @_name_and_roles
 @option("--split", metavar="KIND", help="cold-start, leave-one-out, time-cut or random.")
+@option("--horizon", help="Backtest: hold out this long after each cut, such as 7d.")
+@option("--folds", type=int, help="How many horizons to backtest. Default: 4.")
+@option("--until", metavar="DATE", help="Where the latest ends. Default: it moves with the log.")
+@option("--baseline", metavar="NAME", help="The retriever in production. Default: MostPopular.")
 @option("--ties", metavar="ORDER", help="The order of equal times: shuffle, item or row.")
 @option("--test", metavar="PATH", help="Your own held-out file.")
 @option("--suite", help="reference or full.")
@@ -69,7 +73,7 @@ def run(
     scheduler: str | None,
     config: Path | None,
     out: Path,
-    **settings: str | None,
+    **settings: str | int | None,
 ) -> None:
     """Compute what is stale, and print the recall table."""
     from pipelines.cli import terminal
@@ -156,7 +160,7 @@ def init(
 @app.command()
 @option("--to", type=PATH, required=True, help="The folder to write to.")
 @_one_dataset
-@option("--retriever", help="A name from the recall table.")
+@option("--retriever", help="A name from the recall table, or 'advice'.")
 @option(
     "--what",
     type=Choice(["retriever", "split", "trec", "training"]),
@@ -164,7 +168,7 @@ def init(
     help="A retriever to serve, the split, a TREC run with qrels, or a ranker's table.",
 )
 @option("--benchmarked", is_flag=True, help="Keep the fit on train rows; do not refit on all rows.")
-@option("--budget", type=int, help="For trec and training. Default: the largest.")
+@option("--budget", type=int, help="For trec and training (default: the largest), or the advice.")
 @_places
 def export(
     to: Path,
@@ -178,23 +182,47 @@ def export(
 ) -> None:
     """Export a fitted retriever, or data from the published results."""
     from assets.exports import Exporter
-    from pipelines.cli.exporting import check_freshness
+    from pipelines.cli.freshness import check_export
     from recs_core.serving.export import check_destination, save
     from warehouse.publications import require
 
     exporter = Exporter(Folder(out), require(Folder(out), dataset))
-    check_freshness(exporter, config, refits=what == "retriever" and not benchmarked)
+    check_export(Folder(out), exporter.publication, config, what == "retriever" and not benchmarked)
     if what == "split":
         written = exporter.split(to)
     elif retriever is None:
-        raise InputError(f"name one with --retriever: {', '.join(exporter.publication.plans)}.")
+        raise InputError(
+            f"name one with --retriever: advice, {', '.join(exporter.publication.plans)}."
+        )
     elif what == "retriever":
         check_destination(to)
-        save(exporter.retriever(retriever, benchmarked), to)
+        save(exporter.retriever(retriever, benchmarked, budget), to)
         written = [to]
     else:
         written = (exporter.trec if what == "trec" else exporter.training)(retriever, budget, to)
     print(*written, sep="\n")
+
+
+@app.command()
+@_one_dataset
+@option("--retriever", help="A name from the recall table. Default: the advised one.")
+@option("--budget", type=int, help="Default: every budget.")
+@_places
+def gate(
+    dataset: str | None, retriever: str | None, budget: int | None, config: Path | None, out: Path
+) -> None:
+    """Exit with 3 if a retriever is worse than the baseline, or over a cap. Prints Markdown."""
+    from pipelines.cli.freshness import require_fresh
+    from warehouse.gate import gate
+    from warehouse.publications import require
+    from warehouse.upgrade import connect_current
+
+    publication = require(Folder(out), dataset)
+    require_fresh(Folder(out), publication, config)
+    with connect_current(Folder(out)) as db:
+        outcome = gate(db, publication.dataset, retriever, budget)
+    print(outcome.markdown)
+    sys.exit(0 if outcome.passed else 3)
 
 
 @app.command()

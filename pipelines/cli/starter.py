@@ -5,14 +5,18 @@ import re
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 import tomlkit
 from jinja2 import Environment
 
 from assets.sources.files import is_remote, read_log
 from recs_core.data.cleaning import dropped_notes
 from recs_core.data.settings import LogSettings
+from recs_core.data.stray_times import usual_times
 from recs_core.errors import InputError
 from recs_core.settings import safe_name
+from recs_core.splits.horizons import propose_horizon
+from recs_core.splits.time_cut import USUAL_FOLDS
 from warehouse.folder import write_whole
 
 
@@ -51,12 +55,19 @@ def _inspect(path: str, settings: LogSettings) -> dict[str, Any]:
     return {
         "log": True,
         "has_time": "time" in rows.columns,
+        "horizon": _horizon(rows) if "time" in log.roles else None,
+        "folds": USUAL_FOLDS,
         "summary": f"{len(rows):,} usable rows, {users:,} users and {items:,} items",
         "columns": ", ".join(log.columns),
         "notes": [*dropped_notes(log.dropped), *log.notes],
         "roles": roles,
         "repeat_share": f"{1 - rows.n_unique(['user', 'item']) / len(rows):.0%}",
     }
+
+
+def _horizon(rows: pl.DataFrame) -> str | None:
+    users, times = rows["user"].to_physical().to_numpy(), rows["time"].to_numpy()
+    return propose_horizon(users, times, *usual_times(times))
 
 
 def _one_line(value: object) -> str:

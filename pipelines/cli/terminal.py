@@ -4,7 +4,6 @@ import json
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import groupby
 from typing import Any
 
 import polars as pl
@@ -12,8 +11,19 @@ from duckdb import DuckDBPyConnection
 from rich.console import Console
 from rich.text import Text
 
+from warehouse.advice import Advice
 from warehouse.database import named_query, rows
-from warehouse.grids import BEST, RECALL_LEGEND, Grid, latency_grid, recall_grid
+from warehouse.grids import (
+    BEST,
+    RECALL_LEGEND,
+    Grid,
+    fold_grid,
+    grid,
+    latency_grid,
+    number,
+    recall_grid,
+    usual_budget,
+)
 from warehouse.history import Record
 
 
@@ -47,11 +57,11 @@ def progress() -> Iterator[None]:
         log.removeHandler(handler)
 
 
-def print_grid(out: Console, title: str, grid: Grid, legend: str = "") -> None:
+def print_grid(out: Console, title: str, table: Grid, legend: str = "") -> None:
     """In a narrow terminal, the columns that do not fit follow in another table."""
-    out.print(f"\n{title}", style="bold")
+    out.print(f"\n{title}".rstrip(), style="bold")
     names, *columns = [
-        [cell.ljust(max(map(len, c))) for cell in c] for c in zip(*grid, strict=True)
+        [cell.ljust(max(map(len, c))) for cell in c] for c in zip(*table, strict=True)
     ]
     room = out.width - len(names[0]) if out.is_terminal else 10**6
     per_table = max(1, room // (2 + max(len(column[0]) for column in columns)))
@@ -82,7 +92,8 @@ def print_results(
     out.print(
         f"{about['rows_read'] - about['rows_dropped']:,} rows kept of {about['rows_read']:,}. "
         f"Split {split}: {about['train_rows']:,} train rows, {about['held_out_rows']:,} held out, "
-        f"{about['judged_users']:,} judged users, {about['items']:,} items."
+        f"{about['judged_users']:,} judged users{' over all folds' * (about['folds'] > 1)}, "
+        f"{about['items']:,} items."
     )
     notes = [*reading, *(row["note"] for row in select("notes", "position"))]
     warnings = [note for note in notes if note.startswith("Warning")]
@@ -92,6 +103,13 @@ def print_results(
 
     recall = recall_grid(named_query(db, "recall_cells", dataset))
     print_grid(out, "Candidate recall", recall, RECALL_LEGEND)
+    if cells := named_query(db, "weighted_cells", dataset):
+        shares = grid(cells, lambda cell: number(cell["value"]))
+        print_grid(out, "Weighted recall: the share of all held-out weight that is reached", shares)
+    if about["folds"] > 1:
+        cells = named_query(db, "fold_cells", dataset)
+        n = usual_budget(cell["budget"] for cell in cells)
+        print_grid(out, f"Recall at N = {n} after each fold's cut", fold_grid(cells, n))
     if timed and (cells := named_query(db, "latency_cells", dataset)):
         title = f"Latency of one request in µs, median (p95), on this {cells[0]['cpu']}"
         print_grid(out, title, latency_grid(cells))
@@ -105,16 +123,12 @@ def print_results(
     for finding in select("findings", "number"):
         if finding["topic"] in ("when_merges_gain", "best_single"):
             out.print(f"- {finding['answer']}")
-    advice = named_query(db, "advice_cells", dataset)
-    ship = "; ".join(
-        f"{name} at N = {', '.join(str(cell['budget']) for cell in cells)}"
-        for name, cells in groupby(advice, lambda cell: cell["retriever"])
-    )
-    if advice:
-        out.print(
-            f"- Ship {ship} (the {'fastest' if advice[0]['median_us'] else 'simplest'} shown to be "
-            f"within {about['margin']:.0%} of the best on {about['advice_basis']} rows)."
-        )
+    advice = Advice.read(db, dataset)
+    if advice.cells:
+        out.print("\nAdvice", style="bold")
+        out.print(advice.summary())
+        print_grid(out, "", advice.grid(), advice.method())
+    warnings += advice.warnings()
     for warning in warnings:
         out.print(f"\n{warning}", style="yellow")
 

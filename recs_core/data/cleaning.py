@@ -1,6 +1,6 @@
 """Keep the rows that can be used, and count the others by reason."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from recs_core.data.cells import AmbiguousCellError, CellError, stack
+from recs_core.data.details import detail_columns, is_segment
 from recs_core.data.filtering import filter_columns
 from recs_core.data.indexing import compact_ids
 from recs_core.data.nesting import explode, flatten, split_lists
@@ -44,7 +45,10 @@ class Log:
     """Clean rows, and the account of how they were got."""
 
     rows: pl.DataFrame
-    """user, item (Categorical), value (Float64, > 0) and, given the role, time (Int64 ns, UTC)."""
+    """user, item (Categorical), value (Float64, > 0) and, given the role, time (Int64 ns, UTC).
+
+    Any `details` follow.
+    """
     columns: list[str]
     """All that the input has, in use or not."""
     roles: dict[str, str]
@@ -93,6 +97,7 @@ def needed_columns(
 ) -> list[str]:
     """The columns that cleaning looks at."""
     needed = {*roles.values(), *filter_columns(settings.filter, columns).values()}
+    needed.update(detail_columns(settings, columns))
     return [column for column in columns if column in needed]
 
 
@@ -108,7 +113,7 @@ class Cleaner:
         time = roles.get("time", "")
         is_named = settings.time is not None or candidates("time", [time]) or time == "column 4"
         self._guessed_time = "" if is_named else time
-        self._id_types = {"user": compact_ids(), "item": compact_ids()}
+        self._id_types = defaultdict[str, pl.Categorical](compact_ids)
         self._waiting: list[pl.DataFrame] = []
         self._chunk_rows, self._rows_given, self._rows_read = CHUNK_ROWS, 0, 0
         self._samples: list[pl.DataFrame] = []
@@ -155,7 +160,8 @@ class Cleaner:
         if "time" not in self.roles and self.settings.ties == "row":  # at one row a second
             position = pl.int_range(pl.len(), dtype=pl.Int64) + self._rows_read
             rows = rows.with_columns(time=position * 10**9)
-        rows = rows.filter(kept).with_columns(pl.col(r).cast(t) for r, t in self._id_types.items())
+        texts = ["user", "item", *filter(is_segment, rows.columns)]
+        rows = rows.filter(kept).with_columns(pl.col(c).cast(self._id_types[c]) for c in texts)
         self._parts.append(rows)
         self._rows_given, self._rows_read = (
             self._rows_given + len(given),

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from recs_core.data.details import detail_names
 from recs_core.data.hashing import PairHasher
 from recs_core.data.settings import Ties
 from recs_core.numerics.arrays import Arrays, Indices, offsets
@@ -16,8 +17,10 @@ def compact_ids() -> pl.Categorical:
     return pl.Categorical(pl.Categories.random())
 
 
-def index_rows(rows: pl.DataFrame, ties: Ties) -> tuple[pl.Series, pl.Series, Arrays]:
-    """The user ids, the item ids, and the arrays of `Interactions`.
+def index_rows(
+    rows: pl.DataFrame, ties: Ties
+) -> tuple[pl.Series, pl.Series, Arrays, pl.DataFrame | None]:
+    """The user ids, the item ids, the arrays and the details of `Interactions`.
 
     A range of users is sorted at a time, since one sort of all would hold several copies of them.
     """
@@ -32,7 +35,8 @@ def index_rows(rows: pl.DataFrame, ties: Ties) -> tuple[pl.Series, pl.Series, Ar
 
     has_time = "time" in rows.columns
     lots = PairHasher(user_ids, item_ids, "ties") if ties == "shuffle" and has_time else None
-    order = ("user", "time") if ties == "row" else ("user", "time", "lot", "item", "value")
+    extra, details = detail_names(rows), []
+    order = ("user", "time") if ties == "row" else ("user", "time", "lot", "item", "value", *extra)
     kinds = {"item": np.int32, "value": np.float64} | ({"time": np.int64} if has_time else {})
     columns, end = {name: np.empty(len(rows), kind) for name, kind in kinds.items()}, 0
     for part in (rows.filter(part_of_row == number) for number in range(parts)):
@@ -42,8 +46,10 @@ def index_rows(rows: pl.DataFrame, ties: Ties) -> tuple[pl.Series, pl.Series, Ar
         part = part.sort((key for key in order if key in part), maintain_order=ties == "row")
         for name, column in columns.items():
             column[end : end + len(part)] = part[name].to_numpy()
+        details.append(part.select(extra))
         end += len(part)
-    return user_ids, item_ids, {"indptr": indptr} | {f"{n}s": c for n, c in columns.items()}
+    arrays = {"indptr": indptr} | {f"{name}s": column for name, column in columns.items()}
+    return user_ids, item_ids, arrays, pl.concat(details, rechunk=True) if extra else None
 
 
 def _index(ids: pl.Series) -> tuple[pl.Series, pl.Series, Indices]:

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from recs_core.data.indexing import index_of, index_rows
+from recs_core.data.indexing import ascending, index_of, index_rows
 from recs_core.data.settings import Ties
 from recs_core.numerics.arrays import (
     Arrays,
@@ -46,13 +46,17 @@ class Interactions:
     """Nanoseconds since the epoch."""
     binary: bool = False
     """Whether a repeated pair counts once in `matrix`."""
+    now: int | None = None
+    """The moment that is the present for every user. Without one, it is each user's last row."""
+    details: pl.DataFrame | None = None
+    """Each row's weight and segments, if the settings name any. Train rows have none."""
     _kept: dict[Hashable, Any] | None = field(default=None, repr=False)
 
     @classmethod
     def from_rows(cls, rows: pl.DataFrame, binary: bool = False, ties: Ties = "item") -> Self:
         """Index a frame of user, item, value and perhaps time. `ties` orders equal times."""
-        user_ids, item_ids, arrays = index_rows(rows, ties)
-        return cls.from_arrays(user_ids, item_ids, arrays | {"binary": np.array(binary)})
+        user_ids, item_ids, arrays, details = index_rows(rows, ties)
+        return cls.from_arrays(user_ids, item_ids, arrays | {"binary": np.array(binary)}, details)
 
     def to_rows(self) -> pl.DataFrame:
         """The rows with their original ids."""
@@ -63,18 +67,26 @@ class Interactions:
                 "value": self.values,
             }
         )
-        return rows if self.times is None else rows.with_columns(time=pl.Series(self.times))
+        rows = rows if self.times is None else rows.with_columns(time=pl.Series(self.times))
+        return rows if self.details is None else rows.hstack(self.details)
 
     def arrays(self) -> Arrays:
-        """Everything but the ids, for storing."""
+        """Everything but the ids and the details, for storing."""
         rows: Arrays = {"indptr": self.indptr, "items": self.items, "values": self.values}
-        rows["binary"] = np.array(self.binary)
-        return rows if self.times is None else rows | {"times": self.times}
+        others = {"binary": self.binary, "times": self.times, "now": self.now}
+        return rows | {name: np.asarray(each) for name, each in others.items() if each is not None}
 
     @classmethod
-    def from_arrays(cls, user_ids: pl.Series, item_ids: pl.Series, arrays: Arrays) -> Self:
+    def from_arrays(
+        cls,
+        user_ids: pl.Series,
+        item_ids: pl.Series,
+        arrays: Arrays,
+        details: pl.DataFrame | None = None,
+    ) -> Self:
         rows = (arrays["indptr"], arrays["items"], arrays["values"], arrays.get("times"))
-        return cls(user_ids, item_ids, *rows, binary=bool(arrays["binary"]))
+        now = int(arrays["now"]) if "now" in arrays else None
+        return cls(user_ids, item_ids, *rows, bool(arrays["binary"]), now, details)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -150,6 +162,12 @@ class Interactions:
         new_index = np.cumsum(used, dtype=np.int32) - np.int32(1)
         return replace(kept, item_ids=self.item_ids.filter(used), items=new_index[kept.items])
 
+    def in_own_order(self, ties: Ties) -> Self:
+        """As if these were all the rows. One id elsewhere that is no number changes the order."""
+        if all(ascending(ids).equals(ids) for ids in (self.user_ids, self.item_ids)):
+            return self
+        return self.from_rows(self.to_rows(), self.binary, ties)
+
     def only(self, rows: Mask) -> Self:
         """Only these rows, over the same users and items."""
         return self._with_rows(rows, self.count_by_user(rows), self.user_ids)
@@ -185,8 +203,13 @@ class Interactions:
     def _with_rows(
         self, rows: NDArray[Any] | slice, lengths: Int64Array, user_ids: pl.Series
     ) -> Self:
+        details = self.details
+        if details is not None:
+            is_mask = not isinstance(rows, slice) and rows.dtype == bool
+            details = details.filter(rows) if is_mask else details[rows]  # type: ignore[arg-type]
         return replace(
             self,
+            details=details,
             user_ids=user_ids,
             indptr=offsets(lengths),
             items=self.items[rows],
@@ -199,7 +222,7 @@ class Interactions:
         """The same rows for the user's own code, which must not change what others fit on."""
         times = None if self.times is None else read_only(self.times)
         rows = (read_only(self.indptr), read_only(self.items), read_only(self.values), times)
-        return _ReadOnly(self.user_ids.clone(), self.item_ids.clone(), *rows, self.binary)
+        return _ReadOnly(self.user_ids.clone(), self.item_ids.clone(), *rows, self.binary, self.now)
 
     def for_many_fits(self) -> Self:
         """The same rows, on which `reuse` keeps results from one fit for the next."""

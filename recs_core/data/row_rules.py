@@ -6,6 +6,7 @@ from collections.abc import Callable
 import polars as pl
 
 from recs_core.data.cells import CellError, as_ids, as_numbers, as_text, refuse_any
+from recs_core.data.details import read_segments, read_weights
 from recs_core.data.filtering import passes
 from recs_core.data.settings import LogSettings
 from recs_core.data.times import as_times
@@ -59,7 +60,9 @@ def read_rows(
         times = mask.parse(frame[roles["time"]], lambda cells: as_times(cells, settings))
         rows = rows.with_columns(time=times)
         mask.drop("empty time", rows["time"].is_null())
-    return rows
+    if settings.weight is not None:
+        rows = rows.with_columns(read_weights(frame, settings, mask.kept))
+    return rows.with_columns(read_segments(frame, settings))
 
 
 def _values(

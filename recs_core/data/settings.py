@@ -46,6 +46,12 @@ class LogSettings(Settings):
     filter: str | None = Field(
         default=None, description="A SQL condition that the rows to keep meet."
     )
+    weight: str | None = Field(
+        default=None, description='What a hit is worth, in SQL, such as "Quantity * UnitPrice".'
+    )
+    segments: list[str] = Field(
+        default_factory=list, description="Columns by whose values recall is broken down."
+    )
     binarize: bool = Field(default=False, description="Give every kept row the value 1.")
     min_user_rows: int = Field(default=1, ge=1, description="Fit on no user with fewer train rows.")
     min_item_rows: int = Field(default=1, ge=1, description="Fit on no item with fewer train rows.")

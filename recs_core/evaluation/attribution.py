@@ -75,29 +75,18 @@ def count_overlap(
 
 
 @kernel
-def compare_hits(found: Mask, indptr: Int64Array, judged: int) -> tuple[Float64Array, Float64Array]:
-    """From held-out rows × retrievers, two sums over users for each pair of retrievers a and b.
-
-    The squared difference of their recalls, and the recall that a has from items that b lacks.
-    """
+def sum_gained(found: Mask, indptr: Int64Array, judged: int) -> Float64Array:
+    """From held-out rows × retrievers: the summed recall that a has from items that b lacks."""
     size = found.shape[1]
-    squares, gained = np.zeros((size, size)), np.zeros((size, size))
-    both = np.empty((size, size), np.int32)
+    gained = np.zeros((size, size))
     for user in range(judged):
-        for a in range(size):
-            for b in range(size):
-                both[a, b] = 0
+        share = 1 / (indptr[user + 1] - indptr[user])
         for row in range(indptr[user], indptr[user + 1]):
             for a in range(size):
                 if found[row, a]:
                     for b in range(size):
-                        both[a, b] += found[row, b]
-        t = indptr[user + 1] - indptr[user]
-        for a in range(size):
-            for b in range(size):
-                squares[a, b] += ((both[a, a] - both[b, b]) / t) ** 2
-                gained[a, b] += (both[a, a] - both[a, b]) / t
-    return squares, gained
+                        gained[a, b] += 0.0 if found[row, b] else share
+    return gained
 
 
 @kernel

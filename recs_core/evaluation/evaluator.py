@@ -1,4 +1,4 @@
-"""Sums over a block of users. Blocks add up, so memory does not grow with the number of users."""
+"""Sums over a block of users. Blocks add up, so no list need outlive its block."""
 
 import operator
 from collections.abc import Callable, Mapping
@@ -6,18 +6,20 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
 from recs_core.evaluation.attribution import (
     attribute_slots,
-    compare_hits,
     count_overlap,
     sum_curves,
+    sum_gained,
 )
 from recs_core.evaluation.metrics import PER_USER
 from recs_core.evaluation.metrics.cell import Cell, count_exposure
-from recs_core.evaluation.segments import ITEM_SEGMENTS, Segments
+from recs_core.evaluation.outcomes import outcome_rows
+from recs_core.evaluation.segments import Segments
 from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, Mask
 from recs_core.numerics.parallel import thread_map
 from recs_core.retrieval.candidates import CandidateLists
@@ -32,8 +34,6 @@ class CellSums(NamedTuple):
 
     metrics: Float64Array
     """User segments × `PER_USER`."""
-    item_recall: Float64Array
-    """By item segment."""
     exposure: Indices
     union: Float64Array
     only: Int64Array
@@ -42,12 +42,11 @@ class CellSums(NamedTuple):
 
 class EvaluationSums(NamedTuple):
     cells: CellSums
+    outcomes: tuple[pl.DataFrame, ...]
     users: Int64Array
-    rows: Int64Array
-    """By segment, the user segments first."""
-    squares: Float64Array
+    """By user segment."""
     gained: Float64Array
-    """Budgets × retrievers × retrievers. The last "retriever" finds nothing."""
+    """Budgets × retrievers × retrievers."""
     overlap: Int64Array
     """Budgets × generators × generators."""
     curves: Float64Array
@@ -55,7 +54,7 @@ class EvaluationSums(NamedTuple):
 
     def plus(self, other: "EvaluationSums") -> "EvaluationSums":
         cells = CellSums(*map(operator.add, self.cells, other.cells))
-        return EvaluationSums(cells, *map(np.add, self[1:], other[1:]))
+        return EvaluationSums(cells, *map(operator.add, self[1:], other[1:]))
 
 
 class Evaluator:
@@ -71,8 +70,7 @@ class Evaluator:
         self.rankings, self.held_out, self.item_filter = rankings, held_out, item_filter
         self.in_segment = segments.of_users(rankings.histories.lengths)
         self.judged = int(self.in_segment[0].sum())
-        self.row_segments = segments.of_items[held_out.items]
-        self.wanted = self._by_item_segment(held_out.users(), self.row_segments)
+        self.segments = segments
 
     def evaluate(
         self, plans: Mapping[str, Plan], candidates: Callable[[str, int], CandidateLists]
@@ -97,14 +95,16 @@ class Evaluator:
 
         cells = thread_map(cells_of, plans)
         hits = [[found for _, found in row] for row in cells]
-        pairs = thread_map(self._compare, zip(*hits, strict=True))
+        found = [
+            np.column_stack([each.found() for each in at_budget])
+            for at_budget in zip(*hits, popular.values(), strict=True)
+        ]
         fields = range(len(CellSums._fields))
         sums = EvaluationSums(
             CellSums(*(np.array([[cell[f] for cell, _ in row] for row in cells]) for f in fields)),
-            users=np.concatenate([self.in_segment.sum(axis=1), (self.wanted > 0).sum(axis=0)]),
-            rows=np.concatenate([self.in_segment @ held_out.lengths, self.wanted.sum(axis=0)]),
-            squares=np.array([squares for squares, _ in pairs]),
-            gained=np.array([gained for _, gained in pairs]),
+            outcomes=(outcome_rows(rankings.histories, held_out, self.segments, found),),
+            users=self.in_segment.sum(axis=1),
+            gained=np.array(thread_map(self._gained, found)),
             overlap=np.array(thread_map(overlap, budgets)),
             curves=np.array(thread_map(self._curves, [row[-1] for row in hits])),
         )
@@ -130,26 +130,16 @@ class Evaluator:
         )
         cell = Cell(hits, popular, surprise, filler)
         values = np.array([metric(cell) for metric in PER_USER])
-        found = self._by_item_segment(hits.users, self.row_segments[hits.rows])
         sums = CellSums(
             metrics=np.array([values[:, users].sum(axis=1) for users in self.in_segment]),
-            item_recall=(found / np.maximum(self.wanted, 1)).sum(axis=0),
             exposure=exposure,
             union=np.array(union),
             only=only,
         )
         return sums, hits
 
-    def _by_item_segment(self, users: np.ndarray, segments: Int64Array) -> Int64Array:
-        """Judged users × item segments: how many of these rows each has."""
-        width = len(ITEM_SEGMENTS)
-        counts = np.bincount(users * width + segments, minlength=self.held_out.n_users * width)
-        return counts.reshape(-1, width)[: self.judged]
-
-    def _compare(self, retrievers: tuple[Hits, ...]) -> tuple[Float64Array, Float64Array]:
-        nothing: Mask = np.zeros(len(self.held_out), bool)
-        found = np.column_stack([*(hits.found() for hits in retrievers), nothing])
-        return compare_hits(np.ascontiguousarray(found), self.held_out.indptr, self.judged)
+    def _gained(self, found: Mask) -> Float64Array:
+        return sum_gained(found, self.held_out.indptr, self.judged)[:-1, :-1]
 
     def _curves(self, hits: Hits) -> Float64Array:
         return sum_curves(hits.users, hits.ranks, hits.t, hits.budget, self.judged)

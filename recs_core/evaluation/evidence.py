@@ -1,10 +1,12 @@
-"""Whether a split can carry advice at all. Each function gives the reasons against, by budget."""
+"""Whether a split can carry advice at all. Each function gives the reasons against, by budget.
 
-from collections.abc import Sequence
+In a backtest, `tables` are pooled, and the latest fold's `split` stands for the catalogue.
+"""
 
 import numpy as np
 import polars as pl
 
+from recs_core.evaluation.segments import JUDGED
 from recs_core.evaluation.statistics import ALPHA, t_quantile
 from recs_core.evaluation.tables import MetricTables
 from recs_core.numerics.arrays import Float64Array
@@ -15,9 +17,9 @@ MIN_USERS = 30
 """With fewer, a t test on recalls, which are mostly 0 or 1, cannot be trusted."""
 
 
-def unusable(split: Split, budgets: Sequence[int], rows: str) -> dict[int, str]:
-    """What rules out advice before any recall is known. `rows` names the held-out side."""
-    users = split.counts.judged_users
+def unusable(split: Split, tables: MetricTables, rows: str) -> dict[int, str]:
+    """What rules out advice whatever the recall is. `rows` names the held-out side."""
+    users, budgets = _users(tables), tables.outcomes().budgets
     if not reachable(split).any():
         reason = (
             f"no {rows} item is both in the train rows and eligible, so every recall is 0. Check "
@@ -41,8 +43,7 @@ def unusable(split: Split, budgets: Sequence[int], rows: str) -> dict[int, str]:
 
 def at_chance(split: Split, tables: MetricTables, rows: str) -> dict[int, str]:
     """The budgets at which no retriever clearly beats a list drawn at random."""
-    users = split.counts.judged_users
-    held = split.held_out.span(slice(0, users))
+    users, held = _users(tables), split.held_out.span(slice(0, split.counts.judged_users))
     reach, choices = np.bincount(held.users(), reachable(split)) / held.lengths, _choices(split)
     # Every cell has a chance to look good, so each is tested at its share of the level.
     widen = t_quantile(1 - ALPHA / len(tables.recall), users) / t_quantile(1 - ALPHA / 2, users)
@@ -56,6 +57,10 @@ def at_chance(split: Split, tables: MetricTables, rows: str) -> dict[int, str]:
         for n, assured in tables.recall.group_by("budget").agg(low.max()).iter_rows()
         if (assured or 0) <= np.mean(reach * np.minimum(1, n / np.maximum(choices, 1)))
     }
+
+
+def _users(tables: MetricTables) -> int:
+    return tables.outcomes().segment(JUDGED).units.n_users
 
 
 def _choices(split: Split) -> Float64Array:

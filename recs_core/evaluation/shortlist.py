@@ -1,57 +1,45 @@
-"""Which retrievers are shown to be as good as the best, at each budget."""
+"""Which retrievers are shown to be as good as which, for everyone, at each budget."""
 
+import numpy as np
 import polars as pl
-from pydantic import Field
 
+from recs_core.evaluation.decision import Decision
+from recs_core.evaluation.segments import EVERYONE
+from recs_core.evaluation.shipping import Shipping
 from recs_core.evaluation.statistics import ALPHA, t_quantile
 from recs_core.evaluation.tables import MetricTables
-from recs_core.settings import Settings
-
-_CELL = ["retriever", "budget"]
 
 
-class Decision(Settings):
-    """How the advice on what to ship is reached."""
+def shortlist(tables: MetricTables, shipping: Shipping, decision: Decision) -> pl.DataFrame:
+    """A one-sided 95% test that a retriever trails another by less than the margin.
 
-    margin: float = Field(default=0.02, ge=0, lt=1)
-    """The share of the best recall that may be given up for a cheaper retriever."""
-    min_coverage: float = Field(default=0, ge=0, le=1)
-    target_recall: float = Field(default=0.5, gt=0, le=1)
-
-
-def shortlist(tables: MetricTables, decision: Decision) -> pl.DataFrame:
-    """A one-sided 95% test that a retriever trails the best by less than the margin."""
-    users = tables.segments["users"][0]
-    coverage = tables.metrics.filter(metric="coverage").select(*_CELL, coverage="value")
-    members = tables.attribution.group_by(_CELL).len("members")
-    cells = (
-        tables.recall.select(*_CELL, "recall")
-        .join(coverage, on=_CELL, maintain_order="left")
-        .join(members, on=_CELL, how="left", maintain_order="left")
-        .with_columns(
-            pl.col("members").fill_null(1), covers=pl.col("coverage") >= decision.min_coverage
-        )
-    )
-    best = (
-        cells.sort("covers", "recall", descending=True, maintain_order=True)
-        .unique("budget", keep="first")
-        .select("budget", other="retriever", best_recall="recall")
-    )
-    # When few users differ, the spread seen says little: any share up to 3/n of all users might
-    # have differed unseen (the rule of three). So the bound is never tighter than that.
-    doubt = pl.max_horizontal(
-        pl.col("std_error") * t_quantile(1 - ALPHA, max(users, 2)), pl.lit(3 / users)
-    )
-    is_best = pl.col("retriever") == pl.col("other")
-    within = pl.col("gap_low") >= -decision.margin * pl.col("best_recall")
-    return (
-        cells.join(best, on="budget", maintain_order="left")
-        .join(tables.pairs, on=[*_CELL, "other"], maintain_order="left")
-        .with_columns(gap_low=pl.when(is_best).then(0.0).otherwise(pl.col("delta") - doubt))
-        .select(
-            *(*_CELL, "recall", "coverage", "members", "gap_low"),
-            best="other",
-            gap="delta",
-            shortlisted=within & pl.col("covers"),
-        )
-    )
+    The best within the caps is not known before timing, so each is tested against every other.
+    """
+    everyone = (outcomes := tables.outcomes()).segment(EVERYONE)
+    names, units, parts = np.array(outcomes.retrievers), everyone.units, []
+    coverages = tables.metrics.filter(metric="coverage")
+    for n in outcomes.budgets:
+        recalls = shipping.recalls(everyone, n)[: len(names)]
+        recall, coverage = units.mean(recalls), coverages.filter(budget=n)["value"].to_numpy()
+        errors = np.array([units.estimate(own - recalls).error for own in recalls])
+        # When few users differ, the spread seen says little: any share up to 3/n of all users might
+        # have differed unseen (the rule of three). So the bound is never tighter than that.
+        doubt = np.fmax(errors * t_quantile(1 - ALPHA, max(units.n_users, 2)), 3 / len(units.users))
+        np.fill_diagonal(doubt, 0)
+        lows, allowed = recall[:, None] - recall - doubt, coverage >= decision.min_coverage
+        as_good, best = lows >= -decision.margin * recall, int(np.argmax(recall + 2 * allowed))
+        columns = {
+            "retriever": names,
+            "budget": n,
+            "basis_recall": recall,
+            "coverage": coverage,
+            "members": [len(shipping.plans[name][n].members) for name in names],
+            "best": str(names[best]),
+            "gap": recall - recall[best],
+            "gap_low": lows[:, best],
+            "shortlisted": as_good[:, best] & allowed,
+            "allowed": allowed,
+            "as_good_as": [names[row].tolist() for row in as_good],
+        }
+        parts.append(pl.DataFrame(columns))
+    return pl.concat(parts)

@@ -1,6 +1,7 @@
 """Paired t tests on per-user recall, and verdicts that allow for how many were run."""
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
@@ -9,13 +10,25 @@ from recs_core.numerics.arrays import Float64Array
 ALPHA = 0.05
 
 
-def standard_error(mean: Float64Array, sum_of_squares: Float64Array, users: int) -> Float64Array:
-    """Of a mean over users. It is NaN for one user, and so is all that follows from it."""
+def clustered_error(
+    mean: Float64Array,
+    squares: Float64Array,
+    products: Float64Array,
+    size_squares: float,
+    size: float,
+    users: int,
+) -> Float64Array:
+    """The standard error of a mean to which each user adds a total, and a count of values.
+
+    It takes the sums over users of total², total · count, count² and count. It is NaN for one
+    user, and so is all that follows from it.
+    """
     if users < 2:
         return np.full(np.shape(mean), np.nan)
-    spread = sum_of_squares - users * mean**2
+    spread = squares - 2 * mean * products + mean**2 * size_squares
     # Equal values leave a rounding error here, which would pass for a very precise estimate.
-    return np.sqrt(np.where(spread > 1e-10 * sum_of_squares, spread, 0) / (users - 1) / users)
+    spread = np.where(spread > 1e-10 * squares, spread, 0)
+    return np.asarray(np.sqrt(spread * users / (users - 1)) / size)
 
 
 def t_quantile(probability: float, users: int) -> float:
@@ -44,7 +57,14 @@ def holm(p: Float64Array) -> Float64Array:
     return corrected
 
 
-def verdicts(delta: Float64Array, p_holm: Float64Array, rivals: ArrayLike) -> list[str]:
+def holm_once_each(p: Float64Array, comparisons: pl.DataFrame) -> Float64Array:
+    """`holm`, where equal rows of `comparisons`, as for Auto and its choice, are one test."""
+    alike = comparisons.select(pl.struct(pl.all()).rank("dense")).to_series()
+    _, first, twin = np.unique(alike, return_index=True, return_inverse=True)
+    return holm(p[first])[twin]
+
+
+def verdicts(delta: Float64Array, p_holm: Float64Array, rivals: ArrayLike = 1) -> list[str]:
     """`pays`, `loses` or `unclear`, against the best of so many `rivals`.
 
     The best of several equal rivals is best by luck, which gives a merge that many chances to

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import starmap
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -12,17 +13,31 @@ from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
 from recs_core.data.settings import LogSettings
 from recs_core.errors import unknown
+from recs_core.evaluation.decision import Decision
 from recs_core.evaluation.evaluator import EvaluationSums
+from recs_core.evaluation.folds import fold_tables
+from recs_core.evaluation.pooling import pool
 from recs_core.evaluation.segments import Segments
-from recs_core.evaluation.shortlist import Decision
+from recs_core.evaluation.shipping import Shipping
+from recs_core.evaluation.tables import MetricTables
 from recs_core.experiment.stages import advising, evaluating, fitting, learning, splitting, tuning
 from recs_core.experiment.suite import Suite, SuiteSettings
+from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators import Generator, Model
 from recs_core.retrieval.merges import Plan
 from recs_core.retrieval.rankings import Rankings
 from recs_core.serving.retriever import Retriever
-from recs_core.splits import SPLITS, default_kind
+from recs_core.splits import (
+    BACKTEST_KEYS,
+    SPLITS,
+    SplitRule,
+    check_times,
+    default_kind,
+    with_backtest,
+)
 from recs_core.splits.splitter import Split, Splitter
+
+_DECISION_KEYS = ("baseline", "margin")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,16 +48,30 @@ class Results:
     deltas: pl.DataFrame
     metrics: pl.DataFrame
     notes: tuple[str, ...]
+    versus_baseline: pl.DataFrame
+    folds: pl.DataFrame
+    fold_recall: pl.DataFrame
     _split: Split = field(repr=False)
     _models: Mapping[str, Model] = field(repr=False)
     _plans: Mapping[str, Plan] = field(repr=False)
 
     def retriever(self, name: str) -> Retriever:
-        """One of the benchmarked retrievers, as it was fitted on the train rows."""
+        """One of the benchmarked retrievers, as it was fitted on the latest fold's train rows."""
         if name not in self._plans:
             raise unknown("retriever", name, self._plans)
         split = self._split
         return Retriever(name, self._plans[name], self._models, split.train, split.item_filter)
+
+
+class Fold(NamedTuple):
+    """What the stages make of one split."""
+
+    split: Split
+    fits: dict[str, fitting.Fitted]
+    plans: dict[str, Plan]
+    tables: MetricTables
+    validation: advising.Evaluated | None
+    fallback: str | None
 
 
 def benchmark(
@@ -54,59 +83,97 @@ def benchmark(
 ) -> Results:
     """Benchmark a Polars or pandas frame of interactions.
 
-    `settings` are keys of benchmark.toml: `suite`, `budgets`, `generators` and `merges`, and a
-    dataset's column and cleaning keys, such as `user`, `item`, `value` and `time`.
+    `settings` are keys of benchmark.toml: `suite`, `budgets`, `generators` and `merges`; a
+    backtest's `horizon`, `folds` and `until`; `baseline` and `margin`; and a dataset's column and
+    cleaning keys, such as `user`, `item`, `value` and `time`.
     """
-    for key in settings.keys() - {*SuiteSettings.model_fields, *LogSettings.model_fields}:
-        raise unknown("key", key, [*SuiteSettings.model_fields, *LogSettings.model_fields])
-    of_suite = {key: settings.pop(key) for key in SuiteSettings.model_fields if key in settings}
-    suite, log_settings = Suite.of(SuiteSettings.parse(of_suite)), LogSettings.parse(settings)
+    groups = [SuiteSettings.model_fields, LogSettings.model_fields, BACKTEST_KEYS, _DECISION_KEYS]
+    for key in settings.keys() - (known := [key for keys in groups for key in keys]):
+        raise unknown("key", key, known)
+    of_suite, of_log, backtest, of_decision = (
+        {key: settings[key] for key in keys if key in settings} for keys in groups
+    )
+    suite, log_settings = Suite.of(SuiteSettings.parse(of_suite)), LogSettings.parse(of_log)
     log = clean(frame, log_settings)
-    ties = log_settings.ties or "shuffle"
+    ties, has_column = log_settings.ties or "shuffle", "time" in log.roles
     rows = Interactions.from_rows(log.rows, log_settings.binarize, ties)
-    rule = SPLITS.parse(split or {}, default_kind("time" in log.roles, ties), "split")
+    split = with_backtest(split, **backtest) if backtest else split
+    rule = SPLITS.parse(split or {}, default_kind(has_column, ties), "split")
+    check_times(rule, has_column)
     minimums = log_settings.model_dump(include={"min_user_rows", "min_item_rows"})
     splitter = Splitter(rule, allow_repeats, ties=ties, **minimums)
     suite = suite.for_data(rows.times is not None, allow_repeats)
-    made = splitting.split(splitter, rows)
+    suite.check_baseline((decision := Decision.parse(of_decision)).baseline)
+    splits = list(splitting.split(splitter, rows))
     notes = (f"Columns: {log.describe_roles()}.", *dropped_notes(log.dropped), *log.notes)
-    notes += (*describe_rows(log, rows), *splitting.notes(splitter, made, "time" in log.roles))
-    return run(suite, splitter, made.require(), notes)
+    notes += (*describe_rows(log, rows), *splitting.notes(splitter, splits[0], has_column))
+    folds = [run(suite, splitter, each.require()) for each in splits]
+    return _results(suite, rule, folds, decision, notes)
 
 
-def run(suite: Suite, splitter: Splitter, split: Split, notes: tuple[str, ...] = ()) -> Results:
-    """Every stage after the split."""
+def run(suite: Suite, splitter: Splitter, split: Split) -> Fold:
+    """Every stage from a split to its metrics."""
     generators, learned, validated = dict(suite.generators), {}, None
+    fallback = next(iter(suite.fallbacks), None)
     if suite.needs_validation:
-        validation, lists = splitting.validation_split(splitter, split).require(), {}
+        validation = splitting.validation_split(splitter, split).require()
+        earlier = splitting.earlier_splits(splitter, validation, suite.horizons)
+        horizons = {each: dict[str, CandidateLists]() for each in [validation, *earlier]}
         for name in suite.validated:
-            budgets = (suite.budgets[-1], suite.depth(name))
-            tuned = tuning.tune(generators[name], lambda: validation, *budgets)
-            generators[name], lists[name] = tuned.generator, tuned.lists
-        merges = learning.learn_merges(suite, validation, lists)
-        learned, validated = merges.plans, advising.Evaluated(validation, merges.tables)
+            largest, depth = suite.budgets[-1], suite.depth(name)
+            tuned = tuning.tune(generators[name], lambda: validation, largest, depth)
+            generators[name], horizons[validation][name] = tuned.generator, tuned.lists
+            for each in list(horizons)[1:]:
+                horizons[each][name] = tuning.earlier_lists(tuned.generator, each, depth)
+        merges = learning.learn_merges(suite, list(starmap(learning.Horizon, horizons.items())))
+        learned, fallback = merges.plans, merges.fallback
+        validated = advising.Evaluated(validation, merges.tables)
     fits = {name: fitting.fit(name, each, split.train) for name, each in generators.items()}
-    models = {name: fit.model for name, fit in fits.items()}
     plans, segments = suite.plans(learned), Segments.of(split)
 
     def evaluate(users: slice) -> EvaluationSums:
         histories, held_out = split.block(users)
-        lists = {g: fitting.rank(models[g], split, histories, suite.depth(g)) for g in models}
+        lists = {g: fitting.rank(fits[g].model, split, histories, suite.depth(g)) for g in fits}
         rankings = Rankings.of(lists, split.train, histories)
         return evaluating.evaluate(plans, rankings, held_out, split.item_filter, segments)[0]
 
-    tables = evaluating.summarize(map(evaluate, split.blocks), plans, list(models), segments)
-    deltas = evaluating.compare(suite, generators, plans, tables).deltas
-    notes += (*(note for fit in fits.values() for note in fit.notes), *suite.notes)
-    notes += (*advising.advise(advising.Evaluated(split, tables), validated, Decision()).warnings,)
-    return Results(tables.recall, deltas, tables.metrics, notes, split, models, plans)
+    tables = evaluating.summarize(map(evaluate, split.blocks), plans, list(fits), segments)
+    return Fold(split, fits, plans, tables, validated, fallback)
 
 
-def repeat(suite: Suite, splitter: Splitter, rows: Interactions, number: int) -> Results:
-    """The benchmark under another seed and order of equal times, with its own tuning."""
+def _results(
+    suite: Suite, rule: SplitRule, folds: list[Fold], decision: Decision, notes: tuple[str, ...]
+) -> Results:
+    (split, fits, plans, _, validation, _), tables = folds[0], pool([f.tables for f in folds])
+    generators = {name: fit.model.generator for name, fit in fits.items()}
+    comparison = evaluating.compare(suite, generators, plans, tables)
+    if validation:
+        validation = validation._replace(
+            tables=pool([f.validation.tables for f in folds if f.validation])
+        )
+    shipping = Shipping(plans, generators, [fold.fallback for fold in folds])
+    held_out = advising.Evaluated(split, tables)
+    advice = advising.advise(held_out, validation, shipping, comparison.luck, decision)
+    by_fold = ((f.split.train.now, f.split.counts, f.tables.recall) for f in folds)
+    return Results(
+        tables.recall,
+        comparison.deltas,
+        tables.metrics,
+        (*notes, *(n for fit in fits.values() for n in fit.notes), *suite.notes, *advice.warnings),
+        advice.versus_baseline,
+        **fold_tables(rule, *zip(*by_fold, strict=True)),
+        _split=split,
+        _models={name: fit.model for name, fit in fits.items()},
+        _plans=plans,
+    )
+
+
+def repeat(suite: Suite, splitter: Splitter, rows: Interactions, number: int) -> pl.DataFrame:
+    """Recall under another seed and order of equal times, with its own tuning."""
     splitter = splitter.reseeded(number)
     rows = rows if splitter.ties == "row" else rows.shuffle_ties(splitter.rule.seed)
-    return run(suite, splitter, splitting.split(splitter, rows).require())
+    splits = splitting.split(splitter, rows)
+    return pool([run(suite, splitter, each.require()).tables for each in splits]).recall
 
 
 def refit(

@@ -12,6 +12,8 @@ from pydantic import Field
 from recs_core.errors import InputError, unknown
 from recs_core.retrieval.generators import GENERATORS, Generator, Imported
 from recs_core.retrieval.merges import MERGES, Auto, Merge, Plan, Single
+from recs_core.retrieval.merges.base import POPULAR
+from recs_core.retrieval.merges.learned import Learned
 from recs_core.settings import Name, Settings, require_distinct
 
 MAX_BUDGET = 10_000
@@ -141,6 +143,23 @@ class Suite:
         tunes = any(generator.tune for generator in self.generators.values())
         return tunes or any(merge.learns for merge in self.merges.values())
 
+    @property
+    def fallbacks(self) -> list[str]:
+        """The generators that could serve cold users for others; `MostPopular` first."""
+        names = (name for name in self.validated if not self.generators[name].personal)
+        return sorted(names, key=POPULAR.__ne__)
+
+    @property
+    def horizons(self) -> int:
+        """How many of a backtest's past horizons are learned from."""
+        learned = (m for m in self.merges.values() if isinstance(m, Learned) and m.learns)
+        return max((merge.horizons for merge in learned), default=1)
+
+    def check_baseline(self, name: str) -> None:
+        """`MostPopular` is always measured, and so need not be in the suite."""
+        if name != POPULAR and name not in (retrievers := [*self.generators, *self.merges]):
+            raise InputError(" ".join([str(unknown("baseline", name, retrievers)), *self.notes]))
+
     def members(self, merge: Merge) -> tuple[str, ...]:
         """The generators that a merge may use."""
         return merge.members or tuple(self.validated)
@@ -152,6 +171,7 @@ class Suite:
             merge
             for merge in self.merges.values()
             if generator in (*self.members(merge), merge.fallback)
+            or (merge.learns and generator in self.fallbacks)
         ]
         if any(isinstance(merge, Auto) for merge in merges):
             merges = list(self.merges.values())

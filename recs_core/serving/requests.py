@@ -1,6 +1,7 @@
 """The arguments of a request, checked and turned into arrays."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -69,7 +70,19 @@ def one_history(
         values = _values(history) if known is None else _values(history)[known]
     if moments is not None and known is not None:
         moments = moments[known]
-    return Interactions(user_ids, train.item_ids, indptr, indices, values, moments, train.binary)
+    now = train.now
+    if now is not None and moments is not None:
+        now = int(moments.max(initial=now))
+    rows = (indptr, indices, values, moments)
+    return Interactions(user_ids, train.item_ids, *rows, train.binary, now)
+
+
+def at_time(histories: Interactions, user: int, now: object) -> Interactions:
+    """One user's rows as of `now`, unless the retriever learned to go by each user's last row."""
+    if _numbers([now], -_LAST_SECOND, _LAST_SECOND) is None:
+        raise InputError(f"`now` must be a Unix time in seconds, not {now!r}.")
+    own = histories.span(slice(user, user + 1))
+    return own if own.now is None else replace(own, now=int(_nanoseconds([now], 1)[0]))
 
 
 @lru_cache(maxsize=512)

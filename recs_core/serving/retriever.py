@@ -16,7 +16,15 @@ from recs_core.retrieval.merges import Merge, Plan, Single
 from recs_core.retrieval.rankings import Rankings
 from recs_core.retrieval.scoring import Scorer
 from recs_core.retrieval.top_k import top_k_of_row
-from recs_core.serving.requests import History, Id, id_indices, listed, one_history, whole_number
+from recs_core.serving.requests import (
+    History,
+    Id,
+    at_time,
+    id_indices,
+    listed,
+    one_history,
+    whole_number,
+)
 
 _ANYONE = pl.Series([""])
 
@@ -83,12 +91,14 @@ class Retriever:
         history: History | None = None,
         times: Iterable[float] | None = None,
         eligible: Iterable[Id] | None = None,
+        now: float | None = None,
     ) -> Candidates:
         """Up to `n` candidates for one user.
 
         `history` replaces what is known of the user: item ids, oldest first, or a mapping from
         them to values. Unknown items are ignored. `times` gives each one's Unix time in seconds,
-        which a learned merge can use. `eligible` limits the items of this request.
+        which a learned merge can use. `eligible` limits the items of this request. `now` is the
+        request's Unix time; without it, the present is where the rows end.
         """
         n = n if type(n) is int and n > 0 else whole_number(n)
         budget, histories, ids = bisect_left(self._thresholds, n), self._train, self._items.ids
@@ -99,6 +109,8 @@ class Retriever:
             rows = [] if history is None else history
             user, histories = 0, one_history(rows, times, self._items, histories, name)
             route = route if len(histories.items) else self._cold_routes[budget]
+        if now is not None:
+            user, histories = 0, at_time(histories, user, now)
         if eligible is not None:
             return self._merged(route, histories, user, n, self._choices(eligible, histories, user))
         if route.alone is None:

@@ -1,6 +1,10 @@
 """The kinds of split."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from recs_core.data.settings import Ties
+from recs_core.errors import InputError
 from recs_core.settings import Registry
 from recs_core.splits.base import SplitRule
 from recs_core.splits.cold_start import ColdStart
@@ -9,6 +13,7 @@ from recs_core.splits.random import Random
 from recs_core.splits.time_cut import TimeCut
 
 SPLITS = Registry[SplitRule]("split", "kind", [ColdStart, LeaveOneOut, TimeCut, Random])
+BACKTEST_KEYS = ("horizon", "folds", "until")
 
 
 def default_kind(has_time_column: bool, ties: Ties) -> str:
@@ -18,4 +23,29 @@ def default_kind(has_time_column: bool, ties: Ties) -> str:
     return LeaveOneOut.KIND if ties == "row" else Random.KIND
 
 
-__all__ = ["SPLITS", "Random", "SplitRule", "TimeCut", "default_kind"]
+def check_times(rule: SplitRule, has_time_column: bool) -> None:
+    """Positions in a file may stand in for times, but not for lengths of time."""
+    if getattr(rule, "horizon", None) and not has_time_column:
+        raise InputError(
+            "a `horizon` needs a time column, and the data has none. Name one with --time."
+        )
+
+
+def with_backtest(split: str | Mapping[str, Any] | None, **keys: Any) -> dict[str, Any]:
+    """A split's settings with these `BACKTEST_KEYS`. They replace another kind, or a `date`."""
+    table = {"kind": split} if isinstance(split, str) else dict(split or {})
+    if table.get("kind", TimeCut.KIND) != TimeCut.KIND:
+        table = {}
+    return {k: v for k, v in table.items() if k != "date"} | {"kind": TimeCut.KIND} | keys
+
+
+__all__ = [
+    "BACKTEST_KEYS",
+    "SPLITS",
+    "Random",
+    "SplitRule",
+    "TimeCut",
+    "check_times",
+    "default_kind",
+    "with_backtest",
+]

@@ -5,8 +5,11 @@ import polars as pl
 
 from recs_core.data.cleaning import dropped_notes
 from recs_core.data.settings import Ties
+from recs_core.data.stray_times import usual_times
 from recs_core.numerics.arrays import Mask
+from recs_core.splits.horizons import nanoseconds, propose_horizon
 from recs_core.splits.splitter import Split
+from recs_core.splits.time_cut import USUAL_FOLDS
 
 _LOW_REACH = 0.5
 
@@ -34,6 +37,23 @@ def describe_split(split: Split, ties: Ties, has_time_column: bool) -> list[str]
         "which can flatter recall. The time-cut split has none.",
     ]
     return [str(note) for note in notes if note]
+
+
+def suggest_backtest(split: Split) -> list[str]:
+    """For a single cut, if what it holds out is much longer than a model is likely to serve."""
+    cut, held, times = split.train.now, split.held_out, split.train.times
+    if cut is None or held.times is None or times is None:
+        return []
+    last = usual_times(held.times)[1]
+    horizon = propose_horizon(
+        held.users(), held.times, usual_times(times[:: len(times) // 10**6 + 1])[0], last
+    )
+    if not horizon or last - cut < 2 * nanoseconds(horizon):
+        return []
+    return [
+        f"This one cut holds out {(last - cut) / nanoseconds('1d'):.3g} days. If you retrain more "
+        f"often, a backtest is nearer to how you ship: --horizon {horizon} --folds {USUAL_FOLDS}."
+    ]
 
 
 def reachable(split: Split) -> Mask:

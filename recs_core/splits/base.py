@@ -23,6 +23,15 @@ class SplitRule(Component):
     def divide(self, data: Interactions) -> tuple[Mask, Mask]:
         """The train rows and the held-out rows. A row may be in neither."""
 
+    @property
+    def is_backtest(self) -> bool:
+        """Whether it stands for several folds, each with a rule of its own."""
+        return False
+
+    def cut(self, data: Interactions) -> int | None:
+        """The moment that parts train from held-out, if that is the same for every user."""
+        return None
+
     def cap_history(self, data: Interactions) -> Interactions:
         """The rows that would be train if none were held out."""
         return data

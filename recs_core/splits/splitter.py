@@ -9,19 +9,19 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from recs_core.data.details import WEIGHT
 from recs_core.data.indexing import index_of
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
 from recs_core.data.settings import Ties
+from recs_core.data.stray_times import usual_times
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, Mask, count
 from recs_core.numerics.kernels import kernel
 from recs_core.numerics.parallel import SPAN_ROWS, spans
-from recs_core.splits import SPLITS, SplitRule
+from recs_core.splits import SPLITS, SplitRule, TimeCut
 
 BLOCK_USERS = 4096
-VALIDATION_USERS = 10_000
-"""Merges are learned with all their users' lists in memory, and gain little from more users."""
 
 
 class Block(NamedTuple):
@@ -60,6 +60,8 @@ class Split:
     counts: SplitCounts
     dropped: dict[str, int] = field(default_factory=dict)
     """Train rows under `min_user_rows` or `min_item_rows`, by reason."""
+    cold_weight: float = 1
+    """How many judged users one cold user counts for, where the two are sampled at other rates."""
 
     @cached_property
     def blocks(self) -> list[slice]:
@@ -101,12 +103,8 @@ class Splitter:
                 "Name one with --time, or use --ties row if the rows are in order of time, or "
                 "--split random."
             )
-        train, held_out = self.rule.divide(data)
-        if train.any() and held_out.any():
-            capped = len(data) - int(train.sum() + held_out.sum())
-            split = self._assemble(data.where(train), data.where(held_out), capped)
-            if split.counts.judged_users:
-                return split
+        if split := self.try_split(data):
+            return split
         others = ", ".join(kind for kind in SPLITS.kinds if kind != self.rule.KIND)
         raise InputError(
             f"the {self.rule.KIND} split leaves no user to judge. It needs {self.rule.NEEDS}, and "
@@ -115,8 +113,20 @@ class Splitter:
             + (" If the time is not that of the event, pass --time none." * self.rule.BY_TIME)
         )
 
+    def try_split(self, data: Interactions) -> Split | None:
+        """None if it would judge no one."""
+        is_train, is_held = self.rule.divide(data)
+        if not (is_train.any() and is_held.any()):
+            return None
+        train, held = replace(data, details=None).where(is_train), data.where(is_held)
+        capped = len(data) - len(train) - len(held)
+        if getattr(self.rule, "horizon", None):  # later rows must leave no trace in a fold
+            train, held, capped = train.in_own_order(self.ties), held.in_own_order(self.ties), 0
+        split = self._assemble(replace(train, now=self.rule.cut(data)), held, capped)
+        return split if split.counts.judged_users else None
+
     def given(self, train: Interactions, held_out: Interactions) -> Split:
-        split = self._assemble(train, held_out, 0)
+        split = self._assemble(self._as_of_its_end(train), held_out, 0)
         if not split.counts.judged_users:
             raise InputError(
                 "no user has both train rows and a held-out item that is new to them. Check that "
@@ -124,22 +134,13 @@ class Splitter:
             )
         return split
 
-    def validation(self, outer: Split) -> Split:
-        """Split the train rows of `outer` by the same rule. Its held-out rows play no part."""
-        later = outer.counts.held_out_rows + outer.counts.repeat_rows
-        inner = replace(
-            self,
-            rule=self.rule.for_validation(later / (later + len(outer.train))),
-            sample_users=min(self.sample_users or VALIDATION_USERS, VALIDATION_USERS),
-        )
-        try:
-            return inner.split(outer.train)
-        except InputError as error:
-            raise InputError(f"the train rows are too few to tune on: {error}") from None
-
     def for_serving(self, data: Interactions) -> Interactions:
         """All rows, prepared as train rows are, for fitting a retriever that will be served."""
-        return self._without_rare(self.rule.cap_history(data))[0]
+        return self._without_rare(self.rule.cap_history(self._as_of_its_end(data)))[0]
+
+    def _as_of_its_end(self, data: Interactions) -> Interactions:
+        times = data.times if isinstance(self.rule, TimeCut) else None
+        return replace(data, details=None, now=None if times is None else usual_times(times)[1])
 
     def reseeded(self, offset: int) -> Self:
         return replace(self, rule=self.rule.model_copy(update={"seed": self.rule.seed + offset}))
@@ -154,8 +155,8 @@ class Splitter:
 
         has_history = held.user_ids.is_in(train.user_ids.implode()).to_numpy()
         fresh_rows = held.count_by_user(~repeats)
-        judged = self._sample(np.flatnonzero(has_history & (fresh_rows > 0)))
-        cold = np.flatnonzero(~has_history)
+        warm, cold = np.flatnonzero(has_history & (fresh_rows > 0)), np.flatnonzero(~has_history)
+        judged, cold_sample = self._sample(warm), self._sample(cold)
         counts = SplitCounts(
             train_rows=len(train),
             held_out_rows=int(fresh_rows.sum()),
@@ -167,10 +168,11 @@ class Splitter:
             unjudged_rows=int(fresh_rows.sum() - fresh_rows[judged].sum()),
             future_share=_future_share(train, held),
         )
-        user_ids = held.user_ids.gather(np.concatenate([judged, self._sample(cold)]))
+        user_ids = held.user_ids.gather(np.concatenate([judged, cold_sample]))
         item_filter = ItemFilter.of(train, self.eligible, self.allow_repeats)
         held = _each_pair_once(held.only(~repeats).of_users(user_ids))
-        return Split(train, held, item_filter, counts, dropped)
+        cold_weight = len(cold) * len(judged) / max(1, len(cold_sample) * len(warm))
+        return Split(train, held, item_filter, counts, dropped, cold_weight or 1)
 
     def _without_rare(self, train: Interactions) -> tuple[Interactions, dict[str, int]]:
         """Dropping an item can leave a user short, so repeat until both minimums hold."""
@@ -222,8 +224,12 @@ def _is_in(
 
 
 def _each_pair_once(held: Interactions) -> Interactions:
-    """Keep each pair's first row, with the sum of its values."""
+    """Keep each pair's first row, with the sum of its values and of its weights."""
     is_first, values = _first_rows(held.indptr, held.items, held.values, held.n_items)
+    if held.details is not None and WEIGHT in held.details:
+        weights = held.details[WEIGHT].to_numpy(writable=True)
+        weights = _first_rows(held.indptr, held.items, weights, held.n_items)[1]
+        held = replace(held, details=held.details.with_columns(pl.Series(WEIGHT, weights)))
     return (held if held.binary else replace(held, values=values)).only(is_first)
 
 

@@ -1,13 +1,26 @@
-"""Hold out everything from one moment on, the same moment for every user."""
+"""Hold out what follows one moment, the same moment for every user; or several such, in turn."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import count
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import AfterValidator, Field, model_validator
 
 from recs_core.data.interactions import Interactions
+from recs_core.data.stray_times import usual_times
+from recs_core.errors import InputError
 from recs_core.numerics.arrays import Mask
 from recs_core.splits.base import SplitRule
+from recs_core.splits.horizons import nanoseconds
+
+USUAL_FOLDS = 4
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_GRID_START = nanoseconds("4d")
+"""Monday, 5 January 1970."""
+
+Horizon = Annotated[str, AfterValidator(lambda text: nanoseconds(text) and text)]
 
 
 class TimeCut(SplitRule):
@@ -17,15 +30,64 @@ class TimeCut(SplitRule):
     share: float = Field(default=0.2, gt=0, lt=1)
     date: datetime | None = None
     """The first held-out moment, in UTC unless it has an offset. It overrides `share`."""
+    horizon: Horizon | None = None
+    """How long a time after the cut is held out. Without a `date`, this makes a backtest."""
+    folds: int | None = Field(default=None, ge=1, le=400)
+    until: datetime | None = None
+    """Where the latest fold ends. Without it, that is the last point on a fixed grid."""
+
+    @property
+    def is_backtest(self) -> bool:
+        return self.horizon is not None and self.date is None
+
+    def cut(self, data: Interactions) -> int:
+        assert data.times is not None
+        if self.date is None:
+            return int(np.quantile(data.times, 1 - self.share, method="higher"))
+        return _as_time(self.date)
 
     def divide(self, data: Interactions) -> tuple[Mask, Mask]:
         assert data.times is not None
-        if self.date is None:
-            cut = int(np.quantile(data.times, 1 - self.share, method="higher"))
-        else:
-            moment = self.date if self.date.tzinfo else self.date.replace(tzinfo=UTC)
-            cut = (moment - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1) * 1000
-        return data.times < cut, data.times >= cut
+        held_out = ~(train := data.times < (cut := self.cut(data)))
+        if self.horizon:
+            held_out &= data.times < cut + nanoseconds(self.horizon)
+        return train, held_out
 
     def for_validation(self, held_out_share: float) -> SplitRule:
         return self if self.date is None else TimeCut(share=held_out_share, seed=self.seed)
+
+    def latest_end(self, data: Interactions) -> int:
+        """Of a backtest's folds: `until`, or else the end of the last that the rows cover."""
+        assert data.times is not None and self.horizon
+        if self.until:
+            return _as_time(self.until)
+        last = usual_times(data.times)[1]
+        return last - (last - _GRID_START) % nanoseconds(self.horizon)
+
+    def going_back(self, end: int) -> Iterator["TimeCut"]:
+        """The rules of the consecutive folds before `end`, the latest first."""
+        assert self.horizon
+        for cut in count(end - nanoseconds(self.horizon), -nanoseconds(self.horizon)):
+            yield TimeCut(date=as_moment(cut), horizon=self.horizon, seed=self.seed)
+
+    @model_validator(mode="after")
+    def _check_backtest(self) -> Self:
+        if (self.folds or self.until) and not self.is_backtest:
+            raise InputError("`folds` and `until` need a `horizon`, such as 7d, and no `date`.")
+        if any(each and not 1700 < each.year < 2250 for each in (self.date, self.until)):
+            raise InputError("a date must lie between the years 1700 and 2250.")
+        return self
+
+
+def as_moment(time: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=time // 1000)
+
+
+def moment_name(time: int) -> str:
+    """As in messages, and in the names of files."""
+    return f"{as_moment(time):%Y-%m-%dT%H%M}".removesuffix("T0000")
+
+
+def _as_time(moment: datetime) -> int:
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return (moment - _EPOCH) // timedelta(microseconds=1) * 1000

@@ -37,7 +37,7 @@ def _environment(form: str) -> Environment:
         count=lambda value: f"{value:,}",
         from_json=json.loads,
         listed=_listed,
-        number=tables.number,
+        number=grids.number,
         one_line=lambda markup: Markup(" ".join(markup.split())),
         percent=tables.percent,
         signed=tables.signed,

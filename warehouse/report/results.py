@@ -1,15 +1,15 @@
 """What the report reads from the warehouse."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
+from warehouse.advice import Advice
 from warehouse.database import named_query, rows
-from warehouse.grids import Row
-
-USUAL_BUDGET = 100
+from warehouse.grids import Row, usual_budget
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,9 @@ class Results:
     cells: list[Row]
     recall: list[Row]
     latency: list[Row]
-    advice: list[Row]
+    advice: Advice
+    versus_baseline: list[Row]
+    folds: list[Row]
     auto: list[Row]
     findings: list[Row]
     notes: list[Row]
@@ -40,7 +42,7 @@ class Results:
     @property
     def budget(self) -> int:
         """The budget that the report opens on."""
-        return min(self.budgets, key=lambda n: abs(math.log(n / USUAL_BUDGET)))
+        return usual_budget(self.budgets)
 
     @property
     def merges(self) -> list[Row]:
@@ -48,10 +50,10 @@ class Results:
 
     @property
     def leader(self) -> Row:
-        """The cell that the report opens with: Auto, else what to ship, else the best."""
+        """The cell that the report opens with: what to ship, else the best."""
         ranked = at(self.cells, self.budget)
-        advised = [cell["retriever"] for cell in at(self.advice, self.budget)]
-        return max(ranked, key=lambda cell: (cell["kind"] == "auto", cell["retriever"] in advised))
+        advised = [cell["retriever"] for cell in at(self.advice.cells, self.budget)]
+        return max(ranked, key=lambda cell: cell["retriever"] in advised)
 
     @property
     def highlights(self) -> dict[str, str]:
@@ -69,7 +71,7 @@ class Results:
         return roles
 
 
-def at(cells: list[Row], budget: int) -> list[Row]:
+def at(cells: Iterable[Row], budget: int) -> list[Row]:
     return [cell for cell in cells if cell["budget"] == budget]
 
 
@@ -94,7 +96,9 @@ def _read(db: DuckDBPyConnection, about: Row) -> Results:
         cells=own("cells"),
         recall=shared("recall_cells"),
         latency=shared("latency_cells"),
-        advice=shared("advice_cells"),
+        advice=Advice.read(db, dataset),
+        versus_baseline=own("versus_baseline"),
+        folds=shared("fold_cells"),
         auto=shared("auto_cells"),
         findings=table("machine.findings"),
         notes=table("notes"),

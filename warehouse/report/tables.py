@@ -1,15 +1,8 @@
 """The report's tables, as rows of text that either form can lay out."""
 
-from collections.abc import Iterable
-
-from warehouse.grids import Grid, Row, grid
+from warehouse.advice import difference
+from warehouse.grids import MISSING, Grid, from_records, grid, number
 from warehouse.report.results import Results, at
-
-MISSING = "–"
-
-
-def number(value: float | None, form: str = ".3f") -> str:
-    return MISSING if value is None else format(value, form)
 
 
 def signed(value: float | None) -> str:
@@ -21,21 +14,23 @@ def percent(share: float | None) -> str:
     return number(share, ".1%" if share and share < 0.1 else ".0%")
 
 
-def advice(results: Results) -> Grid:
-    return _table(
+def versus_baseline(results: Results, budget: int) -> Grid:
+    return from_records(
         {
-            "ship": cell["retriever"],
-            "N": str(cell["budget"]),
-            "recall": number(cell["recall"]),
-            "popular": number(cell["popular_recall"]),
-            "µs": number(cell["median_us"], ",.0f"),
+            "segment": row["segment"].replace("_history", " history"),
+            "users": f"{row['users']:,}",
+            "recall": number(row["recall"]),
+            "baseline": number(row["baseline_recall"]),
+            "difference (95%)": difference(row),
+            "folds won": f"{row['folds_won']} of {row['folds']}" if row["folds"] > 1 else MISSING,
+            "verdict": "loses" if row["fails_gate"] else row["verdict"],
         }
-        for cell in results.advice
+        for row in at(results.versus_baseline, budget)
     )
 
 
 def auto(results: Results) -> Grid:
-    return _table(
+    return from_records(
         {
             "choice": cell["choice"],
             "N": str(cell["budget"]),
@@ -51,13 +46,15 @@ def auto(results: Results) -> Grid:
 def deltas(results: Results, budget: int, rival: str) -> Grid:
     """Each merge against its `rival`: "best_single" or "best_member"."""
     suffix = "_vs_best_single" if rival == "best_single" else ""
-    return _table(
+    folds = results.about["folds"]
+    return from_records(
         {
             "merge": cell["retriever"],
             "against": cell[rival],
             "delta": signed(cell[f"delta{suffix}"]),
             "95% from": signed(cell[f"ci_low{suffix}"]),
             "to": signed(cell[f"ci_high{suffix}"]),
+            "folds won": f"{cell[f'folds_won{suffix}']} of {folds}" if folds > 1 else MISSING,
             "verdict": cell[f"verdict{suffix}"],
         }
         for cell in at(results.merges, budget)
@@ -65,7 +62,7 @@ def deltas(results: Results, budget: int, rival: str) -> Grid:
 
 
 def trades(results: Results, budget: int) -> Grid:
-    return _table(
+    return from_records(
         {
             "merge": cell["retriever"],
             "gained": number(cell["gained"]),
@@ -80,7 +77,7 @@ def trades(results: Results, budget: int) -> Grid:
 def overlap(results: Results, budget: int) -> Grid:
     names = [cell["retriever"] for cell in at(results.cells, budget) if cell["kind"] == "single"]
     shares = {(row["generator"], row["other"]): row for row in at(results.overlap, budget)}
-    return _table(
+    return from_records(
         {"": name}
         | {other: percent(shares.get((name, other), {}).get("overlap")) for other in names}
         for name in names
@@ -88,7 +85,7 @@ def overlap(results: Results, budget: int) -> Grid:
 
 
 def front(results: Results, budget: int) -> Grid:
-    return _table(
+    return from_records(
         {
             "on the front": cell["retriever"],
             "recall": number(cell["recall"]),
@@ -100,7 +97,7 @@ def front(results: Results, budget: int) -> Grid:
 
 
 def segments(results: Results) -> Grid:
-    return _table(
+    return from_records(
         {
             "segment": f"{row['segment']}: {row['definition']}",
             "users": number(row["users"], ","),
@@ -123,7 +120,7 @@ def metrics(results: Results, budget: int, *only: str) -> Grid:
 
 
 def selection(results: Results, budget: int) -> Grid:
-    return _table(
+    return from_records(
         {
             "merge": row["retriever"] if row["step"] == 1 else "",
             "member": row["member"],
@@ -143,14 +140,7 @@ def _by_retriever(
     results: Results, budget: int, columns: list[str], values: dict[tuple[str, str], float]
 ) -> Grid:
     names = (cell["retriever"] for cell in at(results.cells, budget))
-    return _table(
+    return from_records(
         {"retriever": name} | {column: number(values.get((name, column))) for column in columns}
         for name in names
     )
-
-
-def _table(records: Iterable[Row]) -> Grid:
-    """A header and rows, without the columns that have nothing to show."""
-    body = list(records)
-    header = [name for name in next(iter(body), ()) if any(row[name] != MISSING for row in body)]
-    return [header, *([row[name] for name in header] for row in body)]

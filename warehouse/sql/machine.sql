@@ -78,16 +78,6 @@ FROM (
     ) = 1
 ) JOIN machine.latency USING (run_id, dataset);
 
--- What to ship: the fastest retriever that is shown to be within the margin of the best.
-CREATE VIEW machine.advice AS
-SELECT dataset, budget, retriever, recall, advice_basis, best, gap, median_us
-FROM shortlist
-JOIN main.recall USING (dataset, retriever, budget)
-JOIN machine.current_latency USING (dataset, retriever, budget)
-JOIN datasets USING (dataset)
-WHERE shortlisted
-QUALIFY row_number() OVER (PARTITION BY dataset, budget ORDER BY median_us, retriever) = 1;
-
 -- Recall against latency, for every cell.
 CREATE VIEW machine.front AS
 SELECT

@@ -11,8 +11,8 @@ CREATE TABLE datasets (
     rows_read BIGINT, -- Rows in the input.
     rows_dropped BIGINT, -- Rows dropped in cleaning, and train rows under a minimum count.
     dropped VARCHAR, -- The dropped rows by reason, as JSON.
-    train_rows BIGINT, -- Rows that the generators were fitted on.
-    held_out_rows BIGINT, -- Rows held out.
+    train_rows BIGINT, -- Rows that the generators were fitted on; in a backtest, the latest fold's.
+    held_out_rows BIGINT, -- Rows held out. In a backtest, this and the counts of users add up the folds.
     capped_rows BIGINT, -- Rows on neither side, because of a cap on history.
     repeat_rows BIGINT, -- Rows removed from held-out because the user has the item in train.
     judged_users BIGINT, -- Users with train rows and a held-out item.
@@ -25,7 +25,24 @@ CREATE TABLE datasets (
     advice_basis VARCHAR, -- The rows behind the advice: 'validation' or 'held-out'.
     margin DOUBLE, -- The share of the best recall that the advice may give up.
     min_coverage DOUBLE, -- The coverage below which a retriever is not advised.
-    target_recall DOUBLE -- The recall that the smallest sufficient budget must reach.
+    target_recall DOUBLE, -- The recall that the smallest sufficient budget must reach.
+    baseline VARCHAR, -- The retriever in production, which the advice must be shown to beat.
+    max_latency_us DOUBLE, -- The cap on a request's median time, if there is one.
+    max_megabytes DOUBLE, -- The cap on a retriever's size, if there is one.
+    folds INTEGER DEFAULT 1, -- How many folds the figures are over.
+    fold_luck DOUBLE -- In a backtest, how many times more the folds differ than their users' noise explains.
+);
+
+-- A backtest's folds. Any other split is one fold.
+CREATE TABLE folds (
+    dataset VARCHAR,
+    fold INTEGER, -- 1 is the latest.
+    cut TIMESTAMP, -- The first held-out moment, in UTC, if that is the same for all users.
+    until TIMESTAMP, -- The end of the horizon; null if all that follows the cut is held out.
+    train_rows BIGINT, -- Rows that this fold's generators were fitted on.
+    held_out_rows BIGINT, -- Rows that it holds out.
+    judged_users BIGINT,
+    cold_users BIGINT
 );
 
 -- What a reader of the results should know: what was dropped, left out or limited.
@@ -65,6 +82,15 @@ CREATE TABLE recall (
     ci_high DOUBLE -- The upper end of that interval.
 );
 
+-- Each fold's own candidate recall. The other tables are pooled over the folds.
+CREATE TABLE fold_recall (
+    dataset VARCHAR,
+    fold INTEGER,
+    retriever VARCHAR,
+    budget INTEGER,
+    recall DOUBLE
+);
+
 -- Each merge against its best member, and against the best single generator.
 CREATE TABLE deltas (
     dataset VARCHAR,
@@ -88,7 +114,10 @@ CREATE TABLE deltas (
     ci_low_vs_best_single DOUBLE, -- ci_low, for delta_vs_best_single.
     ci_high_vs_best_single DOUBLE, -- ci_high, for delta_vs_best_single.
     p_value_vs_best_single DOUBLE, -- p_value, for delta_vs_best_single.
-    p_holm_vs_best_single DOUBLE -- p_holm, for delta_vs_best_single.
+    p_holm_vs_best_single DOUBLE, -- p_holm, for delta_vs_best_single.
+    folds_won INTEGER, -- In how many folds delta is above 0.
+    folds_won_vs_best_single INTEGER, -- folds_won, for delta_vs_best_single.
+    beats VARCHAR[] -- The generators that it is clearly ahead of.
 );
 
 -- Every retriever against every other, paired by user.
@@ -100,7 +129,9 @@ CREATE TABLE pairs (
     delta DOUBLE, -- Recall minus the other's.
     std_error DOUBLE,
     gained DOUBLE,
-    displaced DOUBLE
+    displaced DOUBLE,
+    folds_won INTEGER,
+    folds_lost INTEGER -- In how many folds delta is below 0.
 );
 
 -- Every metric of every retriever and budget, by segment.
@@ -113,12 +144,45 @@ CREATE TABLE metrics (
     value DOUBLE -- The metric's value.
 );
 
+-- Every retriever against the baseline, in every segment, on held-out rows.
+CREATE TABLE versus_baseline (
+    dataset VARCHAR,
+    retriever VARCHAR,
+    budget INTEGER,
+    segment VARCHAR,
+    baseline VARCHAR,
+    delta DOUBLE, -- Recall in the segment, minus the baseline's.
+    ci_low DOUBLE,
+    ci_high DOUBLE,
+    verdict VARCHAR, -- 'pays', 'loses' or 'unclear', after Holm's correction over this dataset's rows.
+    recall DOUBLE, -- Recall in the segment.
+    baseline_recall DOUBLE, -- The baseline's recall in the segment.
+    p_value DOUBLE,
+    users BIGINT, -- The distinct users in the segment.
+    folds INTEGER, -- The folds that have any of them.
+    folds_won INTEGER,
+    fails_gate BOOLEAN -- Whether it is clearly worse; for 'everyone' and 'all', also by more than the margin.
+);
+
+-- versus_baseline for each retriever as it would be advised: with the fallback that costs names.
+CREATE TABLE with_fallback AS FROM versus_baseline;
+
+-- What a retriever takes to serve, apart from time.
+CREATE TABLE costs (
+    dataset VARCHAR,
+    retriever VARCHAR,
+    budget INTEGER,
+    members INTEGER, -- How many generators it runs at this budget.
+    fallback VARCHAR, -- The generator that the advice adds for cold users, if it has nothing for them.
+    megabytes DOUBLE -- The size of its models, the fallback's and the users' train rows.
+);
+
 -- The segments, and their sizes.
 CREATE TABLE segments (
     dataset VARCHAR,
     segment VARCHAR,
     definition VARCHAR, -- Who or what is in it.
-    users BIGINT, -- The users that its metrics are averaged over.
+    users BIGINT, -- The users that its metrics are averaged over, each once for every fold.
     held_out_rows BIGINT -- Their distinct held-out pairs in the segment.
 );
 
@@ -170,13 +234,15 @@ CREATE TABLE shortlist (
     dataset VARCHAR,
     retriever VARCHAR,
     budget INTEGER,
-    basis_recall DOUBLE, -- Recall on the rows of advice_basis.
+    basis_recall DOUBLE, -- Recall for everyone, with any fallback, on the rows of advice_basis.
     coverage DOUBLE, -- The share of the catalogue that appears in any list.
-    members INTEGER, -- How many generators it runs at this budget.
+    members INTEGER,
     best VARCHAR, -- The retriever with the highest recall among those that reach min_coverage.
     gap DOUBLE, -- basis_recall minus the best's.
     gap_low DOUBLE, -- The one-sided 95% lower bound of gap.
-    shortlisted BOOLEAN -- Whether gap_low is within the margin, coverage reaches min_coverage, and the data can carry advice at this budget.
+    shortlisted BOOLEAN, -- Whether it is allowed, and gap_low is within the margin.
+    allowed BOOLEAN, -- Whether coverage reaches min_coverage, and the data can carry advice at this budget.
+    as_good_as VARCHAR[] -- The retrievers that it is shown to trail by less than the margin.
 );
 
 -- Five questions about merges, answered from these tables. machine.findings adds the sixth.
@@ -197,7 +263,8 @@ CREATE TABLE trials (
     params VARCHAR, -- The values tried, as JSON.
     validation_recall DOUBLE, -- Recall on validation; in trials, averaged over budgets evenly in log N.
     chosen BOOLEAN, -- Whether this trial won.
-    users BIGINT -- The validation users behind validation_recall: fewer if it fell clearly behind.
+    users BIGINT, -- The validation users behind validation_recall: fewer if it fell clearly behind.
+    fold INTEGER DEFAULT 1
 );
 
 -- The order in which learned merges picked their members, and what each added.
@@ -208,7 +275,8 @@ CREATE TABLE selection (
     step INTEGER, -- 1 for the first member, and so on.
     member VARCHAR,
     validation_recall DOUBLE,
-    gain DOUBLE -- What this member added to validation_recall.
+    gain DOUBLE, -- What this member added to validation_recall.
+    fold INTEGER DEFAULT 1
 );
 
 -- What Auto is at each budget.
@@ -217,7 +285,8 @@ CREATE TABLE choices (
     retriever VARCHAR,
     budget INTEGER,
     choice VARCHAR, -- The retriever with the highest recall on validation.
-    validation_recall DOUBLE
+    validation_recall DOUBLE,
+    fold INTEGER DEFAULT 1
 );
 
 -- The judged user with a median history: their latest train items, held-out items and top 10s.
@@ -248,15 +317,6 @@ CREATE VIEW maf1_peak AS
 SELECT dataset, retriever, k, maf1
 FROM curves
 QUALIFY row_number() OVER (PARTITION BY dataset, retriever ORDER BY maf1 DESC, k) = 1;
-
--- What to ship if cost is the number of generators. machine.advice uses measured latency.
-CREATE VIEW advice AS
-SELECT dataset, budget, retriever, recall, advice_basis, best, gap
-FROM shortlist JOIN main.recall USING (dataset, retriever, budget) JOIN datasets USING (dataset)
-WHERE shortlisted
-QUALIFY row_number() OVER (
-    PARTITION BY dataset, budget ORDER BY members, basis_recall DESC, retriever
-) = 1;
 
 -- The smallest budget at which a basis_recall reaches target_recall; no row if none does.
 CREATE VIEW target_budget AS

@@ -8,9 +8,10 @@ import polars as pl
 
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
-from recs_core.evaluation.deltas import deltas
+from recs_core.evaluation.deltas import deltas, luck_of
 from recs_core.evaluation.evaluator import EvaluationSums, Evaluator
 from recs_core.evaluation.findings import findings
+from recs_core.evaluation.paired import Luck
 from recs_core.evaluation.segments import Segments
 from recs_core.evaluation.tables import MetricTables, metric_tables
 from recs_core.experiment.retrievers import describe_retrievers
@@ -27,6 +28,7 @@ class Comparison(NamedTuple):
     deltas: pl.DataFrame
     retrievers: pl.DataFrame
     findings: pl.DataFrame
+    luck: Luck
 
 
 def evaluate(
@@ -57,6 +59,9 @@ def summarize(
 def compare(
     suite: Suite, fitted: Mapping[str, Generator], plans: Mapping[str, Plan], tables: MetricTables
 ) -> Comparison:
-    """`fitted` holds the generators' settings after tuning."""
-    table, retrievers = deltas(tables, list(fitted)), describe_retrievers(suite, fitted, plans)
-    return Comparison(table, retrievers, findings(tables.recall, table, retrievers))
+    """`fitted` holds the generators' settings after tuning. In a backtest, it and `plans` are the
+    latest fold's, and `tables` are pooled.
+    """
+    luck, retrievers = luck_of(tables, list(fitted)), describe_retrievers(suite, fitted, plans)
+    table = deltas(tables, list(fitted), luck)
+    return Comparison(table, retrievers, findings(tables.recall, table, retrievers), luck)

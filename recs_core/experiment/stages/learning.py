@@ -1,12 +1,13 @@
-"""Fitting the merges that learn on the validation split, and choosing `Auto`."""
+"""Fitting the merges that learn on the validation split, and choosing the fallback and `Auto`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from recs_core.evaluation.evaluator import EvaluationSums
+from recs_core.evaluation.evidence import MIN_USERS
 from recs_core.evaluation.segments import Segments
 from recs_core.evaluation.tables import MetricTables
 from recs_core.experiment.stages import evaluating
@@ -14,8 +15,8 @@ from recs_core.experiment.suite import Suite
 from recs_core.numerics.arrays import Mask
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.merges import Auto, Merge, Plan
-from recs_core.retrieval.merges.base import POPULAR, MergeFit
-from recs_core.retrieval.merges.validation import ValidationLists
+from recs_core.retrieval.merges.base import MergeFit
+from recs_core.retrieval.merges.validation import ValidationLists, overall_recalls
 from recs_core.retrieval.rankings import Rankings
 from recs_core.splits.splitter import Split
 
@@ -28,30 +29,46 @@ class LearnedMerges(NamedTuple):
     """On validation, with each user's lists from merges that were fitted on other users."""
     selection: pl.DataFrame
     choices: pl.DataFrame
+    fallback: str | None
 
 
-def learn_merges(suite: Suite, split: Split, lists: Mapping[str, CandidateLists]) -> LearnedMerges:
-    """`lists` holds each generator's ranking for the judged users of the validation `split`."""
-    histories, held_out = split.judged()
-    validation = ValidationLists(Rankings.of(lists, split.train, histories), held_out)
+class Horizon(NamedTuple):
+    """A split within the train rows, and each generator's ranking for its users."""
+
+    split: Split
+    lists: Mapping[str, CandidateLists]
+
+    def validation_lists(self) -> ValidationLists:
+        histories, held_out = self.split.block(slice(None))
+        rankings = Rankings.of(self.lists, self.split.train, histories)
+        return ValidationLists(rankings, held_out, self.split.item_filter.allow_repeats)
+
+
+def learn_merges(suite: Suite, horizons: Sequence[Horizon]) -> LearnedMerges:
+    """The first horizon is the validation split. A backtest has earlier ones too."""
+    (split, lists), users = horizons[0], [each.validation_lists() for each in horizons]
+    validation = users[0]._replace(earlier=tuple(each.judged() for each in users[1:]))
+    fallback = _choose_fallback(suite, users)
     autos = {name: merge for name, merge in suite.merges.items() if isinstance(merge, Auto)}
     options = suite.without(dict.fromkeys([*suite.generators.keys() - lists.keys(), *autos], ""))
     segments = Segments.of(split)
 
     def fit_all(users: ValidationLists) -> dict[str, MergeFit]:
-        return {name: _fit(suite, m, users) for name, m in options.merges.items() if m.learns}
+        learning, judged = {n: m for n, m in options.merges.items() if m.learns}, users.judged()
+        return {name: _fit(suite, merge, judged, fallback) for name, merge in learning.items()}
 
     def plans(fits: Mapping[str, MergeFit]) -> dict[str, Plan]:
         return options.plans({name: fit.plan for name, fit in fits.items()})
 
     def cross_fitted(fitted_on: Mask, judged: Mask) -> EvaluationSums:
         fitted, users = plans(fit_all(validation.where(fitted_on))), validation.where(judged)
-        return evaluating.evaluate(fitted, *users, split.item_filter, segments)[0]
+        return evaluating.evaluate(fitted, *users[:2], split.item_filter, segments)[0]
 
     # A merge looks better than it is on the users that it was fitted on. So each half of the
     # users is judged with merges that were fitted on the other half.
-    half = np.random.default_rng(0).permutation(held_out.n_users) % 2 == 0
-    folds = [(~half, half), (half, ~half)] if held_out.n_users > 1 else [(half, half)]
+    judged, cold = split.counts.judged_users, split.held_out.n_users - split.counts.judged_users
+    half = np.append(np.random.default_rng(0).permutation(judged), np.arange(cold)) % 2 == 0
+    folds = [(~half, half), (half, ~half)] if judged > 1 else [(half | True, half | True)]
     fits = fit_all(validation)
     final = plans(fits)
     sums = (cross_fitted(*fold) for fold in folds)
@@ -63,21 +80,34 @@ def learn_merges(suite: Suite, split: Split, lists: Mapping[str, CandidateLists]
     learned = {name: fit.plan for name, fit in fits.items()}
     for name, auto in autos.items():
         best = winners.select("budget", "retriever").iter_rows()
-        learned[name] = {n: final[each][n].with_params(fallback=auto.fallback) for n, each in best}
+        for_cold = auto.fallback or fallback
+        learned[name] = {n: final[each][n].with_params(fallback=for_cold) for n, each in best}
     choices = pl.DataFrame({"retriever": list(autos)}, {"retriever": pl.String}).join(
         winners.select("budget", choice="retriever", validation_recall="recall"),
         how="cross",
         maintain_order="left_right",
     )
-    return LearnedMerges(learned, tables, _selection(fits), choices)
+    return LearnedMerges(learned, tables, _selection(fits), choices, fallback)
 
 
-def _fit(suite: Suite, merge: Merge, users: ValidationLists) -> MergeFit:
+def _choose_fallback(suite: Suite, horizons: Sequence[ValidationLists]) -> str | None:
+    """The best for the cold users. If they are too few to tell, the judged users join them."""
+    cold = np.concatenate([each.rankings.histories.lengths == 0 for each in horizons])
+
+    def quality(name: str) -> float:
+        largest = suite.budgets[-1]
+        recalls = [overall_recalls(h.rankings.lists(name), h.held_out, largest) for h in horizons]
+        return float(np.concatenate(recalls)[cold | (cold.sum() < MIN_USERS)].mean())
+
+    return max(suite.fallbacks, key=quality, default=None)
+
+
+def _fit(suite: Suite, merge: Merge, users: ValidationLists, fallback: str | None) -> MergeFit:
     members = suite.members(merge)
-    users = users._replace(rankings=users.rankings.concealing(merge.conceal_top, members))
+    users = users.concealing(merge.conceal_top, members)
     plan, steps = merge.with_params(members=members).fit(users, suite.budgets)
     # A fit on users who have a history says nothing about those who have none.
-    fallback = merge.fallback or (POPULAR if POPULAR in members else None)
+    fallback = merge.fallback or fallback
     return MergeFit({n: each.with_params(fallback=fallback) for n, each in plan.items()}, steps)
 
 

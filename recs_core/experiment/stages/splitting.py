@@ -1,10 +1,13 @@
 """Dividing rows into train and held-out, and the train rows once more for validation."""
 
+from collections.abc import Iterator
+from itertools import islice
+
 from recs_core.data.interactions import Interactions
 from recs_core.evaluation.integrity import leaking_rows, overlapping_rows
 from recs_core.experiment.stages.checked import Checked
-from recs_core.splits import SplitRule
-from recs_core.splits.account import describe_split
+from recs_core.splits import SplitRule, folds
+from recs_core.splits.account import describe_split, suggest_backtest
 from recs_core.splits.splitter import Split, Splitter
 
 CHECKS = {
@@ -21,21 +24,32 @@ def checks(rule: SplitRule | None, has_time: bool) -> dict[str, str]:
 
 def split(
     splitter: Splitter, rows: Interactions, test: Interactions | None = None
-) -> Checked[Split]:
-    """With `test`, those are the held-out rows and `rows` are all train."""
+) -> Iterator[Checked[Split]]:
+    """Each fold, the latest first. With `test`, those are the held-out rows of the only one."""
     if test is None:
-        return _checked(splitter.split(rows), splitter.rule)
-    return _checked(splitter.given(rows, test), None)
+        return (_checked(each, splitter.rule) for each in folds.folds(splitter, rows))
+    return iter([_checked(splitter.given(rows, test), None)])
 
 
 def validation_split(splitter: Splitter, outer: Split) -> Checked[Split]:
-    return _checked(splitter.validation(outer), splitter.rule)
+    return _checked(folds.validation(splitter, outer), splitter.rule)
+
+
+def earlier_splits(splitter: Splitter, validation: Split, horizons: int) -> Iterator[Split]:
+    """In a backtest, those that make up so many `horizons` with the validation split."""
+    earlier = islice(folds.earlier(splitter, validation), horizons - 1)
+    return (_checked(each, splitter.rule).require() for each in earlier)
 
 
 def notes(splitter: Splitter, made: Checked[Split], has_time_column: bool) -> list[str]:
-    early = len(made.offenders.get("no_time_leak", ()))
-    leak = f"Warning: {early:,} held-out rows are earlier than a train row of the same user."
-    return [*describe_split(made.value, splitter.ties, has_time_column), *([leak] if early else [])]
+    found = describe_split(made.value, splitter.ties, has_time_column)
+    if early := len(made.offenders.get("no_time_leak", ())):
+        found.append(
+            f"Warning: {early:,} held-out rows are earlier than a train row of the same user."
+        )
+    if has_time_column and not (made.only_warn or getattr(splitter.rule, "horizon", None)):
+        found += suggest_backtest(made.value)
+    return found
 
 
 def _checked(split: Split, rule: SplitRule | None) -> Checked[Split]:

@@ -29,7 +29,7 @@ class Tuned(NamedTuple):
     generator: Generator
     trials: pl.DataFrame
     lists: CandidateLists
-    """The winner's lists for the judged users of the validation split."""
+    """The winner's lists for the users of the validation split."""
 
 
 def tune(generator: Generator, load: Callable[[], Split], largest: int, depth: int) -> Tuned:
@@ -69,13 +69,19 @@ def tune(generator: Generator, load: Callable[[], Split], largest: int, depth: i
         best = max(finished, key=lambda option: option[1])[0]
         space[key] = [each[key] for each, _ in finished]
 
-    histories, held_out = validation.judged()
+    histories, held_out = validation.block(slice(None))
     lists = trials.model(best).rank(validation.train, histories, validation.item_filter, depth)
-    scores.setdefault(_key(best), overall_recalls(lists, held_out, largest))
+    scores.setdefault(_key(best), overall_recalls(lists, held_out, largest)[:users])
     rows = [(key, each.mean(), len(each)) for key, each in scores.items()]
     table = pl.DataFrame(rows, _TRIAL, orient="row").with_row_index("trial", 1)
     table = table.with_columns(chosen=pl.col("params") == _key(best))
     return Tuned(generator.with_params(**best), table, lists)
+
+
+def earlier_lists(generator: Generator, split: Split, depth: int) -> CandidateLists:
+    """A tuned generator's lists for the users of a horizon before the validation split."""
+    model, histories = Model.fit(generator, split.train), split.block(slice(None)).histories
+    return model.rank(split.train, histories, split.item_filter, depth)
 
 
 def _key(params: Params) -> str:

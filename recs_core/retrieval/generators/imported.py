@@ -14,6 +14,8 @@ from recs_core.retrieval.generators.base import Generator
 from recs_core.retrieval.scoring import Scorer
 from recs_core.splits.splitter import Split
 
+CUT = "{cut}"
+
 
 @dataclass(frozen=True)
 class SkippedRows:
@@ -31,6 +33,10 @@ class Imported(Generator):
     KIND = "Imported"
 
     path: str
+    """In a backtest each fold has its own lists, and `CUT` in the path stands for its cut."""
+
+    def path_at(self, cut: str) -> str:
+        return self.path.replace(CUT, cut)
 
     @property
     def personal(self) -> bool:

@@ -1,7 +1,7 @@
 """Whichever retriever validation says is best at a budget."""
 
 from recs_core.retrieval.candidates import CandidateLists
-from recs_core.retrieval.merges.base import POPULAR, Merge
+from recs_core.retrieval.merges.base import Merge
 from recs_core.retrieval.rankings import Rankings
 
 
@@ -10,8 +10,6 @@ class Auto(Merge):
 
     KIND = "auto"
     SUFFIX = "Auto"
-
-    fallback: str | None = POPULAR
 
     @property
     def learns(self) -> bool:

@@ -95,7 +95,7 @@ class Merge(Component):
     def last_step(self, validation: ValidationLists, budgets: Sequence[int]) -> list[SelectionStep]:
         """The steps by which its last member joined, one for each budget."""
         plan: Plan = dict.fromkeys(budgets, self)
-        rankings, held_out = validation
+        rankings, held_out = validation.rankings, validation.held_out
         lists = {n: self.combine(rankings, n) for n in {stored_budget(plan, n) for n in plan}}
         recalls = {n: mean_recall(lists[stored_budget(plan, n)], held_out, n) for n in plan}
         return [SelectionStep(n, len(self.members), self.members[-1], recalls[n]) for n in plan]

@@ -1,9 +1,10 @@
 """The learned merge's features of a candidate. They never include its id or index.
 
-In order: each member's rank and score; how many members agree; the item's; the user's.
+In order: each member's rank and score; how many members agree; the item's; the user's; and perhaps
+those of the user's own history with the item.
 """
 
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,31 +18,63 @@ from recs_core.retrieval.merges.item_trends import (
     era_at,
     item_trends,
 )
+from recs_core.retrieval.merges.own_items import (
+    OWN_FEATURES,
+    UNTIMED_OWN_FEATURES,
+    describe_own_items,
+)
 from recs_core.retrieval.rankings import Rankings
 
 _PACE_ROWS = (2, 4, 11)
-PACE_FEATURES = len(_PACE_ROWS)
-"""This many features come last. They need the history's times, and are 0 without them."""
+_PACE_FEATURES = len(_PACE_ROWS)
 _NO_TIMES = np.empty(0, np.int64)
+_NO_PRESENT = np.iinfo(np.int64).min
 _SECOND = 1e9
 
 Opinions: TypeAlias = tuple[Indices, Float64Array, Indices, Indices, int]
 """The arrays of `Rankings`, the members' positions in them, and the depth to read."""
-Context: TypeAlias = tuple[Int64Array, Int64Array, ItemTrends]
-"""Where each user's history starts, the times of all histories, and the items' trends."""
+Context: TypeAlias = tuple[Int64Array, Indices, Int64Array, int, ItemTrends, int]
+"""The histories' `indptr`, `items`, `times` and `now`; the items' trends; how many features."""
 
 
-def feature_count(members: int) -> int:
-    return 2 * members + 1 + ITEM_FEATURES + 1 + PACE_FEATURES
+class Layout(NamedTuple):
+    """Which feature is where."""
+
+    members: int
+    own_history: bool
+
+    @property
+    def size(self) -> int:
+        return self._own_start + OWN_FEATURES * self.own_history
+
+    @property
+    def of_items(self) -> list[int]:
+        """Those besides the members' opinions that tell one of a user's candidates from another."""
+        first = 2 * self.members + 1
+        return [*range(first, first + ITEM_FEATURES), *range(self._own_start, self.size)]
+
+    @property
+    def timed(self) -> list[int]:
+        """Those that need the history's times, and are 0 without them."""
+        start = self._own_start
+        return [
+            *range(start - _PACE_FEATURES, start),
+            *range(start + UNTIMED_OWN_FEATURES, self.size),
+        ]
+
+    @property
+    def _own_start(self) -> int:
+        return 2 * self.members + 1 + ITEM_FEATURES + 1 + _PACE_FEATURES
 
 
 def feature_inputs(
-    rankings: Rankings, members: tuple[str, ...], depth: int
+    rankings: Rankings, members: tuple[str, ...], depth: int, size: int
 ) -> tuple[Opinions, Context]:
-    histories, positions = rankings.histories, rankings.positions(members)
-    times = _NO_TIMES if histories.times is None else histories.times
+    rows, positions = rankings.histories, rankings.positions(members)
+    times = _NO_TIMES if rows.times is None else rows.times
+    now, trends = _NO_PRESENT if rows.now is None else rows.now, item_trends(rankings.train)
     opinions = (rankings.items, rankings.scores, rankings.lengths, positions, depth)
-    return opinions, (histories.indptr[rankings.first :], times, item_trends(rankings.train))
+    return opinions, (rows.indptr[rankings.first :], rows.items, times, now, trends, size)
 
 
 @kernel
@@ -49,23 +82,31 @@ def candidate_features(
     opinions: Opinions, context: Context, user: int, places: Indices
 ) -> tuple[Indices, Float32Array]:
     """A user's candidates, and their features × candidates, each of a size near 1."""
-    (items, _, lengths, members, depth), (indptr, all_times, trends) = opinions, context
+    items, _, lengths, members, depth = opinions
+    indptr, all_own, all_times, now, trends, size = context
     candidates, count = np.empty(len(members) * min(depth, items.shape[2]) + 1, np.int32), 0
     for member in members:
         for rank in range(min(depth, lengths[member, user])):
             count += add(items[member, user, rank], candidates, count, places) == count
 
-    of_item = 2 * len(members) + 1
-    features = np.zeros((of_item + ITEM_FEATURES + 1 + PACE_FEATURES, count), np.float32)
+    features, at = np.zeros((size, count), np.float32), 2 * len(members) + 1
     _describe_opinions(opinions, user, places, features)
-    times = all_times[indptr[user] : indptr[user + 1]]
-    era = era_at(trends, times[-1]) if len(times) else len(trends[0]) - 1
-    describe_items(trends, era, candidates[:count], features[of_item:])
+    own, times = (
+        all_own[indptr[user] : indptr[user + 1]],
+        all_times[indptr[user] : indptr[user + 1]],
+    )
+    era = len(trends[0]) - (now == _NO_PRESENT)
+    if now == _NO_PRESENT and len(times):
+        now, era = times[-1], era_at(trends, times[-1])
+    describe_items(trends, era, candidates[:count], features[at:])
 
-    features[of_item + ITEM_FEATURES] = np.log1p(indptr[user + 1] - indptr[user]) / 2 - 2
-    for at in range(PACE_FEATURES if len(times) else 0):  # the time that the last few rows span
-        seconds = (times[-1] - times[max(len(times) - _PACE_ROWS[at], 0)]) / _SECOND
-        features[at - PACE_FEATURES] = np.log1p(seconds) / 4 - 1
+    features[at + ITEM_FEATURES] = np.log1p(len(own)) / 2 - 2
+    at += ITEM_FEATURES + 1
+    for span in range(_PACE_FEATURES if len(times) else 0):  # the time that the last few rows span
+        seconds = (times[-1] - times[max(len(times) - _PACE_ROWS[span], 0)]) / _SECOND
+        features[at + span] = np.log1p(seconds) / 4 - 1
+    if size > at + _PACE_FEATURES:
+        describe_own_items(own, times, now, candidates, places, features[at + _PACE_FEATURES :])
     return candidates[:count], features
 
 

@@ -13,15 +13,16 @@ from recs_core.numerics.kernels import kernel
 ItemTrends: TypeAlias = tuple[
     Int64Array, Float64Array, Float64Array, Indices, Indices, Float64Array
 ]
-"""When each era starts; each item's share of all; the recent rows of all items as each era starts;
-and, as a CSR matrix of items × eras, an item's recent rows as each era that has some of them ends.
+"""When each era starts; each item's share of all; the recent rows of all items as each era starts,
+and as the last ends; and, as a CSR matrix of items × eras, an item's recent rows as each era that
+has some of them ends.
 """
 ITEM_FEATURES = 3
 
 _ERAS = 128
 _DECAY = 0.85
 _FADING = _DECAY ** np.arange(_ERAS)
-_LOG1P = np.log1p(np.arange(_ERAS))
+_LOG1P = np.log1p(np.arange(_ERAS + 1))
 _of_train = WeakKeyDictionary[Interactions, ItemTrends]()
 
 
@@ -38,8 +39,8 @@ def _measure(train: Interactions) -> ItemTrends:
         starts = np.unique(np.quantile(train.times, np.arange(_ERAS) / _ERAS, method="lower"))
         eras = np.searchsorted(starts, train.times, side="right").astype(np.int32) - 1
         counts = csr_array((np.ones(len(train)), (train.items, eras)), (train.n_items, len(starts)))
-    of_all = np.zeros(len(starts))
-    for era, rows in enumerate(counts.sum(axis=0)[:-1]):
+    of_all = np.zeros(len(starts) + 1)
+    for era, rows in enumerate(counts.sum(axis=0)):
         of_all[era + 1] = _DECAY * of_all[era] + rows
     by_item = (counts.indptr.astype(np.int32), counts.indices.astype(np.int32), counts.data)
     _accumulate(*by_item)

@@ -1,7 +1,8 @@
 """A small model scores every item that any member offers, from all the members' opinions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import chain, islice
 from typing import Self
 
 import numpy as np
@@ -14,11 +15,10 @@ from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.item_sets import scratch_places
 from recs_core.retrieval.merges.base import Merge, MergeFit, SelectionStep, Single
 from recs_core.retrieval.merges.features import (
-    PACE_FEATURES,
     Context,
+    Layout,
     Opinions,
     candidate_features,
-    feature_count,
     feature_inputs,
 )
 from recs_core.retrieval.merges.linear_ranker import LinearRanker
@@ -43,6 +43,10 @@ class Learned(Merge):
 
     depth: int = Field(400, ge=1)
     max_members: int = Field(default=8, ge=1)
+    horizons: int = Field(default=4, ge=1, le=100)
+    """In a backtest, how many horizons before the cut it learns from."""
+    own_history: bool | None = None
+    """Whether it sees what the user has done with an item. By default, if repeats count."""
     seed: int = Field(0, ge=0)
     network: str | None = Field(default=None, pattern="^v1:([0-9a-f]{8})+$")
     """Not a setting: the version of the features' layout, and the learned float32 weights."""
@@ -54,10 +58,17 @@ class Learned(Merge):
     def learns(self) -> bool:
         return self.network is None
 
+    @property
+    def _layout(self) -> Layout:
+        return Layout(len(self.members), bool(self.own_history))
+
     def combine(self, rankings: Rankings, n: int) -> CandidateLists:
-        n_items, weights = rankings.train.n_items, _weights(self.network, len(self.members))
+        n_items, size = rankings.train.n_items, self._layout.size
         merged = CandidateLists.blank(rankings.n_users, min(n, n_items))
-        given = (*feature_inputs(rankings, self.members, self.depth), weights)
+        given = (
+            *feature_inputs(rankings, self.members, self.depth, size),
+            _weights(self.network, size),
+        )
         parallel_rows(
             lambda span: _rank(*given, scratch_places(n_items), span.start, *merged.rows(span)),
             rankings.n_users,
@@ -68,10 +79,12 @@ class Learned(Merge):
 
     def fit(self, validation: ValidationLists, budgets: Sequence[int]) -> MergeFit:
         whole = self.with_params(depth=self.member_depth(max(budgets)))  # for every budget
+        if self.own_history is None:
+            whole = whole.with_params(own_history=validation.allow_repeats)
         if not (lists := whole._training_lists(validation, _LINEAR_LISTS)):  # no member finds any
             alone = Single(members=(self.members[0],), conceal_top=self.conceal_top)
             return MergeFit(dict.fromkeys(budgets, alone))
-        pruned, steps = whole._pruned(LinearRanker(lists, len(self.members)), validation, budgets)
+        pruned, steps = whole._pruned(LinearRanker(lists, whole._layout), validation, budgets)
         if lists := pruned._training_lists(validation):
             pruned = pruned._with_network(train(lists, self.seed))
         return MergeFit(dict.fromkeys(budgets, pruned), steps)
@@ -84,7 +97,7 @@ class Learned(Merge):
 
         def with_linear(merge: Self, ranker: LinearRanker, members: Sequence[int]) -> Self:
             kept = merge.with_params(members=tuple(merge.members[at] for at in members))
-            return kept._with_network(ranker.network(members, feature_count(len(members))))
+            return kept._with_network(ranker.network(members))
 
         def quality(lists: CandidateLists) -> float:
             return float(overall_recalls(lists, validation.held_out, largest).mean())
@@ -107,8 +120,9 @@ class Learned(Merge):
             merge = chosen.with_params(depth=max(largest, chosen.depth // 2))
             if not (sample := merge._training_lists(validation, _LINEAR_LISTS)):
                 break
-            count = len(merge.members)
-            merge = with_linear(merge, LinearRanker(sample, count), range(count))
+            merge = with_linear(
+                merge, LinearRanker(sample, merge._layout), range(len(merge.members))
+            )
             if quality(merge.combine(validation.rankings, largest)) < (1 - _TOLERANCE) * reached:
                 break
             chosen = merge
@@ -117,26 +131,29 @@ class Learned(Merge):
     def _training_lists(
         self, validation: ValidationLists, most: int | None = None
     ) -> list[TrainingList]:
+        """The latest horizon's first."""
+        horizons = [validation, *validation.earlier][: self.horizons]
+        return list(islice(chain.from_iterable(map(self._of_horizon, horizons)), most))
+
+    def _of_horizon(self, validation: ValidationLists) -> Iterator[TrainingList]:
         """Of the users for whom a member finds anything, in a random order."""
-        (rankings, held_out), random = validation, np.random.default_rng(self.seed)
-        inputs, lists = feature_inputs(rankings, self.members, self.depth), list[TrainingList]()
+        rankings, held_out, layout = validation.rankings, validation.held_out, self._layout
+        inputs = feature_inputs(rankings, self.members, self.depth, layout.size)
         places, is_answer = scratch_places(held_out.n_items), np.zeros(held_out.n_items, bool)
+        random = np.random.default_rng(self.seed)
         for user in random.permutation(rankings.n_users).tolist():
             candidates, features = candidate_features(*inputs, user, places)
             is_answer[answers := held_out.of_user(user)[0]] = True
             hit, is_answer[answers] = is_answer[candidates], False
             if random.random() < _TIMELESS:
-                features[-PACE_FEATURES:] = 0
+                features[layout.timed] = 0
             if hit.any():
                 # Misses that the members rank high are the hardest, so more of those are kept.
                 priority = np.exp(features[: 2 * len(self.members) : 2].max(axis=0) * 1.5)
                 chance = np.where(hit, 1, np.minimum(1, _MISSES * priority / priority.sum()))
                 keep = random.random(len(chance)) < chance
                 targets = (hit[keep] / len(answers)).astype(np.float32)
-                lists.append(TrainingList(features.T[keep], -np.log(chance[keep]), targets))
-            if len(lists) == most:
-                break
-        return lists
+                yield TrainingList(features.T[keep], -np.log(chance[keep]), targets)
 
     def _with_network(self, weights: Float32Array) -> Self:
         return self.with_params(network="v1:" + weights.astype("<f4").tobytes().hex())
@@ -172,9 +189,9 @@ def _extend(lists: CandidateLists, more: CandidateLists) -> None:
 
 
 @lru_cache(maxsize=64)
-def _weights(network: str, members: int) -> Float32Array:
+def _weights(network: str, features: int) -> Float32Array:
     return (
         np.frombuffer(bytes.fromhex(network.removeprefix("v1:")), "<f4")
         .astype(np.float32)
-        .reshape(-1, feature_count(members) + 2)
+        .reshape(-1, features + 2)
     )

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from recs_core.numerics.arrays import Float32Array, Float64Array, offsets
 from recs_core.numerics.linear_algebra import serial_blas
-from recs_core.retrieval.merges.item_trends import ITEM_FEATURES
+from recs_core.retrieval.merges.features import Layout
 from recs_core.retrieval.merges.network import TrainingList
 
 _DECAY = 1e-3
@@ -17,15 +17,16 @@ _DECAY = 1e-3
 class LinearRanker:
     """Members are given by their positions among those that the lists were made with."""
 
-    def __init__(self, lists: Sequence[TrainingList], members: int) -> None:
+    def __init__(self, lists: Sequence[TrainingList], layout: Layout) -> None:
         self.x, self.shifts, targets = (np.concatenate(part) for part in zip(*lists, strict=True))
-        self.members, self.sizes = members, np.array([len(each.targets) for each in lists])
+        self.layout, self.sizes = layout, np.array([len(each.targets) for each in lists])
         self.targets, self.indptr = targets / targets.sum(dtype=np.float64), offsets(self.sizes)
 
-    def network(self, members: Sequence[int], width: int) -> Float32Array:
-        """A network of one unit for these members alone, who have `width` features in all."""
-        weights, unit = self._fit(members)[0], np.zeros((1, width + 2), np.float32)
-        unit[0, _columns(range(len(members)), len(members))], unit[0, -1] = weights, 1
+    def network(self, members: Sequence[int]) -> Float32Array:
+        """A network of one unit for these members alone."""
+        layout = self.layout._replace(members=len(members))
+        weights, unit = self._fit(members)[0], np.zeros((1, layout.size + 2), np.float32)
+        unit[0, _columns(range(len(members)), layout)], unit[0, -1] = weights, 1
         return unit
 
     def order(self) -> list[int]:
@@ -34,7 +35,7 @@ class LinearRanker:
         The one whose loss would cost least goes, again and again. That cost comes from the
         curvature, with no new fit (Hassibi and Stork, Optimal brain surgeon, 1993).
         """
-        left, dropped = list(range(self.members)), list[int]()
+        left, dropped = list(range(self.layout.members)), list[int]()
         weights, curvature = self._fit(left)
         inverse = np.linalg.inv(curvature)
 
@@ -52,7 +53,7 @@ class LinearRanker:
 
     def _fit(self, members: Sequence[int]) -> tuple[Float64Array, Float64Array]:
         """The weights with the least cross-entropy, and its Hessian there."""
-        x, starts = self.x.take(_columns(members, self.members), axis=1), self.indptr[:-1]
+        x, starts = self.x.take(_columns(members, self.layout), axis=1), self.indptr[:-1]
         mass, wanted = np.add.reduceat(self.targets, starts), self.targets @ x
 
         def log_chances(weights: Float64Array) -> Float64Array:
@@ -83,7 +84,5 @@ class LinearRanker:
         return found.x, found.hess
 
 
-def _columns(members: Sequence[int], among: int) -> list[int]:
-    """Their ranks and scores, and the item's features. A user's own cannot change the order."""
-    of_items = range(2 * among + 1, 2 * among + 1 + ITEM_FEATURES)
-    return [*(2 * member + part for member in members for part in (0, 1)), *of_items]
+def _columns(members: Sequence[int], among: Layout) -> list[int]:
+    return [*(2 * member + part for member in members for part in (0, 1)), *among.of_items]

@@ -1,5 +1,6 @@
 """Validation users' lists with their held-out rows, and the recall that tuning maximises."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,9 @@ from recs_core.retrieval.rankings import Rankings
 class ValidationLists(NamedTuple):
     rankings: Rankings
     held_out: Interactions
+    allow_repeats: bool = False
+    earlier: tuple["ValidationLists", ...] = ()
+    """In a backtest, the same for the horizons before this one, the latest first."""
 
     def where(self, users: Mask) -> "ValidationLists":
         rankings, user_ids = self.rankings, self.held_out.user_ids.filter(users)
@@ -23,10 +27,18 @@ class ValidationLists(NamedTuple):
             for array in (rankings.items, rankings.scores, rankings.lengths)
         )
         histories = rankings.histories.of_users(user_ids)
-        return ValidationLists(
-            Rankings(rankings.names, items, scores, lengths, rankings.train, histories),
-            self.held_out.of_users(user_ids),
+        return self._replace(
+            rankings=Rankings(rankings.names, items, scores, lengths, rankings.train, histories),
+            held_out=self.held_out.of_users(user_ids),
         )
+
+    def judged(self) -> "ValidationLists":
+        has_history = self.rankings.histories.lengths > 0
+        return self if has_history.all() else self.where(has_history)
+
+    def concealing(self, top: int, names: Sequence[str]) -> "ValidationLists":
+        earlier = tuple(each.concealing(top, names) for each in self.earlier)
+        return self._replace(rankings=self.rankings.concealing(top, names), earlier=earlier)
 
     def in_rounds(self) -> list["ValidationLists"]:
         return [self.where(users) for users in rounds(self.held_out.n_users)]

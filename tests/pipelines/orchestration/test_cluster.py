@@ -61,9 +61,11 @@ def test_a_cluster_gives_the_local_tables_even_if_a_worker_dies(empty, local_tab
     assert empty.tables() == local_tables
 
 
-def test_trials_and_repeats_fan_out_and_give_the_local_tables(empty, new_workplace):
+def test_trials_repeats_and_folds_fan_out_and_give_the_local_tables(empty, new_workplace):
     tuned = {"ItemKNN": {"tune": True}, "MostPopular": {}}
     settings = {"suite": "none", "budgets": [10], "generators": tuned, "repeats": 2}
+    split = {"kind": "time-cut", "horizon": "28d", "folds": 2}
+    settings |= {"datasets": {"demo": {"split": split}}, "merges": [{"method": "quota"}]}
     (local := new_workplace("local")).configure(**settings)
     assert local.run().problems == []
     empty.configure(**settings)

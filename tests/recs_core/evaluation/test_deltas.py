@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from recs_core.evaluation.deltas import deltas
+from recs_core.evaluation.paired import Luck
 from recs_core.experiment.suite import Suite, SuiteSettings
 from recs_core.retrieval.merges import MERGES
 
@@ -38,7 +39,7 @@ def rates(blank, draw, datasets):
             delta=gaps.mean(axis=3).ravel(),
             std_error=gaps.std(axis=3, ddof=1).ravel() / USERS**0.5,
         )
-        table = deltas(blank._replace(pairs=pairs), GENERATORS)
+        table = deltas(blank._replace(pairs=pairs), GENERATORS, Luck())
         assert len(table) == 50
         decided.append(table.select((pl.col("^verdict.*$") != "unclear").any()).row(0))
     return np.mean(decided, axis=0)
@@ -64,7 +65,7 @@ def test_a_merge_can_beat_its_members_and_lose_to_another_generator(log, judge):
     lists = {"A": [["a", "x", "y"]] * 20, "B": [["b", "x", "y"]] * 20, "C": [["a", "b", "c"]] * 20}
     merge = MERGES.parse({"method": "rrf", "members": ["A", "B"], "k": 0})
     tables = judge(train, log(**dict.fromkeys(users, "a b c")), lists, [3], [merge])
-    [row] = deltas(tables, list(lists)).to_dicts()
+    [row] = deltas(tables, list(lists), Luck()).to_dicts()
     assert (row["best_member"], row["verdict"]) == ("A", "pays")
     assert (row["best_single"], row["verdict_vs_best_single"]) == ("C", "loses")
     assert (row["delta"], row["delta_vs_best_single"]) == pytest.approx((1 / 3, -1 / 3))

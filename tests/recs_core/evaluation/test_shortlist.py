@@ -1,6 +1,10 @@
 import pytest
 
-from recs_core.evaluation.shortlist import Decision, shortlist
+from recs_core.evaluation.decision import Decision
+from recs_core.evaluation.shipping import Shipping
+from recs_core.evaluation.shortlist import shortlist
+from recs_core.retrieval.generators import MostPopular
+from recs_core.retrieval.merges import Single
 
 
 @pytest.fixture
@@ -12,7 +16,9 @@ def shortlisted(log, judge):
         train, held_out = log(**dict.fromkeys(ids, "seen"), z="a b"), log(**dict.fromkeys(ids, "a"))
         varied = [["a" if user % 10 else "b"] for user in range(users)]
         lists = {"Best": [["a"]] * users, "Same": [["a"]] * users, "Varied": varied}
-        table = shortlist(judge(train, held_out, lists, [1]), Decision(**decision))
+        plans = {name: {1: Single(members=(name,))} for name in lists}
+        shipping = Shipping(plans, dict.fromkeys(lists, MostPopular()), [None])
+        table = shortlist(judge(train, held_out, lists, [1]), shipping, Decision(**decision))
         return table.filter("shortlisted")["retriever"].to_list()
 
     return names

@@ -2,12 +2,14 @@ import numpy as np
 from pytest import approx
 from scipy import stats
 
-from recs_core.evaluation.statistics import detectable, holm, p_values, standard_error, verdicts
+from recs_core.evaluation.paired import Units
+from recs_core.evaluation.statistics import detectable, holm, p_values, verdicts
 
 
 def p_of(gaps):
-    mean, users = np.array([np.mean(gaps)]), len(gaps)
-    return p_values(mean, standard_error(mean, np.square(gaps).sum(keepdims=True), users), users)[0]
+    users = len(gaps)
+    gap = Units(np.arange(users), np.ones(users), np.ones(users)).estimate(np.array([gaps]))
+    return p_values(gap.mean, gap.error, users)[0]
 
 
 def test_holm_multiplies_by_the_tests_left_and_never_falls():
@@ -35,3 +37,17 @@ def test_a_loss_against_the_best_of_many_must_be_clearer():
 
 def test_the_detectable_difference_is_2_8_standard_errors():
     assert detectable(0.01, 100_000) == approx(0.028, abs=1e-4)
+
+
+def test_a_user_who_recurs_unchanged_adds_no_certainty():
+    gaps = np.random.default_rng(0).normal(0.1, 0.3, 25)
+    units = Units(np.tile(np.arange(25), 4), np.repeat([1, 2, 3, 4], 25), np.ones(100))
+    gap = units.estimate(np.tile(gaps, (1, 4)))
+    assert (gap.mean[0], gap.error[0]) == approx((gaps.mean(), stats.sem(gaps)))
+    assert (gap.folds_won[0], gap.folds_lost[0]) == (4, 0)
+
+
+def test_the_clustered_error_by_hand():
+    """Ann has 1 and 0, Bob 1 and Cy 0. Less the mean of a half, their sums are 0, ½ and −½."""
+    units = Units(np.array([0, 1, 0, 2]), np.array([1, 1, 2, 2]), np.ones(4))
+    assert units.estimate(np.array([[1.0, 1, 0, 0]])).error == approx((0.5 * 3 / 2) ** 0.5 / 4)

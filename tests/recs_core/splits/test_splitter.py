@@ -5,6 +5,7 @@ import pytest
 
 from recs_core import InputError, Interactions
 from recs_core.splits import SPLITS, Random, TimeCut, default_kind
+from recs_core.splits.folds import validation
 from recs_core.splits.splitter import SplitCounts, Splitter
 
 CUT = TimeCut(date="1970-01-01T00:00:02")
@@ -63,7 +64,7 @@ def test_a_sample_judges_fewer_users_on_the_same_train_rows(demo):
 def test_validation_is_cut_from_the_train_rows_alone(demo, rule):
     splitter = Splitter(SPLITS.parse(rule))
     outer = splitter.split(Interactions.from_rows(demo))
-    inner = splitter.validation(outer)
+    inner = validation(splitter, outer)
     assert sorted(rows(inner.train) + rows(inner.held_out)) == sorted(rows(outer.train))
     share = inner.counts.held_out_rows / len(outer.train)
     assert share == pytest.approx(outer.counts.held_out_rows / len(demo), abs=0.05)
@@ -74,7 +75,7 @@ def test_validation_does_not_depend_on_which_items_are_held_out(log):
     novel, repeated = (
         splitter.split(log(u1=f"a b c d e f {end}")) for end in ("w x y z", "a b c z")
     )
-    assert rows(splitter.validation(novel).train) == rows(splitter.validation(repeated).train)
+    assert rows(validation(splitter, novel).train) == rows(validation(splitter, repeated).train)
 
 
 @pytest.mark.parametrize("kind", SPLITS.kinds)
@@ -97,7 +98,7 @@ def test_given_sides_that_share_no_user_are_refused(log):
 def test_too_few_rows_to_tune_on_are_refused(log):
     splitter = Splitter(SPLITS.parse("leave-one-out"))
     with pytest.raises(InputError, match="too few to tune on"):
-        splitter.validation(splitter.split(log(u1="a b")))
+        validation(splitter, splitter.split(log(u1="a b")))
 
 
 def test_minimum_counts_are_applied_to_the_train_rows_until_both_hold(log):

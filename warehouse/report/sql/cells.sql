@@ -4,7 +4,7 @@ SELECT
     recall.ci_low AS recall_low, recall.ci_high AS recall_high, popular_recall, coverage,
     best_member, delta, deltas.ci_low, deltas.ci_high, verdict, gained, displaced, union_recall,
     best_single, delta_vs_best_single, ci_low_vs_best_single, ci_high_vs_best_single,
-    verdict_vs_best_single, median_us, on_front
+    verdict_vs_best_single, folds_won, folds_won_vs_best_single, median_us, on_front
 FROM recall
 JOIN retrievers USING (dataset, retriever)
 JOIN (

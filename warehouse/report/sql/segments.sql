@@ -4,7 +4,7 @@ FROM segments
 WHERE dataset = $dataset AND users > 0
 ORDER BY
     list_position(
-        ['all', 'short_history', 'medium_history', 'long_history', 'cold', 'head', 'tail', 'new'],
+        ['everyone', 'all', 'short_history', 'medium_history', 'long_history', 'cold', 'head', 'tail', 'new'],
         segments.segment
     ),
     segments.segment

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from recs_core.retrieval.merges import MERGES
+from recs_core.retrieval.merges.own_items import describe_own_items
 from recs_core.retrieval.merges.validation import ValidationLists
 from recs_core.retrieval.rankings import Rankings
 
@@ -19,7 +20,7 @@ def validation(log, pack):
 
 
 def learn(validation, method):
-    rankings, held_out = validation
+    rankings, held_out = validation[:2]
     held_out = held_out.from_arrays(held_out.user_ids, rankings.train.item_ids, held_out.arrays())
     merge = MERGES.parse({"method": method, "members": rankings.names})
     return merge.fit(ValidationLists(rankings, held_out), [4])
@@ -38,3 +39,16 @@ def test_the_learned_merge_finds_whom_to_trust(validation, unpack):
     assert sorted(plan[4].members) == ["Left", "Right"]
     assert [step.recall for step in steps] == [0.5, 1.0]
     assert plan[4].depth == 4
+
+
+def test_the_features_of_a_users_own_items_by_hand():
+    """Item 7 was bought twice, 99 hours and 3 hours before now, and item 5 at the first visit."""
+    hour, out, places = 3600 * 10**9, np.zeros((9, 3), np.float32), np.zeros(9, np.int32)
+    candidates, own = np.array([5, 7, 8, 0], np.int32), np.array([5, 7, 7, 2, 7], np.int32)
+    places[candidates[:3]] = range(3)
+    times = np.array([1, 1, 1, 50, 97]) * hour
+    describe_own_items(own, times, 100 * hour, candidates, places, out)
+    log, user = np.log, [np.log(3) - 1.5, np.log(4) / 2 - 3]
+    five = [1, 0, log(5) / 4, 2 / 4, 1 / 3, log(100) / 2 - 3, log(0.1) / 2 + 1.5, *user]
+    seven = [1, log(3), 0, 4 / 4, 1, log(4) / 2 - 3, log(0.1 + 0.5) / 2 + 1.5, *user]
+    assert pytest.approx(np.array([five, seven, [0] * 7 + user]), abs=1e-6) == out.T

@@ -1,0 +1,54 @@
+"""Whether published results still stand for the user's files and settings."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from assets.sources.addresses import checksums
+from pipelines.project import Project
+from recs_core.errors import InputError
+from warehouse.folder import Folder
+from warehouse.publications import Publication
+
+
+def check_export(
+    folder: Folder, publication: Publication, config: Path | None, refits: bool
+) -> None:
+    """A refit promises all rows, so it is refused on old ones. Any other export only warns."""
+    files, mend = _changed_files(publication), _mend(publication)
+    if files and refits:
+        raise InputError(f"{files[0]}. {mend}, or add --benchmarked to export the old fit.")
+    with suppress(InputError):  # exporting does not need the settings
+        files += _changed_settings(folder, publication, config)
+    if files:
+        print(f"warning: {'; '.join(files)}. {mend} for a current export.", file=sys.stderr)
+
+
+def require_fresh(folder: Folder, publication: Publication, config: Path | None) -> None:
+    """A gate must not pass a change on the results from before it."""
+    if stale := _changed_files(publication) + _changed_settings(folder, publication, config):
+        raise InputError(f"{'; '.join(stale)}. {_mend(publication)}.")
+
+
+def _mend(publication: Publication) -> str:
+    return f"Run `recs-bench run --dataset {publication.dataset}` first"
+
+
+def _changed_files(publication: Publication) -> list[str]:
+    def is_same(address: str) -> bool:
+        with suppress(InputError, OSError):
+            return checksums(address) == publication.sources[address]
+        return False
+
+    changed = [address for address in publication.sources if not is_same(address)]
+    return [f"{address} has changed or moved since the last run" for address in changed[:1]]
+
+
+def _changed_settings(folder: Folder, publication: Publication, config: Path | None) -> list[str]:
+    if publication.settings is None:
+        return ["these results are from an earlier release, which kept no record of its files"]
+    project, name = Project.open(config, folder.root), publication.dataset
+    flags = project.scheduled().get(name)
+    if flags is not None and project.dataset(name, flags).digest() != publication.settings:
+        return ["the settings differ from those of the last run"]
+    return []

@@ -1,0 +1,72 @@
+"""A backtest's splits: consecutive horizons, each held out from a fit on all before it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from recs_core.data.interactions import Interactions
+from recs_core.errors import InputError
+from recs_core.splits.splitter import Split, Splitter
+from recs_core.splits.time_cut import USUAL_FOLDS, TimeCut, moment_name
+
+VALIDATION_USERS = 10_000
+"""Merges are learned with all their users' lists in memory, and gain little from more users."""
+_MOST_EMPTY = 7
+"""So many horizons in a row may judge no one, as when a shop is closed, and be passed over."""
+
+
+def folds(splitter: Splitter, data: Interactions) -> Iterator[Split]:
+    """The latest first. A rule that is no backtest has one."""
+    rule = splitter.rule
+    if not (isinstance(rule, TimeCut) and rule.is_backtest and data.times is not None):
+        yield splitter.split(data)
+        return
+    end, wanted, found = rule.latest_end(data), rule.folds or USUAL_FOLDS, 0
+    for split in islice(_going_back(splitter, data, end), wanted):
+        found += 1
+        yield split
+    if found < wanted:
+        first, last = (moment_name(int(time)) for time in (data.times.min(), data.times.max()))
+        raise InputError(
+            f"only {found} of {wanted} folds of {rule.horizon} up to {moment_name(end)} have a "
+            f"user to judge, in a log that runs from {first} to {last}. A fold needs a user with "
+            "rows both before and in it. Change --horizon, --folds or --until."
+        )
+
+
+def validation(splitter: Splitter, outer: Split) -> Split:
+    """Split the train rows of `outer` by the same rule. Its held-out rows play no part."""
+    if getattr(splitter.rule, "horizon", None):
+        for split in earlier(splitter, outer):
+            return split
+        raise InputError(
+            f"the rows before {moment_name(outer.train.now or 0)} are too few to tune on: the "
+            "horizon before that cut has no user to judge. Use fewer --folds."
+        )
+    later = outer.counts.held_out_rows + outer.counts.repeat_rows
+    rule = splitter.rule.for_validation(later / (later + len(outer.train)))
+    try:
+        return replace(_sampled(splitter), rule=rule).split(outer.train)
+    except InputError as error:
+        raise InputError(f"the train rows are too few to tune on: {error}") from None
+
+
+def earlier(splitter: Splitter, outer: Split) -> Iterator[Split]:
+    """The horizons before the cut of `outer`, the latest first. Other rules have none."""
+    if getattr(splitter.rule, "horizon", None) and outer.train.now is not None:
+        yield from _going_back(_sampled(splitter), outer.train, outer.train.now)
+
+
+def _sampled(splitter: Splitter) -> Splitter:
+    most = min(splitter.sample_users or VALIDATION_USERS, VALIDATION_USERS)
+    return replace(splitter, sample_users=most)
+
+
+def _going_back(splitter: Splitter, data: Interactions, end: int) -> Iterator[Split]:
+    assert isinstance(splitter.rule, TimeCut)
+    rules = splitter.rule.going_back(end)
+    while True:
+        splits = (replace(splitter, rule=r).try_split(data) for r in islice(rules, _MOST_EMPTY + 1))
+        if not (split := next(filter(None, splits), None)):
+            return
+        yield split

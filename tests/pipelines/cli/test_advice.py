@@ -1,0 +1,172 @@
+"""One piece of advice, wherever it shows; and the gate."""
+
+import shutil
+
+import dagster as dg
+import duckdb
+import polars as pl
+import pytest
+
+import recs_core
+from warehouse.advice import read_advice
+from warehouse.folder import Folder
+from warehouse.grids import escape_markdown
+
+SETTINGS = """
+suite = "none"
+budgets = [4, 10]
+merges = [{ members = ["BuyAgain", "Trending"] }]
+generators = { MostPopular = {}, Trending = { days = 2 }, BuyAgain = {}, ItemKNN = {} }
+
+[datasets.shop]
+path = "log.csv"
+allow_repeats = true
+segments = ["country"]
+"""
+BACKTEST = ("run", "--horizon", "7d", "--folds", "3")
+
+
+@pytest.fixture(scope="module")
+def shop(new_shell, orders):
+    shell = new_shell()
+    orders.with_columns(pl.col("country").replace("France", "=F|r*")).write_csv(
+        shell.folder / "log.csv"
+    )
+    shell.write("benchmark.toml", SETTINGS)
+    shell.printed = shell(*BACKTEST).out
+    return shell
+
+
+@pytest.fixture
+def advice_after(shop, shell):
+    """The advice at N = 10 in a copy of the warehouse, after these changes and timings."""
+
+    def advise(*changes, **microseconds):
+        (folder := Folder(shell.folder / "results")).root.mkdir(exist_ok=True)
+        shutil.copy(shop.folder / "results/warehouse.duckdb", folder.database)
+        with duckdb.connect(folder.database) as db:
+            db.execute("UPDATE machine.latency SET median_us = 10")
+            for name, time in microseconds.items():
+                name = name.replace("_", "+")
+                db.execute(
+                    "UPDATE machine.latency SET median_us = ? WHERE retriever = ?", [time, name]
+                )
+            for change in changes:
+                db.execute(change)
+        advice = read_advice(folder, "shop")
+        cells = [(c["retriever"], c["keep_baseline"]) for c in advice.cells if c["budget"] == 10]
+        return cells[0] if cells else advice.gaps()[0]
+
+    return advise
+
+
+def test_every_place_gives_the_same_advice(shop):
+    rows = shop.sql("FROM advice")
+    assert [(row["retriever"], row["fallback"]) for row in rows] == [
+        ("BuyAgain", "MostPopular"),
+        ("BuyAgain+Trending", None),
+    ]
+    assert shop.sql("SELECT * EXCLUDE (median_us) FROM machine.advice") == rows
+    summary = (
+        "Against the baseline, MostPopular: ship BuyAgain at N = 4; "
+        "ship BuyAgain+Trending at N = 10. Give cold users MostPopular at N = 4."
+    )
+    assert summary in shop.printed
+    assert summary in (shop.folder / "results/report.html").read_text()
+    for name in (["shop", "published"], ["shop", "timing", "published"]):
+        event = shop.instance.get_latest_materialization_event(dg.AssetKey(name))
+        assert escape_markdown(summary) in event.asset_materialization.metadata["advice"].value
+
+    for name in ("advice", "BuyAgain", "BuyAgain+Trending", "MostPopular"):
+        shop("export", "--retriever", name, "--to", name)
+    ours, alone, merged, popular = (
+        recs_core.load(shop.folder / name).retrieve
+        for name in ("advice", "BuyAgain", "BuyAgain+Trending", "MostPopular")
+    )
+    assert ours("3", 4).item_ids == alone("3", 4).item_ids
+    assert ours("3", 10).item_ids == merged("3", 10).item_ids
+    assert ours("new", 4).item_ids == popular("new", 4).item_ids != alone("new", 4).item_ids
+
+
+ALL_AS_GOOD = "UPDATE shortlist SET as_good_as = (SELECT list(retriever) FROM retrievers)"
+
+
+def test_the_advice_is_the_cheapest_that_is_as_good_but_ignores_a_wobble(advice_after):
+    slow = {"MostPopular": 99, "ItemKNN": 99, "BuyAgain_Trending": 99}
+    assert advice_after(ALL_AS_GOOD, **slow, Trending=8) == ("BuyAgain", False)
+    assert advice_after(ALL_AS_GOOD, **slow, Trending=5) == ("Trending", False)
+
+
+def test_a_merge_must_clearly_beat_a_cheaper_generator(advice_after):
+    unclear = "UPDATE deltas SET beats = list_filter(beats, lambda name: name != 'BuyAgain')"
+    assert advice_after(unclear, BuyAgain_Trending=20) == ("BuyAgain", False)
+    assert advice_after(unclear, BuyAgain=50) == ("BuyAgain+Trending", False)
+
+
+def test_the_baseline_stays_unless_something_is_shown_to_beat_it(advice_after):
+    unclear = "UPDATE with_fallback SET verdict = 'unclear'"
+    assert advice_after(unclear) == ("MostPopular", True)
+    capped = "UPDATE datasets SET max_latency_us = 50"
+    assert advice_after(unclear, capped, MostPopular=51) == ("BuyAgain+Trending", False)
+
+
+def test_caps(advice_after):
+    capped = "UPDATE datasets SET max_latency_us = 50"
+    assert advice_after(capped, BuyAgain_Trending=51) == ("BuyAgain", False)
+    large = (
+        "UPDATE costs SET megabytes = 9 WHERE retriever LIKE '%BuyAgain%' OR retriever = 'ItemKNN'"
+    )
+    assert advice_after(large, "UPDATE datasets SET max_megabytes = 8") == ("Trending", False)
+    assert "no retriever is within 5 µs" in advice_after("UPDATE datasets SET max_latency_us = 5")
+    assert "needs timings" in advice_after(capped, "DELETE FROM machine.latency")
+
+
+def test_the_gate_passes_the_advice_and_fails_a_retriever_that_leaves_out_cold_users(shop):
+    assert "**The gate passes: the advice against MostPopular on shop**" in shop("gate").out
+    out = shop("gate", "--retriever", "BuyAgain", "--budget", "10", status=3).out
+    assert "- At N = 10, BuyAgain is clearly worse for cold." in out
+    assert r"| country==F\|r\* |" in out
+    assert "Did you mean 'BuyAgain'" in shop("gate", "--retriever", "buyagain", status=2).err
+    assert "unknown budget" in shop("gate", "--budget", "5", status=2).err
+
+
+@pytest.mark.slow
+def test_the_gate_against_production_lists_and_caps(shop, shell):
+    shutil.copy(shop.folder / "log.csv", shell.folder)
+    shop("export", "--what", "split", "--to", shell.folder / "folds")
+    cuts = list((shell.folder / "folds").iterdir())
+    assert len(cuts) == 3
+    for cut in cuts:  # an oracle, which nothing can beat
+        pl.read_parquet(cut / "held_out.parquet")["user_id", "item_id"].write_csv(f"{cut}.csv")
+    imported = 'generators.Production = { kind = "Imported", path = "folds/%s.csv" }\n'
+    shell.write("benchmark.toml", SETTINGS + imported % cuts[0].name)
+    assert "Write {cut} in its path" in shell(*BACKTEST, status=2).err
+
+    shell.write("benchmark.toml", settings := SETTINGS + imported % "{cut}")
+    out = shell(*BACKTEST, "--baseline", "Production", "--no-timing").out
+    assert "Against the baseline, Production: keep the baseline at N = 4, 10." in out
+    assert "passes" in shell("gate").out
+    out = shell("gate", "--retriever", "BuyAgain+Trending", status=3).out
+    assert "worse overall by more than the margin of 2%" in out
+    assert "| 0 of 3 | FAILS |" in out
+
+    shell.write("benchmark.toml", f"{settings}[decision]\nmax_megabytes = 0.001")
+    assert "the settings differ" in shell("gate", status=2).err
+    assert "no retriever is within 0.001 MB" in shell(*BACKTEST, "--no-timing").out
+    assert "no retriever is within 0.001 MB" in shell("gate", status=3).out
+    assert "over the cap of 0.001 MB" in shell("gate", "--retriever", "Trending", status=3).out
+    assert (
+        "nothing to export" in shell("export", "--retriever", "advice", "--to", "x", status=2).err
+    )
+
+
+@pytest.mark.slow
+def test_the_advice_says_so_when_it_harms_a_segment(shop, shell):
+    shutil.copy(shop.folder / "log.csv", shell.folder)
+    shell.write("benchmark.toml", SETTINGS)
+    out = shell(*BACKTEST, "--baseline", "Trending", "--budgets", "4", "--no-timing").out
+    assert (
+        "Warning: BuyAgain is clearly worse than the baseline for the segment cold at N = 4" in out
+    )
+    assert not next(c for c in shell.check_results() if c.check_name == "no_warnings").passed
+    assert "clearly worse for cold" in shell("gate", status=3).out
