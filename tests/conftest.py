@@ -111,10 +111,10 @@ def orders():
     for day in range(84):
         regulars = random.choice(120, 14, replace=False)
         for user in [*regulars, 120 + 3 * day, 121 + 3 * day, 122 + 3 * day]:
-            craze = 150 + day // 21 * 8 + random.choice(8, 3, replace=False)
+            craze = 150 + day // 7 + random.choice(6, 3, replace=False)
             own = random.choice(favourites[user], 4 if user < 120 else 0)
             moment = datetime(2024, 1, 1) + timedelta(day, int(random.integers(86_400)))
             country = "France" if user % 3 == 0 else "Spain"
-            for item in [*own, *craze[: 1 if user < 120 else 3], random.integers(150)]:
+            for item in [*own, *craze[: 1 if user < 120 else 3], random.integers(3)]:
                 rows.append((str(user), str(item), moment, 1 + item % 5, 1 + user % 2, country))
     return pl.DataFrame(rows, ["user", "item", "time", "price", "units", "country"], orient="row")

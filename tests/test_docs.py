@@ -7,7 +7,6 @@ import tomllib
 from contextlib import chdir
 from pathlib import Path
 
-import polars as pl
 import pytest
 
 from pipelines.settings import Benchmark
@@ -29,10 +28,11 @@ def blocks(page):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p)], ids=lambda page: page.name)
-def test_every_snippet_runs(page, shell, events, ml_100k):
-    orders = events.with_columns(pl.col("time").cast(pl.Datetime("ns")).dt.strftime("%F %T"))
-    orders.columns = ["CustomerID", "sku", "Quantity", "InvoiceDate"]
-    orders.write_csv(shell.folder / "orders.csv")
+def test_every_snippet_runs(page, shell, orders, ml_100k):
+    names = ["CustomerID", "sku", "InvoiceDate", "UnitPrice", "Quantity", "Country"]
+    orders.rename(dict(zip(orders.columns, names, strict=True))).write_csv(
+        shell.folder / "orders.csv"
+    )
     if page.name == "sql.md":
         shell.write("benchmark.toml", COOKBOOK)
         shell("run")

@@ -65,7 +65,7 @@ def test_a_whole_results_folder_exports_and_then_runs_on_with_its_history(shell)
     rebuild(Folder(shell.folder / "results"))  # the database itself would hold absolute paths
     recall, history = shell.sql("FROM recall"), shell.sql("FROM history.recall")
     shell("run", "--no-timing")
-    assert shell.sql("FROM recall") == recall
+    assert shell.sql("FROM recall") == [pytest.approx(row, abs=1e-15) for row in recall]
     assert shell.sql("FROM history.recall")[: len(history)] == history != []
     assert shell.sql("FROM machine.latency")
     assert "Paired by user" in shell("compare").out

@@ -17,7 +17,7 @@ from pipelines.settings import Benchmark, Nightly
 from recs_core import implicit_adapter
 from recs_core.evaluation.decision import Decision
 from recs_core.evaluation.metrics import OVER_ALL_LISTS, PER_USER
-from recs_core.evaluation.tables import LIFT
+from recs_core.evaluation.tables import LIFT, WEIGHTED
 from recs_core.retrieval.generators import GENERATORS
 from recs_core.retrieval.merges import MERGES
 from recs_core.splits import SPLITS
@@ -73,7 +73,7 @@ def warehouse():
         query = "SELECT table_schema, table_name, column_name FROM information_schema.columns"
         yield from (f"column {'.'.join(row)}" for row in db.execute(query).fetchall())
     yield from (f"metric {metric.__name__}" for metric in [*PER_USER, *OVER_ALL_LISTS])
-    yield f"metric {LIFT}"
+    yield from (f"metric {name}" for name in (LIFT, WEIGHTED))
 
 
 def surface():

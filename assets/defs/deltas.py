@@ -11,7 +11,7 @@ from assets.dataset import Dataset
 from assets.defs.candidates import load_plans
 from assets.defs.io import AssetIO, key, keys, schema_of, stored
 from recs_core.evaluation.pooling import pool
-from recs_core.evaluation.shipping import Shipping
+from recs_core.evaluation.shipping import Shipping, best_for_cold_users
 from recs_core.experiment.stages import evaluating
 from recs_core.experiment.stages.advising import Evaluated, advise
 from warehouse.grids import RECALL_LEGEND, escape_markdown, markdown, recall_grid
@@ -38,7 +38,7 @@ def deltas(dataset: Dataset) -> dg.AssetsDefinition:
         comparison = evaluating.compare(suite, fitted, plans, tables)
 
         held_out, validation = Evaluated(latest.input("split", SplitArtifact).load(), tables), None
-        fallbacks = [next(iter(suite.fallbacks), None)] * len(io.folds)
+        fallbacks = [best_for_cold_users(tables, suite.fallbacks)] * len(io.folds)
         if suite.needs_validation:
             learned = [fold.input("learned_merges", LearnedMergesArtifact) for fold in io.folds]
             pooled, fallbacks = pool([e.tables() for e in learned]), [e.fallback for e in learned]

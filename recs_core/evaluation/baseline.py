@@ -19,21 +19,23 @@ def versus_baseline(
     outcomes: Outcomes, luck: Luck, decision: Decision, recalls: Recalls = Sample.recalls
 ) -> pl.DataFrame:
     """`recalls` is for the retrievers. The baseline always counts as it is."""
-    rows = pl.concat(
-        _compared(sample, n, recalls(sample, n), luck, decision.baseline)
-        for sample in outcomes.segments()
-        for n in outcomes.budgets
-        if len(sample.rows)
-    )
-    is_overall = pl.col("segment").is_in([EVERYONE, JUDGED])
-    own_tests = pl.Series(np.ones(len(rows)))
-    for _, own in rows.with_row_index().group_by("retriever", overall=is_overall):
-        own_tests[own["index"]] = _corrected(own)
-    # Each of the gate's two tests is one-sided, and so wrong half as often as ALPHA.
+    judged, parts = len(outcomes.segment(JUDGED).units.users), []
+    for sample in (each for each in outcomes.segments() if len(each.rows)):
+        own = luck.for_share(len(sample.units.users) / judged, len(sample.units.by_fold))
+        parts += [
+            _compared(sample, n, recalls(sample, n), own, decision.baseline)
+            for n in outcomes.budgets
+        ]
+    rows, is_overall = pl.concat(parts), pl.col("segment").is_in([EVERYONE, JUDGED])
+
+    # The gate asks about one retriever, in two one-sided tests, each wrong half as often as ALPHA.
+    p_gate = np.ones(len(rows))
+    for _, family in rows.with_row_index().group_by("retriever", overall=is_overall):
+        p_gate[family["index"]] = _corrected(family)
     allowed = pl.when(is_overall).then(decision.margin * pl.col("baseline_recall")).otherwise(0)
     return rows.with_columns(
         verdict=pl.Series(verdicts(rows["delta"].to_numpy(), _corrected(rows))),
-        fails_gate=(pl.col("delta") < -allowed) & (own_tests < ALPHA),
+        fails_gate=(pl.col("delta") < -allowed) & pl.Series(p_gate < ALPHA),
     ).drop("p_verdict", "std_error")
 
 
@@ -47,7 +49,7 @@ def _compared(
     names, units = sample.outcomes.names, sample.units
     theirs = sample.recalls(budget)[[names.index(baseline)]]
     gap, users = units.estimate(recalls - theirs), units.n_users
-    reach, folds = half_width(gap.error, users), len(units.by_fold)
+    reach, p = half_width(gap.error, users), p_values(gap.mean, gap.error, users)
     # However alike a few users' differences are, they are no surer than that many coin tosses.
     least = 0.5 ** np.maximum(0, np.minimum((recalls != theirs).sum(axis=1), users) - 1)
     columns = {
@@ -61,9 +63,9 @@ def _compared(
         "ci_low": gap.mean - reach,
         "ci_high": gap.mean + reach,
         "std_error": gap.error,
-        "p_value": p_values(gap.mean, gap.error, users),
-        "p_verdict": np.maximum(luck.p_values(gap, users, folds), least),
-        "folds": folds,
+        "p_value": p,
+        "p_verdict": np.max([p, least, luck.p_values(gap)], axis=0),
+        "folds": luck.folds,
         "folds_won": gap.folds_won,
         "users": users,
     }

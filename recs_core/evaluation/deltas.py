@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from recs_core.evaluation.paired import Estimate, Luck
@@ -9,7 +10,7 @@ from recs_core.evaluation.segments import JUDGED
 from recs_core.evaluation.statistics import ALPHA, half_width, holm_once_each, p_values, verdicts
 from recs_core.evaluation.tables import CELL, MetricTables
 
-_ESTIMATE = ["delta", "std_error", "folds_won", "folds_lost"]
+_ESTIMATE = ["delta", "std_error", "folds_won", "folds_lost", "fold_error"]
 
 
 def luck_of(tables: MetricTables, generators: Sequence[str]) -> Luck:
@@ -20,7 +21,8 @@ def luck_of(tables: MetricTables, generators: Sequence[str]) -> Luck:
 def deltas(tables: MetricTables, generators: Sequence[str], luck: Luck) -> pl.DataFrame:
     users = tables.outcomes().segment(JUDGED).units.n_users
     gaps = Estimate(*map(pl.Series.to_numpy, tables.pairs[_ESTIMATE]))
-    pairs = tables.pairs.with_columns(p_verdict=luck.p_values(gaps, users))
+    p = np.maximum(p_values(gaps.mean, gaps.error, users), luck.p_values(gaps))
+    pairs = tables.pairs.with_columns(p_verdict=p)
     merges = tables.attribution.select(*CELL, "union_recall").unique(CELL, maintain_order=True)
     members = tables.attribution.select(*CELL, other="member")
     singles = merges.select(CELL).join(
@@ -63,7 +65,7 @@ def _against_best(rivals: pl.DataFrame, users: int) -> pl.DataFrame:
         p_value=pl.Series(p),
         p_holm=pl.Series(holm_once_each(p, alike)),
         verdict=pl.Series(verdicts(delta, decisive, best["rivals"].to_numpy()), dtype=pl.String),
-    ).drop("rivals", "p_verdict", "folds_lost")
+    ).drop("rivals", "p_verdict", "folds_lost", "fold_error")
 
 
 def _beaten(singles: pl.DataFrame, vs_best: pl.DataFrame) -> pl.DataFrame:

@@ -12,6 +12,9 @@ from scipy.sparse import csr_array
 from recs_core.evaluation.statistics import clustered_error, p_values
 from recs_core.numerics.arrays import Float64Array, Int64Array, Mask
 
+_LANDSLIDE = 10
+"""So many standard errors, by the users and by the folds alike."""
+
 
 class Estimate(NamedTuple):
     """Of several means at once."""
@@ -21,6 +24,8 @@ class Estimate(NamedTuple):
     folds_won: Int64Array
     folds_lost: Int64Array
     """In how many folds the mean is above 0, and below."""
+    fold_error: Float64Array
+    """The standard error that the spread of the folds' own means gives. NaN for one fold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,26 +60,27 @@ class Units:
     def estimate(self, values: Float64Array) -> Estimate:
         """Of the mean of each row. The standard error is clustered by user."""
         mean, totals, sizes = self.mean(values), values * self.weights, self.weights
-        by_fold = mean[None]
-        if len(self.by_fold) > 1:
-            by_fold = np.array([totals[:, fold].sum(axis=1) for fold in self.by_fold])
+        means, fold_error, folds = mean[None], np.full(len(mean), np.nan), len(self.by_fold)
+        if folds > 1:
+            means = np.array([totals[:, f].sum(axis=1) / sizes[f].sum() for f in self.by_fold])
+            fold_error = means.std(axis=0, ddof=1) / np.sqrt(folds)
             totals, sizes = (self._by_user @ totals.T).T, self._by_user.sum(axis=1)
         moments = (totals**2).sum(axis=1), (totals * sizes).sum(axis=1), (sizes**2).sum()
         error = clustered_error(mean, *moments, sizes.sum(), self.n_users)
-        return Estimate(mean, error, (by_fold > 1e-12).sum(axis=0), (by_fold < -1e-12).sum(axis=0))
+        won, lost = (means > 1e-12).sum(axis=0), (means < -1e-12).sum(axis=0)
+        return Estimate(mean, error, won, lost, fold_error)
 
     def excess_spread(self, values: Float64Array) -> Float64Array:
         """For each row, the variance between its folds' means, over what users alone would give."""
-        parts = [
-            Units(np.arange(fold.sum()), self.folds[fold], self.weights[fold]).estimate(
-                values[:, fold]
-            )
-            for fold in self.by_fold
+        alone = (Units(np.arange(f.sum()), self.folds[f], self.weights[f]) for f in self.by_fold)
+        errors = [
+            each.estimate(values[:, f]).error for each, f in zip(alone, self.by_fold, strict=True)
         ]
-        between = np.var([part.mean for part in parts], axis=0, ddof=1)
-        within, k = np.mean([np.nan_to_num(part.error) ** 2 for part in parts], axis=0), len(parts)
+        within, k = np.mean(np.nan_to_num(errors) ** 2, axis=0), len(errors)
+        pooled = self.estimate(values)
         # Users who recur make folds alike, by as much as they widen the pooled error.
-        expected = np.maximum(k * (within - self.estimate(values).error ** 2) / (k - 1), within / 4)
+        expected = np.maximum(k * (within - pooled.error**2) / (k - 1), within / 4)
+        between = k * pooled.fold_error**2
         return np.asarray(between[expected > 0] / expected[expected > 0])
 
 
@@ -100,12 +106,17 @@ class Luck(NamedTuple):
         factor = np.sqrt(ratios.mean()) if len(ratios) else 1
         return cls(folds, float(factor), max(1, generators - 1) * (folds - 1))
 
-    def p_values(self, gap: Estimate, users: int, folds: int | None = None) -> Float64Array:
-        """Two-sided. A difference must also outlast this luck, and hold in most of its `folds`."""
-        p = p_values(gap.mean, gap.error, users)
-        if self.folds == 1:
-            return p
+    def for_share(self, share: float, folds: int) -> "Luck":
+        """For a segment with this share of the users, whose own noise is that much greater."""
+        factor = np.sqrt(1 + (self.factor**2 - 1) * min(1, share))
+        return self._replace(folds=folds, factor=float(factor))
+
+    def p_values(self, gap: Estimate) -> Float64Array:
+        """Two-sided, of a difference being this luck. It is 1 unless most folds agree."""
+        if not self.freedom:
+            return np.zeros(len(gap.mean))
+        p = p_values(gap.mean, gap.error * self.factor, self.freedom + 1)
+        # With few folds even a landslide has a large p, and other pairs' luck must not hide one.
+        is_landslide = np.abs(gap.mean) > _LANDSLIDE * np.maximum(gap.error, gap.fold_error)
         agreeing = np.where(gap.mean > 0, gap.folds_won, gap.folds_lost)
-        widened = p_values(gap.mean, gap.error * self.factor, self.freedom + 1)
-        p = np.where(gap.error > 0, np.maximum(p, widened), p)
-        return np.where(2 * agreeing > (folds or self.folds), p, 1)
+        return np.where(2 * agreeing > self.folds, np.where(is_landslide, 0, p), 1)

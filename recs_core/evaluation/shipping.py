@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 
 from recs_core.evaluation.outcomes import Sample
+from recs_core.evaluation.segments import COLD
+from recs_core.evaluation.tables import MetricTables
 from recs_core.numerics.arrays import Float64Array
 from recs_core.retrieval.generators import Generator
 from recs_core.retrieval.merges import Merge, Plan
@@ -47,3 +49,9 @@ class Shipping:
                 size = sum(model_bytes[each] for each in {*merge.sources, fallback} if each)
                 rows.append((name, n, len(merge.members), fallback, (size + history_bytes) / 1e6))
         return pl.DataFrame(rows, _COSTS, orient="row")
+
+
+def best_for_cold_users(tables: MetricTables, generators: Sequence[str]) -> str | None:
+    """For a suite without validation, whose advice rests on the held-out rows in any case."""
+    cold = tables.metrics.filter(segment=COLD, metric="recall")
+    return max(generators, key=lambda g: sum(cold.filter(retriever=g)["value"]), default=None)

@@ -68,7 +68,7 @@ def completed(means: MetricTables) -> MetricTables:
         errors.append(judged.units.estimate(recalls).error)
         gaps += [judged.units.estimate(own - recalls) for own in recalls]
     reach = pl.Series(half_width(np.ravel(errors, "F"), judged.units.n_users), nan_to_null=True)
-    _, error, won, lost = map(np.concatenate, zip(*gaps, strict=True))
+    _, error, won, lost, fold_error = map(np.concatenate, zip(*gaps, strict=True))
 
     sizes, by_segment = [], []
     for sample in outcomes.segments():
@@ -87,7 +87,10 @@ def completed(means: MetricTables) -> MetricTables:
             means.segments["segment", "definition"], "segment", "left", maintain_order="left"
         ).with_columns(pl.col("definition").fill_null(own)),
         pairs=means.pairs.with_columns(
-            std_error=pl.Series(error, nan_to_null=True), folds_won=won, folds_lost=lost
+            std_error=pl.Series(error, nan_to_null=True),
+            folds_won=won,
+            folds_lost=lost,
+            fold_error=pl.Series(fold_error, nan_to_null=True),
         ),
     )
 

@@ -18,7 +18,7 @@ from recs_core.evaluation.evaluator import EvaluationSums
 from recs_core.evaluation.folds import fold_tables
 from recs_core.evaluation.pooling import pool
 from recs_core.evaluation.segments import Segments
-from recs_core.evaluation.shipping import Shipping
+from recs_core.evaluation.shipping import Shipping, best_for_cold_users
 from recs_core.evaluation.tables import MetricTables
 from recs_core.experiment.stages import advising, evaluating, fitting, learning, splitting, tuning
 from recs_core.experiment.suite import Suite, SuiteSettings
@@ -113,8 +113,7 @@ def benchmark(
 
 def run(suite: Suite, splitter: Splitter, split: Split) -> Fold:
     """Every stage from a split to its metrics."""
-    generators, learned, validated = dict(suite.generators), {}, None
-    fallback = next(iter(suite.fallbacks), None)
+    generators, learned, validated, fallback = dict(suite.generators), {}, None, None
     if suite.needs_validation:
         validation = splitting.validation_split(splitter, split).require()
         earlier = splitting.earlier_splits(splitter, validation, suite.horizons)
@@ -151,7 +150,8 @@ def _results(
         validation = validation._replace(
             tables=pool([f.validation.tables for f in folds if f.validation])
         )
-    shipping = Shipping(plans, generators, [fold.fallback for fold in folds])
+    fallbacks = [fold.fallback or best_for_cold_users(tables, suite.fallbacks) for fold in folds]
+    shipping = Shipping(plans, generators, fallbacks)
     held_out = advising.Evaluated(split, tables)
     advice = advising.advise(held_out, validation, shipping, comparison.luck, decision)
     by_fold = ((f.split.train.now, f.split.counts, f.tables.recall) for f in folds)

@@ -131,7 +131,8 @@ CREATE TABLE pairs (
     gained DOUBLE,
     displaced DOUBLE,
     folds_won INTEGER,
-    folds_lost INTEGER -- In how many folds delta is below 0.
+    folds_lost INTEGER, -- In how many folds delta is below 0.
+    fold_error DOUBLE -- The standard error of delta by the spread of the folds' own deltas.
 );
 
 -- Every metric of every retriever and budget, by segment.

@@ -24,6 +24,11 @@ allow_repeats = true
 segments = ["country"]
 """
 BACKTEST = ("run", "--horizon", "7d", "--folds", "3")
+THE_MERGE_LEADS = """
+    UPDATE machine.latency SET median_us = 10;
+    UPDATE shortlist SET as_good_as = [retriever], basis_recall = basis_recall + (members = 2)::INT;
+    UPDATE deltas SET beats = (SELECT list(retriever) FROM retrievers);
+"""
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +50,7 @@ def advice_after(shop, shell):
         (folder := Folder(shell.folder / "results")).root.mkdir(exist_ok=True)
         shutil.copy(shop.folder / "results/warehouse.duckdb", folder.database)
         with duckdb.connect(folder.database) as db:
-            db.execute("UPDATE machine.latency SET median_us = 10")
+            db.execute(THE_MERGE_LEADS)
             for name, time in microseconds.items():
                 name = name.replace("_", "+")
                 db.execute(
@@ -62,14 +67,10 @@ def advice_after(shop, shell):
 
 def test_every_place_gives_the_same_advice(shop):
     rows = shop.sql("FROM advice")
-    assert [(row["retriever"], row["fallback"]) for row in rows] == [
-        ("BuyAgain", "MostPopular"),
-        ("BuyAgain+Trending", None),
-    ]
+    assert [(row["retriever"], row["fallback"]) for row in rows] == [("BuyAgain", "Trending")] * 2
     assert shop.sql("SELECT * EXCLUDE (median_us) FROM machine.advice") == rows
     summary = (
-        "Against the baseline, MostPopular: ship BuyAgain at N = 4; "
-        "ship BuyAgain+Trending at N = 10. Give cold users MostPopular at N = 4."
+        "Against the baseline, MostPopular: ship BuyAgain at N = 4, 10. Give cold users Trending."
     )
     assert summary in shop.printed
     assert summary in (shop.folder / "results/report.html").read_text()
@@ -77,15 +78,22 @@ def test_every_place_gives_the_same_advice(shop):
         event = shop.instance.get_latest_materialization_event(dg.AssetKey(name))
         assert escape_markdown(summary) in event.asset_materialization.metadata["advice"].value
 
-    for name in ("advice", "BuyAgain", "BuyAgain+Trending", "MostPopular"):
+    for name in (names := ("advice", "BuyAgain", "Trending")):
         shop("export", "--retriever", name, "--to", name)
-    ours, alone, merged, popular = (
-        recs_core.load(shop.folder / name).retrieve
-        for name in ("advice", "BuyAgain", "BuyAgain+Trending", "MostPopular")
-    )
+    ours, alone, trending = (recs_core.load(shop.folder / name).retrieve for name in names)
     assert ours("3", 4).item_ids == alone("3", 4).item_ids
-    assert ours("3", 10).item_ids == merged("3", 10).item_ids
-    assert ours("new", 4).item_ids == popular("new", 4).item_ids != alone("new", 4).item_ids
+    assert ours("new", 4).item_ids == trending("new", 4).item_ids != alone("new", 4).item_ids
+
+
+def test_the_advice_says_so_when_it_harms_a_segment(shop):
+    """The best-sellers are what popularity is good for."""
+    harm = "Warning: BuyAgain is clearly worse than the baseline for the segment head at N = 4,"
+    assert harm in shop.printed
+    assert harm in (shop.folder / "results/report.html").read_text()
+    assert (
+        harm in next(c for c in shop.check_results() if c.check_name == "no_warnings").description
+    )
+    assert "- At N = 4, BuyAgain is clearly worse for head." in shop("gate", status=3).out
 
 
 ALL_AS_GOOD = "UPDATE shortlist SET as_good_as = (SELECT list(retriever) FROM retrievers)"
@@ -122,7 +130,8 @@ def test_caps(advice_after):
 
 
 def test_the_gate_passes_the_advice_and_fails_a_retriever_that_leaves_out_cold_users(shop):
-    assert "**The gate passes: the advice against MostPopular on shop**" in shop("gate").out
+    out = shop("gate", "--budget", "10").out
+    assert "**The gate passes: the advice against MostPopular on shop**" in out
     out = shop("gate", "--retriever", "BuyAgain", "--budget", "10", status=3).out
     assert "- At N = 10, BuyAgain is clearly worse for cold." in out
     assert r"| country==F\|r\* |" in out
@@ -158,15 +167,3 @@ def test_the_gate_against_production_lists_and_caps(shop, shell):
     assert (
         "nothing to export" in shell("export", "--retriever", "advice", "--to", "x", status=2).err
     )
-
-
-@pytest.mark.slow
-def test_the_advice_says_so_when_it_harms_a_segment(shop, shell):
-    shutil.copy(shop.folder / "log.csv", shell.folder)
-    shell.write("benchmark.toml", SETTINGS)
-    out = shell(*BACKTEST, "--baseline", "Trending", "--budgets", "4", "--no-timing").out
-    assert (
-        "Warning: BuyAgain is clearly worse than the baseline for the segment cold at N = 4" in out
-    )
-    assert not next(c for c in shell.check_results() if c.check_name == "no_warnings").passed
-    assert "clearly worse for cold" in shell("gate", status=3).out

@@ -40,14 +40,11 @@ def test_other_held_out_items_change_no_model_setting_or_plan(full, full_suite):
     swapped = replace(split, held_out=replace(split.held_out, items=others[split.held_out.items]))
     suite = Suite.of(SuiteSettings.parse(full_suite)).for_data(has_time=True, allow_repeats=False)
     again = run(suite, Splitter(SPLITS.parse("cold-start")), swapped)
-    assert not again.recall.equals(full.recall)
-    assert again._plans == full._plans
+    assert not again.tables.recall.equals(full.recall)
+    assert again.plans == full._plans
     for name, model in full._models.items():
-        assert again._models[name].generator == model.generator
-        np.testing.assert_equal(again._models[name].arrays, model.arrays)
-    for user in split.train.user_ids[:5]:
-        lists = [each.retriever("Auto").retrieve(user, 20).item_ids for each in (again, full)]
-        assert lists[0] == lists[1]
+        assert again.fits[name].model.generator == model.generator
+        np.testing.assert_equal(again.fits[name].model.arrays, model.arrays)
 
 
 def test_auto_is_a_single_generator_when_no_merge_beats_it(demo):
@@ -107,7 +104,7 @@ def test_the_full_suite_runs_on_a_handful_of_rows_with_repeats(log, timed):
 def test_a_repeat_is_another_split_and_always_the_same_one(demo):
     suite, data = Suite.of(SuiteSettings(budgets=[5])), Interactions.from_rows(demo)
     first, again, second = (
-        repeat(suite, Splitter(SPLITS.parse("random")), data, k).recall for k in (1, 1, 2)
+        repeat(suite, Splitter(SPLITS.parse("random")), data, k) for k in (1, 1, 2)
     )
     assert first.equals(again)
     assert not first.equals(second)

@@ -79,9 +79,11 @@ def test_an_unknown_user_gets_popular_items_where_a_retriever_holds_them(full):
     popular = counts.sort(-pl.col("count").cast(int), pl.col("item").cast(int))["item"][
         :5
     ].to_list()
-    for name in ("Auto", "EASE+MostPopular", "EASE+MostPopular RRF", "RP3Beta+MostPopular Quota"):
+    for name in ("EASE+MostPopular", "EASE+MostPopular RRF", "RP3Beta+MostPopular Quota"):
         assert full.retriever(name).retrieve("nobody", 5).item_ids == popular
     assert full.retriever("BM25+EASE").retrieve("nobody", 5).item_ids == []
+    fallback = full.retriever(full._plans["Auto"][5].fallback).retrieve("nobody", 5).item_ids
+    assert full.retriever("Auto").retrieve("nobody", 5).item_ids == fallback != []
 
 
 def test_round_robin_fills_in_every_members_score_and_rrf_none(full, users):

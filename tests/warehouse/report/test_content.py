@@ -35,15 +35,15 @@ def one(folder: Folder, query: str) -> Any:
 
 
 @both_forms
-def test_it_opens_with_auto_against_popularity_and_the_best_untuned(
-    shop: Folder, form: str
-) -> None:
+def test_it_opens_with_the_advice_popularity_and_what_auto_gains(shop: Folder, form: str) -> None:
     at_20 = "SELECT max(recall) FROM recall JOIN retrievers USING (retriever) WHERE budget = 20 AND"
     auto = one(shop, f"{at_20} retriever = 'Auto'")
     popular = one(shop, f"{at_20} retriever = 'MostPopular'")
     untuned = one(shop, f"{at_20} NOT tuned")
     opening = words(shop, form).partition("What to ship")[0]
-    assert f"Given 20 picks for each user, Auto finds {auto:.0%}" in opening
+    name, recall = one(shop, "SELECT (retriever, recall) FROM advice WHERE budget = 20")
+    assert f"Given 20 picks for each user, {name} finds {recall:.0%}" in opening
+    assert "Against the baseline, MostPopular: ship" in opening
     assert float(re.findall(r"popular items finds ([\d.]+)%", opening)[0]) == pytest.approx(
         100 * popular, abs=0.5
     )
@@ -60,7 +60,7 @@ def test_it_has_six_findings_and_its_caveats(shop: Folder, form: str) -> None:
     for expected in [
         *answers,
         "intervals are not corrected",
-        "advice comes from validation rows",
+        "of the best on validation rows",
         "unjudged users (12, of whom 12 cold)",
         "What each member adds and costs",
         "recall over 2 splits",
@@ -99,7 +99,7 @@ def test_no_datasets(altered: Alter, form: str) -> None:
 @both_forms
 def test_no_merges_and_no_advice(altered: Alter, form: str) -> None:
     altered("DELETE FROM {table} WHERE retriever SIMILAR TO '.*[+].*|Auto|Quota'", "retriever")
-    text = words(altered("UPDATE {table} SET shortlisted = false", "shortlisted"), form)
+    text = words(altered("UPDATE {table} SET allowed = false", "shortlisted"), form)
     assert "No merges were compared" in text
     assert "Nothing is advised" in text
     assert "Gained against displaced" not in text

@@ -35,8 +35,9 @@ def test_trials_that_reuse_work_score_what_fresh_fits_do(validation, unpack, kin
     tuned = tune(GENERATORS.parse({"kind": kind, "tune": True}), lambda: validation, 19, 19)
     scores = [quality(fresh(settings)) for settings in tuned.trials["params"]]
     assert tuned.trials["validation_recall"].to_list() == pytest.approx(scores)
-    assert unpack(tuned.lists) == fresh(tuned.trials.filter("chosen")["params"].item())
-    assert quality(unpack(tuned.lists)) == pytest.approx(max(scores))
+    lists = unpack(tuned.lists)[: len(wanted)]  # the cold users follow
+    assert lists == fresh(tuned.trials.filter("chosen")["params"].item())
+    assert quality(lists) == pytest.approx(max(scores))
 
 
 def test_an_own_space_is_kept_to_and_a_set_value_is_not_tuned(validation):
