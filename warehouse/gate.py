@@ -19,6 +19,7 @@ _NAMED = """
 """
 _SEGMENTS = """
     FROM query_table($table) WHERE (dataset, retriever, budget) = ($dataset, $retriever, $budget)
+        AND (users >= 10 OR segment = 'everyone')
     ORDER BY segment != 'everyone', segment != 'all', delta, segment
 """
 
@@ -130,7 +131,7 @@ def _record(cell: Row, segment: Row) -> Row:
 
 def _legend(advice: Advice, shows_all: bool) -> str:
     caps = f" The caps are {' and '.join(advice.caps())}." if advice.caps() else ""
-    more = "" if shows_all else " --budget N shows every segment."
+    more = "" if shows_all else " --budget N shows every segment of ten users or more."
     return (
         "Recall is on held-out rows. A row fails if it is clearly worse after correcting for this "
         f"retriever's other rows; the intervals are not corrected.{caps}{more}"

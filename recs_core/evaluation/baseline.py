@@ -14,6 +14,8 @@ from recs_core.numerics.arrays import Float64Array
 
 Recalls = Callable[[Sample, int], Float64Array]
 
+_TESTED_USERS = 10
+
 
 def versus_baseline(
     outcomes: Outcomes, luck: Luck, decision: Decision, recalls: Recalls = Sample.recalls
@@ -40,7 +42,11 @@ def versus_baseline(
 
 
 def _corrected(rows: pl.DataFrame) -> Float64Array:
-    return holm_once_each(rows["p_verdict"].to_numpy(), rows["budget", "delta", "std_error"])
+    """A segment of a handful of users gets no verdict, and so costs the others nothing."""
+    p, tested = np.ones(len(rows)), rows.with_row_index().filter(pl.col("users") >= _TESTED_USERS)
+    alike = tested["budget", "delta", "std_error"]
+    p[tested["index"]] = holm_once_each(tested["p_verdict"].to_numpy(), alike)
+    return p
 
 
 def _compared(

@@ -119,7 +119,9 @@ def test_imported_lists_that_lead_are_named_beside_the_advice(command, events):
     imported = "generators.Production = { kind = 'Imported', path = 'lists.csv' }"
     command.configure(f"generators.Tuned = {{ kind = 'EASE', tune = {{ l2 = [9] }} }}\n{imported}")
     out = command.run("--data", "log.csv", "--split", "leave-one-out").out
-    assert "Production leads at N = 10, with a held-out recall of 1.000" in out.partition("Ship")[2]
+    assert (
+        "Production leads at N = 10, with a held-out recall of 1.000" in out.partition("Advice")[2]
+    )
 
 
 @pytest.mark.parametrize("split", [{"date": "2024-09-01"}, "leave-one-out"])
@@ -333,13 +335,13 @@ def test_the_check_on_overlap_does_not_trust_the_splitter(command, events, monke
 
 
 def test_the_validation_split_is_checked(command, events, monkeypatch):
-    from recs_core.splits.splitter import Splitter
+    from recs_core.splits import folds
 
     def backwards(splitter, outer):
         late = outer.train.times > np.median(outer.train.times)
         return splitter.given(outer.train.where(late), outer.train.where(~late))
 
-    monkeypatch.setattr(Splitter, "validation", backwards)
+    monkeypatch.setattr(folds, "validation", backwards)
     events.write_csv(command.folder / "log.csv")
     command.configure("merges = [{ method = 'quota' }]")
     assert "log/validation fails no_time_leak" in command.run("--data", "log.csv", status=1).err
