@@ -44,7 +44,7 @@ def read_weights(frame: pl.DataFrame, settings: LogSettings, kept: pl.Series) ->
         raise _unusable(settings, error) from None
     refuse_any(
         kept & ~(weights.is_finite() & (weights >= 0)).fill_null(False),
-        weights.alias(str(settings.weight)),
+        weights.cast(pl.String).fill_null("").alias(str(settings.weight)),
         "is no weight, which must be a number from 0 up. Leave such rows out with `filter`, or "
         f"write GREATEST({settings.weight}, 0).",
     )

@@ -43,9 +43,12 @@ def versus_baseline(
 
 def _corrected(rows: pl.DataFrame) -> Float64Array:
     """A segment of a handful of users gets no verdict, and so costs the others nothing."""
-    p, tested = np.ones(len(rows)), rows.with_row_index().filter(pl.col("users") >= _TESTED_USERS)
+    p, tested = (
+        np.ones(len(rows)),
+        rows.with_row_index("at").filter(pl.col("users") >= _TESTED_USERS),
+    )
     alike = tested["budget", "delta", "std_error"]
-    p[tested["index"]] = holm_once_each(tested["p_verdict"].to_numpy(), alike)
+    p[tested["at"]] = holm_once_each(tested["p_verdict"].to_numpy(), alike)
     return p
 
 

@@ -5,6 +5,7 @@ In a backtest, `tables` are pooled, and the latest fold's `split` stands for the
 
 import numpy as np
 import polars as pl
+from scipy.sparse import csr_array
 
 from recs_core.evaluation.segments import JUDGED
 from recs_core.evaluation.statistics import ALPHA, t_quantile
@@ -69,5 +70,12 @@ def _choices(split: Split) -> Float64Array:
     allowed[split.item_filter.blocked] = 0
     if split.item_filter.allow_repeats:
         return np.full(split.counts.judged_users, allowed.sum())
-    seen = [(block.histories.matrix != 0) @ allowed for block in split.judged_blocks()]
+    seen = []
+    for rows, _ in split.judged_blocks():  # `rows.matrix` would cost the catalogue for each block
+        own = csr_array(
+            (np.ones(len(rows), bool), rows.items.copy(), rows.indptr.copy()),
+            (rows.n_users, rows.n_items),
+        )
+        own.sum_duplicates()
+        seen.append(own @ allowed)
     return np.asarray(allowed.sum() - np.concatenate(seen))
