@@ -140,7 +140,7 @@ class Exporter:
         parts, count = {}, len(self.publication.folds())
         for fold in range(1, count + 1):
             split = self._artifact(in_fold("split", fold), SplitArtifact)
-            folder = to / moment_name(split.cut or 0) if count > 1 else to
+            folder = to / moment_name(split.cut or 0) if self.publication.is_backtest else to
             parts[folder / "train.parquet"] = split, "train"
             parts[folder / "held_out.parquet"] = split, "held_out"
         for path in parts:

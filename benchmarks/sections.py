@@ -9,6 +9,8 @@ from pathlib import Path
 from timeit import repeat
 from typing import NamedTuple
 
+import polars as pl
+
 import recs_core
 from assets.sources.files import read_log
 from benchmarks import shops, tables
@@ -102,9 +104,8 @@ def full(inputs: Inputs) -> Iterator[str]:
         logs = dict.fromkeys(inputs.movielens, 1.5)
         if inputs.beauty:  # the first release needs rows, and their order as times
             listed = read_log(str(inputs.beauty), LogSettings(ties="row")).rows.drop("value")
-            listed.cast({"user": str, "item": str}).write_parquet(
-                path := scratch.folder / "b.parquet"
-            )
+            plain = listed.cast({"user": pl.String, "item": pl.String, "time": pl.Datetime("ns")})
+            plain.write_parquet(path := scratch.folder / "beauty.parquet")
             logs[Log("amazon-beauty", path, "leave-one-out")] = 3
         for log, floor in logs.items():
             runs, autos = [], []

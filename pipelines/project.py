@@ -98,7 +98,9 @@ class Project:
         table = _overlay(own.model_dump(exclude_defaults=True), flags)
         if backtest := {key: table.pop(key) for key in BACKTEST_KEYS if key in table}:
             if flags.get("split", TimeCut.KIND) != TimeCut.KIND:
-                raise InputError(f"--horizon makes a time-cut split, not {flags['split']}.")
+                raise InputError(
+                    f"--{min(backtest)} is for a time-cut split, not {flags['split']}."
+                )
             table["split"] = with_backtest(table.get("split"), **backtest)
         return Dataset.of(
             name,

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from operator import itemgetter
 from typing import Self
 
 from duckdb import DuckDBPyConnection
@@ -22,11 +23,12 @@ class Advice:
     budgets: Sequence[Row]
     failures: Sequence[Row]
     """The segments in which what is advised is clearly worse than the baseline."""
+    challengers: Sequence[Row]
 
     @classmethod
     def read(cls, db: DuckDBPyConnection, dataset: str) -> Self:
         (about,) = rows(db, "FROM datasets WHERE dataset = $dataset", dataset=dataset)
-        parts = ("advice_cells", "advice_budgets", "advice_failures")
+        parts = ("advice_cells", "advice_budgets", "advice_failures", "advice_challengers")
         return cls(about, *(named_query(db, name, dataset) for name in parts))
 
     @property
@@ -58,7 +60,7 @@ class Advice:
             f"{100 * about['margin']:g}% of the best on {about['advice_basis']} rows. A merge "
             "must also clearly beat every cheaper generator. The figures are on held-out rows, "
             "and count cold users by their share."
-        )
+        ) + "".join(map(_challenge, self.challengers))
 
     def caps(self) -> list[str]:
         units = {"max_latency_us": "µs", "max_megabytes": "MB"}
@@ -85,13 +87,16 @@ class Advice:
         return from_records(map(record, self.cells))
 
     def harms(self) -> list[str]:
-        return [
-            f"Warning: {name} is clearly worse than the baseline for the segment {segment} at "
-            f"{at_budgets(cells := list(found))}, by up to {-min(c['delta'] for c in cells):.3f}."
-            for (name, segment), found in groupby(
-                self.failures, lambda f: (f["retriever"], f["segment"])
+        warnings = []
+        for (name, segment), found in groupby(self.failures, itemgetter("retriever", "segment")):
+            cells = list(found)
+            size = f"by up to {-min(cell['delta'] for cell in cells):.3f}"
+            size = "by over half in the latest fold" if cells[0]["collapsed"] else size
+            warnings.append(
+                f"Warning: {name} is clearly worse than the baseline for the segment {segment} at "
+                f"{at_budgets(cells)}, {size}."
             )
-        ]
+        return warnings
 
     def over_caps(self) -> list[Row]:
         """The budgets that lack advice only because of the caps."""
@@ -135,3 +140,9 @@ def difference(row: Row) -> str:
 
 def at_budgets(cells: Iterable[Row]) -> str:
     return f"N = {', '.join(str(cell['budget']) for cell in cells)}"
+
+
+def _challenge(row: Row) -> str:
+    why = "a limit or the margin rules it out" if row["verdict"] == "pays" else "not clearly"
+    lead = f"{row['retriever']} leads the baseline by {difference(row)}"
+    return f" At N = {row['budget']}, {lead}, but {why}."

@@ -22,6 +22,16 @@ _SEGMENTS = """
         AND (users >= 10 OR segment = 'everyone')
     ORDER BY segment != 'everyone', segment != 'all', delta, segment
 """
+_BEFORE = """
+    WITH runs AS (
+        FROM history.publications JOIN history.recall USING (run_id, dataset)
+        WHERE (dataset, retriever, budget) = ($dataset, $retriever, $budget)
+    )
+    SELECT latest.recall AS now, earlier.recall AS before
+    FROM runs AS latest JOIN runs AS earlier USING (split_fingerprint)
+    WHERE latest.is_current AND NOT earlier.is_current
+    ORDER BY earlier.recorded_at DESC LIMIT 1
+"""
 
 
 class Outcome(NamedTuple):
@@ -67,6 +77,8 @@ def gate(
         )
     for cell in cells:
         segments = _segments(db, dataset, cell)
+        if cell["retriever"] == about["baseline"]:
+            faults += _own_fall(db, cell, about)
         where = f"At N = {cell['budget']}, {cell['retriever']}"
         faults += [f"{where} {fault}." for fault in _faults(cell, segments, about)]
         is_shown = (
@@ -98,10 +110,29 @@ def _segments(db: DuckDBPyConnection, dataset: str, cell: Row) -> Sequence[Row]:
     return segments
 
 
+def _own_fall(db: DuckDBPyConnection, cell: Row, about: Row) -> list[str]:
+    """The baseline always equals itself, so it is held to what it was before on the same rows."""
+    return [
+        f"At N = {cell['budget']}, the baseline itself fell from {row['before']:.3f} to "
+        f"{row['now']:.3f} since the last change, on the same held-out rows. Give a changed "
+        "version another name."
+        for row in rows(
+            db,
+            _BEFORE,
+            dataset=about["dataset"],
+            budget=cell["budget"],
+            retriever=cell["retriever"],
+        )
+        if row["now"] < (1 - about["margin"]) * row["before"]
+    ]
+
+
 def _faults(cell: Row, segments: Sequence[Row], about: Row) -> list[str]:
     failed = [segment["segment"] for segment in segments if segment["fails_gate"]]
     faults = []
-    if set(failed) & set(_OVERALL):
+    if any(segment["collapsed"] for segment in segments):
+        faults.append("has under half of the baseline's recall in the latest fold")
+    elif set(failed) & set(_OVERALL):
         faults.append(f"is worse overall by more than the margin of {100 * about['margin']:g}%")
     if own := [name for name in failed if name not in _OVERALL]:
         faults.append(f"is clearly worse for {', '.join(own)}")

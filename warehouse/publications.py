@@ -16,6 +16,7 @@ from recs_core.errors import InputError, check_format, unknown
 from warehouse.folder import Folder, replacing
 
 FORMAT = 2
+ALL_FOLDS = 0
 DAMAGE = (OSError, BadZipFile, EOFError, KeyError, TypeError, json.JSONDecodeError, UnicodeError)
 
 
@@ -60,6 +61,10 @@ class Publication:
     has_weights: bool = False
     earlier_folds: list[Fold] = field(default_factory=list)
     """Of a backtest. `list_files`, `hit_files` and `plans` are the latest fold's."""
+
+    @property
+    def is_backtest(self) -> bool:
+        return in_fold("split", ALL_FOLDS) in self.artifacts
 
     def folds(self) -> list[Fold]:
         return [Fold(self.list_files, self.hit_files), *starmap(Fold, self.earlier_folds)]

@@ -26,7 +26,7 @@ from recs_core.retrieval.merges import dump_plan
 from warehouse import history, publications
 from warehouse.advice import read_advice
 from warehouse.folder import Folder
-from warehouse.publications import Fold, Publication, in_fold
+from warehouse.publications import ALL_FOLDS, Fold, Publication, in_fold
 from warehouse.rebuild import is_current, rebuild
 from warehouse.report import write_report
 
@@ -121,7 +121,9 @@ def _publication(
     for each in store.ancestors(io.key):
         name, whole = "/".join(each.path[1:]), store.load(each, Artifact)
         of_folds = {in_fold(name, n): at for n, at in enumerate(whole.fold_addresses(), 1)}
-        artifacts |= {f"{name}@all" if of_folds else name: whole.files.address} | of_folds
+        artifacts |= {
+            in_fold(name, ALL_FOLDS) if of_folds else name: whole.files.address
+        } | of_folds
     latest, *earlier = (
         Fold(
             list_files=[

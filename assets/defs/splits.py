@@ -1,7 +1,6 @@
 """split → validation."""
 
 from dataclasses import asdict
-from itertools import pairwise
 from time import perf_counter
 
 import dagster as dg
@@ -20,9 +19,8 @@ from assets.sources import files
 from recs_core.experiment.stages import splitting
 from recs_core.experiment.stages.checked import Checked
 from recs_core.splits import SPLITS
-from recs_core.splits.horizons import nanoseconds
+from recs_core.splits.account import Span, describe_folds
 from recs_core.splits.splitter import Split
-from recs_core.splits.time_cut import moment_name
 
 _WHICH_FOLDS = ("folds", "until")
 """These settings choose the folds, and change none."""
@@ -60,9 +58,10 @@ def split(dataset: Dataset) -> dg.AssetsDefinition:
             return artifact
         shared = [code_version(splitting, settings=_of_one_fold(settings))]
         shared += map(str, map(store.checksums, sources))
-        parts, cuts, computed, started = list[Artifact](), list[int](), 0, perf_counter()
+        parts, spans, computed, started = list[Artifact](), list[Span](), 0, perf_counter()
         for number, made in enumerate(splits, 1):
             fold = made.value
+            spans.append(Span.of(fold))
             facts = [
                 fingerprint(fold.train, fold.held_out),
                 fold.train.now,
@@ -72,9 +71,8 @@ def split(dataset: Dataset) -> dg.AssetsDefinition:
             if is_new(io, address := store.address(io.key, digest(shared, facts))):
                 commit_fold(io, put(made, ArtifactFiles(address)), number, perf_counter() - started)
                 computed += 1
-            parts += filter(None, [store.at(address)])
-            cuts, started = [*cuts, fold.train.now or 0], perf_counter()
-        notes = [*_describe_folds(dataset, cuts), *map(_of_the_latest_fold, parts[0].notes)]
+            parts, started = [*parts, *filter(None, [store.at(address)])], perf_counter()
+        notes = [*describe_folds(dataset.rule, spans), *map(_of_the_latest_fold, parts[0].notes)]
         announce(dataset, notes[:1], notes)
         return joined(latest(io, parts).model_copy(update={"notes": notes}), parts, computed)
 
@@ -83,18 +81,6 @@ def split(dataset: Dataset) -> dg.AssetsDefinition:
 
 def _of_one_fold(settings: dict[str, object]) -> dict[str, object]:
     return {name: value for name, value in settings.items() if name not in _WHICH_FOLDS}
-
-
-def _describe_folds(dataset: Dataset, cuts: list[int]) -> list[str]:
-    horizon = dataset.split_params["horizon"]
-    length = nanoseconds(horizon)
-    notes = [
-        f"The backtest holds out {horizon} after each of these cuts: "
-        f"{', '.join(map(moment_name, cuts))}."
-    ]
-    if skipped := sum((later - cut) // length - 1 for later, cut in pairwise(cuts)):
-        notes.append(f"Between them, {skipped} horizons with no user to judge are passed over.")
-    return notes
 
 
 def _of_the_latest_fold(note: str) -> str:

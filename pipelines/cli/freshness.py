@@ -26,8 +26,16 @@ def check_export(
 
 def require_fresh(folder: Folder, publication: Publication, config: Path | None) -> None:
     """A gate must not pass a change on the results from before it."""
-    if stale := _changed_files(publication) + _changed_settings(folder, publication, config):
+    files, settings = _changed_files(publication), _changed_settings(folder, publication, config)
+    project = Project.open(config, folder.root)
+    if stale := files + (settings if project.config else []):
         raise InputError(f"{'; '.join(stale)}. {_mend(publication)}.")
+    if settings or publication.dataset not in project.scheduled():
+        print(
+            f"warning: the settings of {publication.dataset} are not here, so these results may be "
+            "out of date. Name them with --config.",
+            file=sys.stderr,
+        )
 
 
 def _mend(publication: Publication) -> str:

@@ -7,14 +7,15 @@ import polars as pl
 
 from recs_core.evaluation.decision import Decision
 from recs_core.evaluation.outcomes import Outcomes, Sample
-from recs_core.evaluation.paired import Luck
+from recs_core.evaluation.paired import Luck, Units
 from recs_core.evaluation.segments import EVERYONE, JUDGED
 from recs_core.evaluation.statistics import ALPHA, half_width, holm_once_each, p_values, verdicts
-from recs_core.numerics.arrays import Float64Array
+from recs_core.numerics.arrays import Float64Array, Mask
 
 Recalls = Callable[[Sample, int], Float64Array]
 
 _TESTED_USERS = 10
+_COLLAPSE_P = 0.001
 
 
 def versus_baseline(
@@ -29,27 +30,33 @@ def versus_baseline(
             for n in outcomes.budgets
         ]
     rows, is_overall = pl.concat(parts), pl.col("segment").is_in([EVERYONE, JUDGED])
-
+    p_verdict = _corrected_within(rows, pl.col("segment") == EVERYONE)
     # The gate asks about one retriever, in two one-sided tests, each wrong half as often as ALPHA.
-    p_gate = np.ones(len(rows))
-    for _, family in rows.with_row_index().group_by("retriever", overall=is_overall):
-        p_gate[family["index"]] = _corrected(family)
+    p_gate = _corrected_within(rows, pl.struct("retriever", overall=is_overall))
     allowed = pl.when(is_overall).then(decision.margin * pl.col("baseline_recall")).otherwise(0)
+    is_worse = (pl.col("delta") < -allowed) & pl.Series(p_gate < ALPHA)
     return rows.with_columns(
-        verdict=pl.Series(verdicts(rows["delta"].to_numpy(), _corrected(rows))),
-        fails_gate=(pl.col("delta") < -allowed) & pl.Series(p_gate < ALPHA),
+        verdict=pl.Series(verdicts(rows["delta"].to_numpy(), p_verdict)),
+        fails_gate=is_worse | pl.col("collapsed"),
     ).drop("p_verdict", "std_error")
 
 
-def _corrected(rows: pl.DataFrame) -> Float64Array:
+def _corrected_within(rows: pl.DataFrame, family: pl.Expr) -> Float64Array:
     """A segment of a handful of users gets no verdict, and so costs the others nothing."""
-    p, tested = (
-        np.ones(len(rows)),
-        rows.with_row_index("at").filter(pl.col("users") >= _TESTED_USERS),
-    )
-    alike = tested["budget", "delta", "std_error"]
-    p[tested["at"]] = holm_once_each(tested["p_verdict"].to_numpy(), alike)
+    p, tested = np.ones(len(rows)), rows.with_row_index().filter(pl.col("users") >= _TESTED_USERS)
+    for _, own in tested.group_by(family=family):
+        alike = own["budget", "delta", "std_error"]
+        p[own["index"]] = holm_once_each(own["p_verdict"].to_numpy(), alike)
     return p
+
+
+def _collapsed(units: Units, recalls: Float64Array, theirs: Float64Array) -> Mask:
+    """Whether the latest fold alone shows a break, which the pool would take for luck."""
+    users = int((latest := units.by_fold[0]).sum())
+    alone = units.within(latest)
+    gap = alone.estimate((recalls - theirs)[:, latest])
+    is_clear = p_values(gap.mean, gap.error, users) < _COLLAPSE_P
+    return np.asarray(is_clear & (gap.mean < -alone.mean(theirs[:, latest]) / 2))
 
 
 def _compared(
@@ -69,14 +76,17 @@ def _compared(
         "recall": units.mean(recalls),
         "baseline_recall": units.mean(theirs)[0],
         "delta": gap.mean,
-        "ci_low": gap.mean - reach,
-        "ci_high": gap.mean + reach,
+        "ci_low": np.maximum(gap.mean - reach, -1),
+        "ci_high": np.minimum(gap.mean + reach, 1),
         "std_error": gap.error,
         "p_value": p,
         "p_verdict": np.max([p, least, luck.p_values(gap)], axis=0),
         "folds": luck.folds,
         "folds_won": gap.folds_won,
         "users": users,
+        "collapsed": sample.name == JUDGED
+        and luck.folds > 1
+        and _collapsed(units, recalls, theirs),
     }
     table = pl.DataFrame(columns, nan_to_null=True)
     return table.filter(pl.col("retriever").is_in([*sample.outcomes.retrievers, baseline]))

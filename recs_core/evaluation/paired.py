@@ -54,6 +54,9 @@ class Units:
     def _by_user(self) -> csr_array:
         return csr_array((self.weights, (self.users, np.arange(len(self.users)))))
 
+    def within(self, fold: Mask) -> "Units":
+        return Units(np.arange(fold.sum()), self.folds[fold], self.weights[fold])
+
     def mean(self, values: Float64Array) -> Float64Array:
         return np.asarray((values * self.weights).sum(axis=1) / self.weights.sum())
 
@@ -72,10 +75,7 @@ class Units:
 
     def excess_spread(self, values: Float64Array) -> Float64Array:
         """For each row, the variance between its folds' means, over what users alone would give."""
-        alone = (Units(np.arange(f.sum()), self.folds[f], self.weights[f]) for f in self.by_fold)
-        errors = [
-            each.estimate(values[:, f]).error for each, f in zip(alone, self.by_fold, strict=True)
-        ]
+        errors = [self.within(fold).estimate(values[:, fold]).error for fold in self.by_fold]
         within, k = np.mean(np.nan_to_num(errors) ** 2, axis=0), len(errors)
         pooled = self.estimate(values)
         # Users who recur make folds alike, by as much as they widen the pooled error.

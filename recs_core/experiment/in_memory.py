@@ -35,6 +35,7 @@ from recs_core.splits import (
     default_kind,
     with_backtest,
 )
+from recs_core.splits.account import Span, describe_folds
 from recs_core.splits.splitter import Split, Splitter
 
 _DECISION_KEYS = ("baseline", "margin")
@@ -107,6 +108,8 @@ def benchmark(
     splits = list(splitting.split(splitter, rows))
     notes = (f"Columns: {log.describe_roles()}.", *dropped_notes(log.dropped), *log.notes)
     notes += (*describe_rows(log, rows), *splitting.notes(splitter, splits[0], has_column))
+    if rule.is_backtest:
+        notes += (*describe_folds(rule, [Span.of(each.value) for each in splits]),)
     folds = [run(suite, splitter, each.require()) for each in splits]
     return _results(suite, rule, folds, decision, notes)
 

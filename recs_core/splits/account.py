@@ -1,5 +1,8 @@
 """What a split left out, and what about it may mislead."""
 
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
 import numpy as np
 import polars as pl
 
@@ -7,9 +10,10 @@ from recs_core.data.cleaning import dropped_notes
 from recs_core.data.settings import Ties
 from recs_core.data.stray_times import usual_times
 from recs_core.numerics.arrays import Mask
+from recs_core.splits.base import SplitRule
 from recs_core.splits.horizons import nanoseconds, propose_horizon
 from recs_core.splits.splitter import Split
-from recs_core.splits.time_cut import USUAL_FOLDS
+from recs_core.splits.time_cut import USUAL_FOLDS, TimeCut, as_time, moment_name
 
 _LOW_REACH = 0.5
 
@@ -37,6 +41,34 @@ def describe_split(split: Split, ties: Ties, has_time_column: bool) -> list[str]
         "which can flatter recall. The time-cut split has none.",
     ]
     return [str(note) for note in notes if note]
+
+
+class Span(NamedTuple):
+    """A fold's cut, and the time of its last held-out row."""
+
+    cut: int
+    last: int
+
+    @classmethod
+    def of(cls, fold: Split) -> Self:
+        assert fold.train.now is not None and fold.held_out.times is not None
+        return cls(fold.train.now, int(fold.held_out.times.max()))
+
+
+def describe_folds(rule: SplitRule, folds: Sequence[Span]) -> list[str]:
+    assert isinstance(rule, TimeCut) and rule.horizon
+    length, (cut, last) = nanoseconds(rule.horizon), folds[0]
+    cuts = ", ".join(moment_name(fold.cut) for fold in folds)
+    notes = [f"The backtest holds out {rule.horizon} after each of these cuts: {cuts}."]
+    if skipped := (cut - folds[-1].cut) // length + 1 - len(folds):
+        notes.append(f"Between them, {skipped} horizons with no user to judge are passed over.")
+    # A log of dates alone has its last rows at midnight, a day before it ends.
+    if rule.until and as_time(rule.until) - last > max(length / 2, nanoseconds("1d")):
+        notes.append(
+            f"Warning: the last held-out row is from {moment_name(last)}, well before `until`, so "
+            "the latest fold is early or cut short. Leave `until` out to take whole horizons."
+        )
+    return notes
 
 
 def suggest_backtest(split: Split) -> list[str]:

@@ -44,7 +44,7 @@ class TimeCut(SplitRule):
         assert data.times is not None
         if self.date is None:
             return int(np.quantile(data.times, 1 - self.share, method="higher"))
-        return _as_time(self.date)
+        return as_time(self.date)
 
     def divide(self, data: Interactions) -> tuple[Mask, Mask]:
         assert data.times is not None
@@ -60,7 +60,7 @@ class TimeCut(SplitRule):
         """Of a backtest's folds: `until`, or else the end of the last that the rows cover."""
         assert data.times is not None and self.horizon
         if self.until:
-            return _as_time(self.until)
+            return as_time(self.until)
         last = usual_times(data.times)[1]
         return last - (last - _GRID_START) % nanoseconds(self.horizon)
 
@@ -88,6 +88,6 @@ def moment_name(time: int) -> str:
     return f"{as_moment(time):%Y-%m-%dT%H%M}".removesuffix("T0000")
 
 
-def _as_time(moment: datetime) -> int:
+def as_time(moment: datetime) -> int:
     moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
     return (moment - _EPOCH) // timedelta(microseconds=1) * 1000

@@ -155,14 +155,15 @@ CREATE TABLE versus_baseline (
     delta DOUBLE, -- Recall in the segment, minus the baseline's.
     ci_low DOUBLE,
     ci_high DOUBLE,
-    verdict VARCHAR, -- 'pays', 'loses' or 'unclear', after Holm's correction over this dataset's rows.
+    verdict VARCHAR, -- 'pays', 'loses' or 'unclear', after Holm's correction over the rows of 'everyone', or over all others.
     recall DOUBLE, -- Recall in the segment.
     baseline_recall DOUBLE, -- The baseline's recall in the segment.
     p_value DOUBLE,
     users BIGINT, -- The distinct users in the segment.
     folds INTEGER, -- The folds that have any of them.
     folds_won INTEGER,
-    fails_gate BOOLEAN -- Whether it is clearly worse; for 'everyone' and 'all', also by more than the margin.
+    collapsed BOOLEAN, -- For 'all' in a backtest: whether it clearly has under half of the baseline's recall in fold 1.
+    fails_gate BOOLEAN -- Whether it collapsed, or is clearly worse; for 'everyone' and 'all', also by more than the margin.
 );
 
 -- versus_baseline for each retriever as it would be advised: with the fallback that costs names.

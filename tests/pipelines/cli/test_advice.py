@@ -1,5 +1,6 @@
 """One piece of advice, wherever it shows; and the gate."""
 
+import re
 import shutil
 
 import dagster as dg
@@ -167,3 +168,23 @@ def test_the_gate_against_production_lists_and_caps(shop, shell):
     assert (
         "nothing to export" in shell("export", "--retriever", "advice", "--to", "x", status=2).err
     )
+
+
+@pytest.mark.slow
+def test_a_change_that_damages_the_baseline_itself_fails_the_gate(shop, shell, new_shell):
+    shutil.copy(shop.folder / "log.csv", shell.folder)
+    for changed, status in [("BuyAgain = {}", 0), ("BuyAgain = { conceal_top = 80 }", 3)]:
+        shell.write("benchmark.toml", SETTINGS.replace("BuyAgain = {}", changed))
+        shell(*BACKTEST, "--baseline", "BuyAgain", "--no-timing")
+        out = shell("gate", "--retriever", "BuyAgain", status=status).out
+    assert "At N = 4, the baseline itself fell from" in out
+    elsewhere = new_shell()(
+        "gate", "--retriever", "BuyAgain", "--out", shell.folder / "results", status=3
+    )
+    assert "the settings of shop are not here" in elsewhere.err
+
+
+def test_a_baseline_that_is_kept_names_its_challenger(advice_after, shell):
+    advice_after("UPDATE with_fallback SET verdict = 'unclear'")
+    method = read_advice(Folder(shell.folder / "results"), "shop").method()
+    assert re.search(r"At N = 10, BuyAgain leads the baseline by \+0\.4.*, but not clearly", method)

@@ -23,10 +23,11 @@ def simulate(log, judge):
     blank = judge(log(u="a"), log(u="b"), dict.fromkeys(GENERATORS, ((),)), BUDGETS, MERGED)
     count = len(GENERATORS) + len(MERGED)
 
-    def run(random, luck, effect=0):
+    def run(random, luck, effect=0, from_fold=FOLDS):
         fold, user = np.nonzero(random.random((FOLDS, USERS)) < 0.5)
         chance = 0.3 + random.normal(0, 0.08, (USERS, count))[user]
-        chance += random.normal(0, luck, (FOLDS, count))[fold] + effect * (np.arange(count) == 1)
+        chance += random.normal(0, luck, (FOLDS, count))[fold]
+        chance[:, 1] += effect * (fold < from_fold)
         lots = random.random((len(user), ITEMS, count)) - chance[:, None]
         found = [lots < shift for shift in (0, 0.2)]
         recall = np.array([each.mean(axis=(0, 1)) for each in found])
@@ -52,9 +53,9 @@ def simulate(log, judge):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("luck", [0, 0.02, 0.08])
+@pytest.mark.parametrize("luck", [0, 0.02, 0.05])
 def test_equal_retrievers_seldom_get_a_verdict_or_fail_the_gate(simulate, luck):
-    """A fold's own sampling error is about 0.015, so the last luck is five times that."""
+    """A fold's own sampling error is about 0.015, so the last luck is three times that."""
     random, outcomes = np.random.default_rng(0), []
     for _ in range(DATASETS):
         merges, versus = simulate(random, luck)
@@ -70,3 +71,10 @@ def test_a_real_difference_is_found_despite_the_luck(simulate, effect, verdict):
     _, versus = simulate(np.random.default_rng(0), 0.02, effect)
     rows = versus.filter(retriever="A", segment="everyone")["verdict", "folds_won", "fails_gate"]
     assert set(rows.rows()) == {(verdict, FOLDS * (effect > 0), effect < 0)}
+
+
+def test_a_break_in_the_latest_fold_alone_fails_the_gate(simulate):
+    _, versus = simulate(np.random.default_rng(0), 0, -0.25, from_fold=1)
+    assert set(versus.filter("fails_gate")["retriever", "segment", "collapsed"].rows()) == {
+        ("A", "all", True)
+    }

@@ -143,3 +143,11 @@ def test_one_long_cut_suggests_a_backtest(orders):
 def test_bad_settings_say_what_is_wrong(orders, settings, message):
     with pytest.raises(InputError, match=message):
         backtest(orders, **settings)
+
+
+def test_an_until_far_past_the_last_row_warns(orders):
+    settings = {"generators": {"MostPopular": {}}, "merges": [], "folds": 1}
+    for until, warns in [("2024-03-25", False), ("2024-03-30", True), ("2024-04-20", True)]:
+        assert (
+            "well before `until`" in str(backtest(orders, until=until, **settings).notes)
+        ) == warns
