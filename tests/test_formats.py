@@ -108,3 +108,19 @@ def test_a_newer_warehouse_is_refused(old):
 def test_newer_remembered_datasets_are_refused(old):
     old.write("results/datasets.json", '{"format": 99}')
     assert "Upgrade recs-bench" in old("run", status=2).err
+
+
+def test_a_backtest_of_version_2_opens_rebuilds_and_serves(shell):
+    with ZipFile(STORED.with_name("v2") / "backtest.zip") as packed:
+        packed.extractall(shell.folder)
+    expected = json.loads((shell.folder / "expected.json").read_text())
+    for _ in ("as stored", "rebuilt from the publication"):
+        assert shell.sql("FROM fold_recall ORDER BY ALL") == expected["fold_recall"]
+        versus = shell.sql("SELECT retriever, segment, delta FROM versus_baseline ORDER BY ALL")
+        assert versus == expected["versus_baseline"]
+        assert "Fold by fold" in Path(shell.folder, shell("report").out.strip()).read_text()
+        rebuild(Folder(shell.folder / "results"))
+    retriever = recs_core.load(shell.folder / "export")
+    assert {user: retriever.retrieve(user, 4).item_ids for user in expected["lists"]} == expected[
+        "lists"
+    ]

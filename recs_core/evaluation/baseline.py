@@ -1,7 +1,5 @@
 """Every retriever against the baseline, in every segment; and whether it may replace it."""
 
-from collections.abc import Callable
-
 import numpy as np
 import polars as pl
 
@@ -9,33 +7,45 @@ from recs_core.evaluation.decision import Decision
 from recs_core.evaluation.outcomes import Outcomes, Sample
 from recs_core.evaluation.paired import Luck, Units
 from recs_core.evaluation.segments import EVERYONE, JUDGED
+from recs_core.evaluation.shipping import Shipping
 from recs_core.evaluation.statistics import ALPHA, half_width, holm_once_each, p_values, verdicts
 from recs_core.numerics.arrays import Float64Array, Mask
-
-Recalls = Callable[[Sample, int], Float64Array]
 
 _TESTED_USERS = 10
 _COLLAPSE_P = 0.001
 
 
 def versus_baseline(
-    outcomes: Outcomes, luck: Luck, decision: Decision, recalls: Recalls = Sample.recalls
-) -> pl.DataFrame:
-    """`recalls` is for the retrievers. The baseline always counts as it is."""
-    judged, parts = len(outcomes.segment(JUDGED).units.users), []
+    outcomes: Outcomes, shipping: Shipping, luck: Luck, decision: Decision
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """For the retrievers as they are, and with their fallbacks. The baseline never gets one."""
+    judged, as_they_are, with_fallbacks = len(outcomes.segment(JUDGED).units.users), [], []
     for sample in (each for each in outcomes.segments() if len(each.rows)):
         own = luck.for_share(len(sample.units.users) / judged, len(sample.units.by_fold))
-        parts += [
-            _compared(sample, n, recalls(sample, n), own, decision.baseline)
-            for n in outcomes.budgets
-        ]
-    rows, is_overall = pl.concat(parts), pl.col("segment").is_in([EVERYONE, JUDGED])
+        for n in outcomes.budgets:
+            theirs = (recalls := sample.recalls(n))[[outcomes.names.index(decision.baseline)]]
+            as_they_are.append(rows := _compared(sample, n, recalls, theirs, own))
+            if sample.is_cold.any():
+                rows = _compared(
+                    sample, n, shipping.with_fallbacks(recalls, sample, n), theirs, own
+                )
+            with_fallbacks.append(rows)
+    shown = pl.col("retriever").is_in([*outcomes.retrievers, decision.baseline])
+    first, second = (
+        _judged(pl.concat(parts).filter(shown), decision) for parts in (as_they_are, with_fallbacks)
+    )
+    return first, second
+
+
+def _judged(rows: pl.DataFrame, decision: Decision) -> pl.DataFrame:
+    is_overall = pl.col("segment").is_in([EVERYONE, JUDGED])
     p_verdict = _corrected_within(rows, pl.col("segment") == EVERYONE)
     # The gate asks about one retriever, in two one-sided tests, each wrong half as often as ALPHA.
     p_gate = _corrected_within(rows, pl.struct("retriever", overall=is_overall))
     allowed = pl.when(is_overall).then(decision.margin * pl.col("baseline_recall")).otherwise(0)
     is_worse = (pl.col("delta") < -allowed) & pl.Series(p_gate < ALPHA)
     return rows.with_columns(
+        baseline=pl.lit(decision.baseline),
         verdict=pl.Series(verdicts(rows["delta"].to_numpy(), p_verdict)),
         fails_gate=is_worse | pl.col("collapsed"),
     ).drop("p_verdict", "std_error")
@@ -60,10 +70,9 @@ def _collapsed(units: Units, recalls: Float64Array, theirs: Float64Array) -> Mas
 
 
 def _compared(
-    sample: Sample, budget: int, recalls: Float64Array, luck: Luck, baseline: str
+    sample: Sample, budget: int, recalls: Float64Array, theirs: Float64Array, luck: Luck
 ) -> pl.DataFrame:
     names, units = sample.outcomes.names, sample.units
-    theirs = sample.recalls(budget)[[names.index(baseline)]]
     gap, users = units.estimate(recalls - theirs), units.n_users
     reach, p = half_width(gap.error, users), p_values(gap.mean, gap.error, users)
     # However alike a few users' differences are, they are no surer than that many coin tosses.
@@ -72,7 +81,6 @@ def _compared(
         "retriever": names,
         "budget": budget,
         "segment": sample.name,
-        "baseline": baseline,
         "recall": units.mean(recalls),
         "baseline_recall": units.mean(theirs)[0],
         "delta": gap.mean,
@@ -88,5 +96,4 @@ def _compared(
         and luck.folds > 1
         and _collapsed(units, recalls, theirs),
     }
-    table = pl.DataFrame(columns, nan_to_null=True)
-    return table.filter(pl.col("retriever").is_in([*sample.outcomes.retrievers, baseline]))
+    return pl.DataFrame(columns, nan_to_null=True)

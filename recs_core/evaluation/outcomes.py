@@ -117,7 +117,7 @@ class Sample:
     def units(self) -> Units:
         return Units.of(*self._firsts["user_id", "fold", "stands_for"])
 
-    @property
+    @cached_property
     def is_cold(self) -> Mask:
         return (self._firsts["history"] == COLD).to_numpy()
 
@@ -147,8 +147,14 @@ def _sum_found(
     weights: Float64Array,
     sums: Float64Array,
 ) -> None:
+    own = np.empty(len(sums))
     for unit in range(len(starts) - 1):
+        own[:] = 0
         for at in range(starts[unit], starts[unit + 1]):
-            for name in range(len(sums)):
-                if found[rows[at], budget, name >> 3] & (128 >> (name & 7)):
-                    sums[name, unit] += weights[at]
+            for byte in range((len(own) + 7) >> 3):
+                bits = found[rows[at], budget, byte]
+                if bits:
+                    for name in range(8 * byte, min(8 * byte + 8, len(own))):
+                        own[name] += weights[at] * ((bits >> (7 - (name & 7))) & 1)
+        for name in range(len(own)):
+            sums[name, unit] = own[name]

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 from recs_core.evaluation.statistics import clustered_error, p_values
 from recs_core.numerics.arrays import Float64Array, Int64Array, Mask
+from recs_core.numerics.parallel import thread_map
 
 _LANDSLIDE = 10
 """So many standard errors, by the users and by the folds alike."""
@@ -62,16 +63,38 @@ class Units:
 
     def estimate(self, values: Float64Array) -> Estimate:
         """Of the mean of each row. The standard error is clustered by user."""
-        mean, totals, sizes = self.mean(values), values * self.weights, self.weights
+        totals, sizes = values * self.weights, self.weights
+        mean = totals.sum(axis=1) / sizes.sum()
         means, fold_error, folds = mean[None], np.full(len(mean), np.nan), len(self.by_fold)
         if folds > 1:
             means = np.array([totals[:, f].sum(axis=1) / sizes[f].sum() for f in self.by_fold])
             fold_error = means.std(axis=0, ddof=1) / np.sqrt(folds)
             totals, sizes = (self._by_user @ totals.T).T, self._by_user.sum(axis=1)
-        moments = (totals**2).sum(axis=1), (totals * sizes).sum(axis=1), (sizes**2).sum()
+        moments = (
+            np.einsum("ij,ij->i", totals, totals),
+            np.einsum("ij,j", totals, sizes),
+            (sizes**2).sum(),
+        )
         error = clustered_error(mean, *moments, sizes.sum(), self.n_users)
         won, lost = (means > 1e-12).sum(axis=0), (means < -1e-12).sum(axis=0)
         return Estimate(mean, error, won, lost, fold_error)
+
+    def each_pair(self, values: Float64Array) -> Estimate:
+        """Of each row minus each other, as rows × rows."""
+        parts = thread_map(
+            lambda at: self.estimate(values[at] - values[: at + 1]), range(len(values))
+        )
+        lower = np.zeros((len(Estimate._fields), len(values), len(values)))
+        for at, part in enumerate(parts):
+            lower[:, at, : at + 1] = part
+        mean, error, won, lost, fold_error = lower
+        return Estimate(
+            mean - mean.T,
+            error + error.T,
+            (won + lost.T).astype(np.int64),
+            (lost + won.T).astype(np.int64),
+            fold_error + fold_error.T,
+        )
 
     def excess_spread(self, values: Float64Array) -> Float64Array:
         """For each row, the variance between its folds' means, over what users alone would give."""

@@ -31,9 +31,9 @@ class Shipping:
         )
         return self.fallbacks[0] if has_none else None
 
-    def recalls(self, sample: Sample, budget: int) -> Float64Array:
-        """`sample.recalls`, with the fallbacks."""
-        recalls, names = sample.recalls(budget), sample.outcomes.names
+    def with_fallbacks(self, recalls: Float64Array, sample: Sample, budget: int) -> Float64Array:
+        """From `sample.recalls`."""
+        recalls, names = recalls.copy(), sample.outcomes.names
         needy = [n in self.plans and bool(self.fallback_of(self.plans[n][budget])) for n in names]
         for fold, fallback in enumerate(self.fallbacks, 1):
             if fallback:

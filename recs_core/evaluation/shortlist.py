@@ -19,9 +19,9 @@ def shortlist(tables: MetricTables, shipping: Shipping, decision: Decision) -> p
     names, units, parts = np.array(outcomes.retrievers), everyone.units, []
     coverages = tables.metrics.filter(metric="coverage")
     for n in outcomes.budgets:
-        recalls = shipping.recalls(everyone, n)[: len(names)]
+        recalls = shipping.with_fallbacks(everyone.recalls(n), everyone, n)[: len(names)]
         recall, coverage = units.mean(recalls), coverages.filter(budget=n)["value"].to_numpy()
-        errors = np.array([units.estimate(own - recalls).error for own in recalls])
+        errors = units.each_pair(recalls).error
         # When few users differ, the spread seen says little: any share up to 3/n of all users might
         # have differed unseen (the rule of three). So the bound is never tighter than that.
         doubt = np.fmax(errors * t_quantile(1 - ALPHA, max(units.n_users, 2)), 3 / len(units.users))

@@ -66,9 +66,9 @@ def completed(means: MetricTables) -> MetricTables:
     errors, gaps = [], []
     for recalls in (judged.recalls(n)[:count] for n in outcomes.budgets):
         errors.append(judged.units.estimate(recalls).error)
-        gaps += [judged.units.estimate(own - recalls) for own in recalls]
+        gaps.append(judged.units.each_pair(recalls))
     reach = pl.Series(half_width(np.ravel(errors, "F"), judged.units.n_users), nan_to_null=True)
-    _, error, won, lost, fold_error = map(np.concatenate, zip(*gaps, strict=True))
+    _, error, won, lost, fold_error = map(np.ravel, zip(*gaps, strict=True))
 
     sizes, by_segment = [], []
     for sample in outcomes.segments():

@@ -52,8 +52,7 @@ def advise(
     usable = ~pl.col("budget").is_in(list(reasons))
     return Advice(
         table.with_columns(pl.col("shortlisted", "allowed") & usable),
-        versus_baseline(outcomes, luck, decision),
-        versus_baseline(outcomes, luck, decision, shipping.recalls),
+        *versus_baseline(outcomes, shipping, luck, decision),
         [*warnings, *_leaders_left_out(held_out.tables.recall, table, decision.baseline)],
     )
 

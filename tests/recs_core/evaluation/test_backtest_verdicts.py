@@ -8,6 +8,7 @@ from recs_core.evaluation.baseline import versus_baseline
 from recs_core.evaluation.decision import Decision
 from recs_core.evaluation.deltas import deltas, luck_of
 from recs_core.evaluation.segments import ITEM_SEGMENTS, USER_SEGMENTS
+from recs_core.evaluation.shipping import Shipping
 from recs_core.evaluation.tables import completed
 from recs_core.retrieval.merges import MERGES
 
@@ -43,7 +44,7 @@ def simulate(log, judge):
         pairs = blank.pairs.with_columns(delta=(judged[:, :, None] - judged[:, None]).ravel())
         tables = completed(blank._replace(pairs=pairs, held_out=pl.DataFrame(rows)))
         fold_luck = luck_of(tables, GENERATORS)
-        versus = versus_baseline(tables.outcomes(), fold_luck, Decision())
+        versus, _ = versus_baseline(tables.outcomes(), Shipping({}, {}, []), fold_luck, Decision())
         assert versus.filter(segment="everyone")["recall"].to_list() == pytest.approx(
             recall.ravel()
         )
