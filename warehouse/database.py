@@ -81,7 +81,9 @@ def rows(db: DuckDBPyConnection, query: str, **parameters: object) -> list[dict[
     return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
 
-def named_query(db: DuckDBPyConnection, name: str, dataset: str) -> list[dict[str, Any]]:
+def named_query(
+    db: DuckDBPyConnection, name: str, dataset: str, **others: object
+) -> list[dict[str, Any]]:
     """The rows of sql/`name`.sql for one dataset."""
     query = (Path(__file__).parent / "sql" / f"{name}.sql").read_text("utf-8")
-    return rows(db, query, dataset=dataset)
+    return rows(db, query, dataset=dataset, **others)

@@ -177,7 +177,7 @@ def test_a_change_that_damages_the_baseline_itself_fails_the_gate(shop, shell, n
         shell.write("benchmark.toml", SETTINGS.replace("BuyAgain = {}", changed))
         shell(*BACKTEST, "--baseline", "BuyAgain", "--no-timing")
         out = shell("gate", "--retriever", "BuyAgain", status=status).out
-    assert "At N = 4, the baseline itself fell from" in out
+    assert "At N = 4, BuyAgain is the baseline, and fell from" in out
     elsewhere = new_shell()(
         "gate", "--retriever", "BuyAgain", "--out", shell.folder / "results", status=3
     )
