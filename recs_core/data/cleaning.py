@@ -13,6 +13,7 @@ import polars as pl
 from recs_core.data.cells import AmbiguousCellError, CellError, stack
 from recs_core.data.details import detail_columns, is_segment
 from recs_core.data.filtering import filter_columns
+from recs_core.data.first_rows import FirstRows, item_columns
 from recs_core.data.indexing import compact_ids
 from recs_core.data.nesting import explode, flatten, split_lists
 from recs_core.data.roles import HEAD_ROWS, candidates, find_roles
@@ -56,6 +57,8 @@ class Log:
     dropped: dict[str, int]
     """Rows by reason. Each is counted once, under the first reason that applies."""
     notes: tuple[str, ...]
+    first_rows: pl.DataFrame | None = None
+    """Each item's `id`, and the `item_columns` of its first row."""
 
     def following(self, train: "Log") -> "Log":
         """This held-out log, with times that are only positions put after those of `train`."""
@@ -75,11 +78,15 @@ def dropped_notes(dropped: Mapping[str, int]) -> list[str]:
 def clean(frame: Any, settings: LogSettings | None = None) -> Log:
     """The usable rows of a Polars or pandas frame. Repeated pairs stay separate rows."""
     settings = settings or LogSettings()
-    table = flatten(frame.lazy() if hasattr(frame, "lazy") else _from_pandas(frame).lazy())
-    whole = table.collect()
+    whole = as_frame(frame)
     return clean_batches(
         chain([whole.head(CHUNK_ROWS)], whole[CHUNK_ROWS:].iter_slices(CHUNK_ROWS)), settings
     )
+
+
+def as_frame(frame: Any) -> pl.DataFrame:
+    """From Polars or pandas, with nested keys as columns."""
+    return flatten(frame.lazy() if hasattr(frame, "lazy") else _from_pandas(frame).lazy()).collect()
 
 
 def clean_batches(batches: Iterator[pl.DataFrame], settings: LogSettings) -> Log:
@@ -97,7 +104,7 @@ def needed_columns(
 ) -> list[str]:
     """The columns that cleaning looks at."""
     needed = {*roles.values(), *filter_columns(settings.filter, columns).values()}
-    needed.update(detail_columns(settings, columns))
+    needed.update(detail_columns(settings, columns), item_columns(settings, columns))
     return [column for column in columns if column in needed]
 
 
@@ -119,7 +126,7 @@ class Cleaner:
         self._samples: list[pl.DataFrame] = []
         self._samples_as_read: list[pl.DataFrame] = []
         self._parts: list[pl.DataFrame] = []
-        self._dropped = Counter[str]()
+        self._dropped, self._first_rows = Counter[str](), FirstRows(settings)
 
     def add(self, batch: pl.DataFrame) -> None:
         """`batch` has the `needed_columns`. A `CellError` counts rows from the first batch on."""
@@ -147,7 +154,7 @@ class Cleaner:
             counts = ", ".join(f"{reason}: {count:,}" for reason, count in dropped.items())
             raise InputError("; ".join([f"no row is left ({counts})", *hints]) + f". {SPLIT_NEEDS}")
         notes = (*notes, *hints, *_role_warnings(rows, self.roles))
-        return Log(rows, columns, self.roles, self._rows_read, dropped, notes)
+        return Log(rows, columns, self.roles, self._rows_read, dropped, notes, self._first_rows.table())
 
     def _clean_waiting(self) -> None:
         given = stack(self._waiting)
@@ -160,6 +167,7 @@ class Cleaner:
         if "time" not in self.roles and self.settings.ties == "row":  # at one row a second
             position = pl.int_range(pl.len(), dtype=pl.Int64) + self._rows_read
             rows = rows.with_columns(time=position * 10**9)
+        self._first_rows.add(rows, frame, kept)
         texts = ["user", "item", *filter(is_segment, rows.columns)]
         rows = rows.filter(kept).with_columns(pl.col(c).cast(self._id_types[c]) for c in texts)
         self._parts.append(rows)

@@ -10,6 +10,8 @@ from recs_core.data.settings import IN_SETTINGS, LogSettings
 from recs_core.errors import InputError
 
 WEIGHT = "weight"
+SEVERAL = "\x1f"
+"""It parts the values of a row that is in several segments of one column, such as genres."""
 
 
 def is_segment(name: str) -> bool:

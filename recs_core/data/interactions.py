@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from recs_core.data.attributes import Attributes
 from recs_core.data.indexing import ascending, index_of, index_rows
 from recs_core.data.settings import Ties
 from recs_core.numerics.arrays import (
@@ -50,6 +51,9 @@ class Interactions:
     """The moment that is the present for every user. Without one, it is each user's last row."""
     details: pl.DataFrame | None = None
     """Each row's weight and segments, if the settings name any. Train rows have none."""
+    attributes: Attributes | None = None
+    new_items: int = 0
+    """How many items, the last of `item_ids`, have attributes and no train row."""
     _kept: dict[Hashable, Any] | None = field(default=None, repr=False)
 
     @classmethod
@@ -71,9 +75,10 @@ class Interactions:
         return rows if self.details is None else rows.hstack(self.details)
 
     def arrays(self) -> Arrays:
-        """Everything but the ids and the details, for storing."""
+        """Everything but the ids, the details and the attributes, for storing."""
         rows: Arrays = {"indptr": self.indptr, "items": self.items, "values": self.values}
         others = {"binary": self.binary, "times": self.times, "now": self.now}
+        others["new_items"] = self.new_items or None
         return rows | {name: np.asarray(each) for name, each in others.items() if each is not None}
 
     @classmethod
@@ -83,10 +88,12 @@ class Interactions:
         item_ids: pl.Series,
         arrays: Arrays,
         details: pl.DataFrame | None = None,
+        attributes: Attributes | None = None,
     ) -> Self:
         rows = (arrays["indptr"], arrays["items"], arrays["values"], arrays.get("times"))
         now = int(arrays["now"]) if "now" in arrays else None
-        return cls(user_ids, item_ids, *rows, bool(arrays["binary"]), now, details)
+        binary, new_items = bool(arrays["binary"]), int(arrays.get("new_items", 0))
+        return cls(user_ids, item_ids, *rows, binary, now, details, attributes, new_items)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -98,6 +105,34 @@ class Interactions:
     @cached_property
     def n_items(self) -> int:
         return len(self.item_ids)
+
+    @cached_property
+    def item_attributes(self) -> pl.DataFrame:
+        """A row for each of `item_ids`: its `id`, and its attributes or nulls."""
+        return (self.attributes or Attributes()).of_items(self.item_ids)
+
+    @cached_property
+    def user_attributes(self) -> pl.DataFrame:
+        """The same, for `user_ids`."""
+        return (self.attributes or Attributes()).of_users(self.user_ids)
+
+    def with_new_items(self) -> Self:
+        """These train rows, over a catalogue that goes on with the items of the attributes."""
+        if self.attributes is None:
+            return self
+        end = self.now if self.now is not None or self.times is None else int(self.times.max()) + 1
+        known = self.attributes.known(self.item_ids, end)
+        item_ids = pl.concat([self.item_ids, new := known.new_items(self.item_ids)], rechunk=True)
+        return replace(self, item_ids=item_ids, attributes=known, new_items=len(new))
+
+    def without_new_items(self) -> Self:
+        return self._without_new_items if self.new_items else self
+
+    @cached_property
+    def _without_new_items(self) -> Self:
+        has_rows = self.items < (old := self.n_items - self.new_items)
+        rows = self if has_rows.all() else self.only(has_rows)  # a request's history may have any
+        return replace(rows, item_ids=self.item_ids[:old], new_items=0)
 
     @cached_property
     def lengths(self) -> Int64Array:
@@ -143,8 +178,8 @@ class Interactions:
 
     @cached_property
     def surprise(self) -> Float64Array:
-        """For each item, `−log2` of the share of users who have it."""
-        return -np.log2(self.popularity / self.n_users)
+        """For each item, `−log2` of the share of users who have it, at least one."""
+        return -np.log2(np.maximum(self.popularity, 1) / self.n_users)
 
     @cached_property
     def _by_popularity(self) -> Indices:
@@ -160,13 +195,14 @@ class Interactions:
         kept = self._with_rows(keep, lengths[lengths > 0], self.user_ids.filter(lengths > 0))
         used = count(kept.items, self.n_items) > 0
         new_index = np.cumsum(used, dtype=np.int32) - np.int32(1)
-        return replace(kept, item_ids=self.item_ids.filter(used), items=new_index[kept.items])
+        item_ids = self.item_ids.filter(used)
+        return replace(kept, item_ids=item_ids, items=new_index[kept.items], new_items=0)
 
     def in_own_order(self, ties: Ties) -> Self:
         """As if these were all the rows. One id elsewhere that is no number changes the order."""
         if all(ascending(ids).equals(ids) for ids in (self.user_ids, self.item_ids)):
             return self
-        return self.from_rows(self.to_rows(), self.binary, ties)
+        return replace(self.from_rows(self.to_rows(), self.binary, ties), attributes=self.attributes)
 
     def only(self, rows: Mask) -> Self:
         """Only these rows, over the same users and items."""
@@ -222,7 +258,8 @@ class Interactions:
         """The same rows for the user's own code, which must not change what others fit on."""
         times = None if self.times is None else read_only(self.times)
         rows = (read_only(self.indptr), read_only(self.items), read_only(self.values), times)
-        return _ReadOnly(self.user_ids.clone(), self.item_ids.clone(), *rows, self.binary, self.now)
+        others = (self.binary, self.now, None, self.attributes, self.new_items)
+        return _ReadOnly(self.user_ids.clone(), self.item_ids.clone(), *rows, *others)
 
     def for_many_fits(self) -> Self:
         """The same rows, on which `reuse` keeps results from one fit for the next."""

@@ -52,6 +52,12 @@ class LogSettings(Settings):
     segments: list[str] = Field(
         default_factory=list, description="Columns by whose values recall is broken down."
     )
+    item_columns: list[str] = Field(
+        default_factory=list, description="The log's columns that describe an item."
+    )
+    available: str | None = Field(
+        default=None, description="The item table's column that says from when an item exists."
+    )
     binarize: bool = Field(default=False, description="Give every kept row the value 1.")
     min_user_rows: int = Field(default=1, ge=1, description="Fit on no user with fewer train rows.")
     min_item_rows: int = Field(default=1, ge=1, description="Fit on no item with fewer train rows.")

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from recs_core.data.details import WEIGHT, is_segment
+from recs_core.data.details import SEVERAL, WEIGHT, is_segment
 from recs_core.data.interactions import Interactions
 from recs_core.evaluation.paired import Units
 from recs_core.evaluation.segments import (
@@ -82,12 +82,18 @@ class Outcomes:
         yield from (Sample(name, self, judged & (popularity == name)) for name in ITEM_SEGMENTS)
         yield Sample(EVERYONE, self, history.is_not_null())
         for prefix in filter(is_segment, self.rows.columns):
-            values = self.rows[prefix].alias("value")
-            counts = values.value_counts().sort("count", "value", descending=[True, False])
-            common = counts["value"].head(_MOST_VALUES)
-            yield from (Sample(prefix + value, self, values == value) for value in common)
-            if len(counts) > len(common):
-                yield Sample(f"{prefix}(all others)", self, ~values.is_in(common.implode()))
+            yield from self._by_value(prefix)
+
+    def _by_value(self, prefix: str) -> Iterator["Sample"]:
+        column = self.rows[prefix].alias("cell")
+        cells = column.value_counts().with_columns(value=pl.col("cell").str.split(SEVERAL))
+        cells = cells.explode("value", empty_as_null=True)
+        values = cells.group_by("value").agg(pl.sum("count"), "cell")
+        common = values.sort("count", "value", descending=[True, False]).head(_MOST_VALUES)
+        for value, _, own in common.iter_rows():
+            yield Sample(prefix + value, self, column.is_in(own))
+        if len(others := cells.join(common, "value", "anti")):
+            yield Sample(f"{prefix}(all others)", self, column.is_in(others["cell"].implode()))
 
 
 @dataclass(frozen=True, eq=False)

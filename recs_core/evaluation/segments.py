@@ -26,7 +26,8 @@ class Segments:
 
     @classmethod
     def of(cls, split: Split) -> Self:
-        train, judged = split.train, split.held_out.user_ids.head(split.counts.judged_users)
+        train = split.train.without_new_items()
+        judged = split.held_out.user_ids.head(split.counts.judged_users)
         lengths = train.lengths[index_of(judged, train.user_ids).to_numpy()]
         short, medium = np.quantile(lengths, [1 / 3, 2 / 3], method="lower")
         of_items = np.full(split.held_out.n_items, 2, np.int32)
@@ -48,7 +49,7 @@ class Segments:
             "users without train rows",
             f"the most popular {_HEAD_SHARE:.0%} of the catalogue",
             "the rest of the catalogue",
-            "items without train rows, which no generator can reach",
+            "items without train rows, which take attributes to reach",
             "the judged and the cold users",
         ]
         return dict(zip([*USER_SEGMENTS, *ITEM_SEGMENTS, EVERYONE], texts, strict=True))

@@ -1,7 +1,7 @@
 """What a fitted generator can do, once it is loaded."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
@@ -21,8 +21,10 @@ class Scorer(ABC):
     give the same results to the last bit.
     """
 
-    READS_USER_IDS: ClassVar[bool] = False
-    """If not, a request spares the time of putting its id into a Polars series."""
+    @property
+    def reads_user_ids(self) -> bool:
+        """If not, a request spares the time of putting its id into a Polars series."""
+        return False
 
     @abstractmethod
     def score_all(self, histories: Interactions, first: int, out: Float64Array) -> None:

@@ -79,7 +79,7 @@ class Retriever:
         scorers = {name: m.scorer(train).remembering(train) for name, m in self._models.items()}
         self._routes = [self._route(plan[n], scorers, False) for n in budgets]
         self._cold_routes = [self._route(plan[n].for_cold_users(), scorers, True) for n in budgets]
-        self._reads_user_ids = any(scorer.READS_USER_IDS for scorer in scorers.values())
+        self._reads_user_ids = any(scorer.reads_user_ids for scorer in scorers.values())
         self._users, self._items = id_indices(train)
         self._fill_in = fill_in  # an attribute, so that timing can put a stopwatch on it
 

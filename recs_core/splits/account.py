@@ -22,6 +22,7 @@ def describe_split(split: Split, ties: Ties, has_time_column: bool) -> list[str]
     # Positions in a file do not say whose rows came first.
     counts, future = split.counts, has_time_column and split.counts.future_share
     blocked, reach = len(split.item_filter.blocked), reachable(split).mean()
+    new = split.train.new_items
     notes = [
         *dropped_notes(split.dropped),
         counts.capped_rows
@@ -32,9 +33,11 @@ def describe_split(split: Split, ties: Ties, has_time_column: bool) -> list[str]
         counts.unjudged_users
         and f"{counts.unjudged_users:,} users ({counts.cold_users:,} of them cold) and "
         f"{counts.unjudged_rows:,} held-out rows are not judged.",
-        blocked and f"{blocked:,} train items are not eligible.",
+        new and f"The catalogue also has {new:,} items without a train row, from the item table.",
+        blocked and f"{blocked:,} {'' if new else 'train '}items are not eligible.",
         f"{'Warning: only ' if reach < _LOW_REACH else ''}{_percent(reach)} of the judged held-out "
-        "rows are reachable: their item is in the train rows, and eligible.",
+        f"rows are reachable: their item is in the {'catalogue' if new else 'train rows'}, and "
+        "eligible.",
         has_time_column and _tied_times(split, ties),
         future
         and f"Warning: {_percent(future)} of train rows are later than the average held-out row, "

@@ -55,7 +55,7 @@ class SplitCounts:
 class Split:
     train: Interactions
     held_out: Interactions
-    """The judged users, then the cold ones, each pair once. Items past train's are new."""
+    """The judged users, then the cold ones, each pair once. Its items go on from train's."""
     item_filter: ItemFilter
     counts: SplitCounts
     dropped: dict[str, int] = field(default_factory=dict)
@@ -136,7 +136,8 @@ class Splitter:
 
     def for_serving(self, data: Interactions) -> Interactions:
         """All rows, prepared as train rows are, for fitting a retriever that will be served."""
-        return self._without_rare(self.rule.cap_history(self._as_of_its_end(data)))[0]
+        rows, _ = self._without_rare(self.rule.cap_history(self._as_of_its_end(data)))
+        return rows.with_new_items()
 
     def _as_of_its_end(self, data: Interactions) -> Interactions:
         times = data.times if isinstance(self.rule, TimeCut) else None
@@ -147,10 +148,11 @@ class Splitter:
 
     def _assemble(self, train: Interactions, held: Interactions, capped_rows: int) -> Split:
         train, dropped = self._without_rare(train)
+        train = train.with_new_items()
         new_items = held.item_ids.filter(~held.item_ids.is_in(train.item_ids.implode()))
         item_ids = pl.concat([train.item_ids, new_items])
         items = index_of(held.item_ids, item_ids).to_numpy()[held.items]
-        held = replace(held, item_ids=item_ids, items=items)
+        held = replace(held, item_ids=item_ids, items=items, attributes=None)
         repeats = np.zeros(len(held), bool) if self.allow_repeats else _rows_in_train(held, train)
 
         has_history = held.user_ids.is_in(train.user_ids.implode()).to_numpy()

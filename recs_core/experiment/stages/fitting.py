@@ -26,9 +26,10 @@ def fit(name: str, generator: Generator, train: Interactions) -> Fitted:
         # The copy has nothing cached, so the time is of all the work, and no matrix is kept.
         model = Model.fit(generator, replace(train))
     seconds = perf_counter() - started - sum(compiling)
-    if (limit := getattr(generator, "max_items", train.n_items)) >= train.n_items:
+    n_items = generator.sees(train).n_items
+    if (limit := getattr(generator, "max_items", n_items)) >= n_items:
         return Fitted(model, seconds)
-    modelled = f"{limit:,} most popular of {train.n_items:,} items"
+    modelled = f"{limit:,} most popular of {n_items:,} items"
     return Fitted(model, seconds, (f"{name} models only the {modelled} (`max_items`).",))
 
 

@@ -42,7 +42,8 @@ def tune(generator: Generator, load: Callable[[], Split], largest: int, depth: i
         generator.search_space(validation.train.times is not None),
         validation.counts.judged_users,
     )
-    cheaper = {k: v for k, v in generator.for_trials(validation.train).items() if k not in space}
+    cheaper = generator.for_trials(generator.sees(validation.train))
+    cheaper = {key: value for key, value in cheaper.items() if key not in space}
     scores: dict[str, Float64Array] = {}
 
     def tried(options: list[Params], rival: Float64Array | None) -> list[Float64Array]:

@@ -12,6 +12,7 @@ from recs_core.errors import InputError
 from recs_core.numerics.arrays import Arrays, Mask
 from recs_core.numerics.parallel import parallel_rows
 from recs_core.retrieval.candidates import CandidateLists
+from recs_core.retrieval.generators.train_items import TrainItemsOnly
 from recs_core.retrieval.scoring import Scorer
 from recs_core.settings import Component
 
@@ -23,6 +24,10 @@ class Generator(Component):
     """The values that `tune = true` tries."""
     SCORING_ONLY: ClassVar[set[str]] = {"conceal_top"}
     """The settings that `fit` does not read."""
+    NEEDS_ATTRIBUTES: ClassVar[str | None] = None
+    """Of "items" or of "users"."""
+    KNOWS_NEW_ITEMS: ClassVar[bool] = False
+    """If not, it is fitted and scores as if the catalogue held only the train items."""
 
     conceal_top: int = Field(default=0, ge=0)
     tune: bool | dict[str, list[Any]] = False
@@ -41,6 +46,13 @@ class Generator(Component):
     def unmet_requirement(self, has_time: bool, allow_repeats: bool) -> str | None:
         """What this generator needs and such a dataset lacks, to finish "it needs ..."."""
         return None
+
+    def sees(self, train: Interactions) -> Interactions:
+        return train if self.KNOWS_NEW_ITEMS else train.without_new_items()
+
+    def concealed(self, train: Interactions) -> int:
+        """How many of the most popular items it never offers."""
+        return self.conceal_top
 
     def pinned(self) -> Self:
         """This generator, no longer affected by changes to any file that it names."""
@@ -92,16 +104,17 @@ class Model:
 
     @classmethod
     def fit(cls, generator: Generator, train: Interactions) -> Self:
-        generator = generator.pinned()
+        generator, train = generator.pinned(), generator.sees(train)
         generator.check_memory(train)
         return cls(generator, generator.fit(train))
 
     def scorer(self, train: Interactions) -> Scorer:
-        return self.generator.scorer(self.arrays, train)
+        scorer = self.generator.scorer(self.arrays, seen := self.generator.sees(train))
+        return scorer if seen is train else TrainItemsOnly(scorer)
 
     def is_blocked(self, item_filter: ItemFilter, train: Interactions) -> Mask:
         """The items that it offers to no one."""
-        return item_filter.concealing(self.generator.conceal_top, train).mask(train.n_items)
+        return item_filter.concealing(self.generator.concealed(train), train).mask(train.n_items)
 
     def rank(
         self, train: Interactions, histories: Interactions, item_filter: ItemFilter, n: int

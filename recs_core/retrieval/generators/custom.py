@@ -44,6 +44,7 @@ _instances: dict[tuple[str, bytes, str], tuple[OwnGenerator, Lock]] = {}
 
 class Custom(Generator):
     KIND = "Custom"
+    KNOWS_NEW_ITEMS = True
 
     source: str = Field(pattern=r"^.+:\w+$")
     """`file.py:Class` or `package.module:Class`."""
@@ -178,7 +179,7 @@ class Custom(Generator):
 
 @dataclass(frozen=True)
 class _OwnScorer(Scorer):
-    READS_USER_IDS = True
+    reads_user_ids = True
 
     score_users: Callable[[Interactions], Float64Array]
 

@@ -31,6 +31,7 @@ class Imported(Generator):
     """An item scores one over its rank. Items that are not on a user's list are never filler."""
 
     KIND = "Imported"
+    KNOWS_NEW_ITEMS = True
 
     path: str
     """In a backtest each fold has its own lists, and `CUT` in the path stands for its cut."""
@@ -81,7 +82,7 @@ class Imported(Generator):
 
 
 class _Lists(Scorer):
-    READS_USER_IDS = True
+    reads_user_ids = True
 
     def __init__(self, arrays: Arrays) -> None:
         self.user_ids, self.indptr, self.items = (

@@ -1,0 +1,174 @@
+"""From tables about items and users, as people keep them, to `Attributes`."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from recs_core.data.attributes import AVAILABLE, ID, Attributes
+from recs_core.data.cells import as_ids, as_numbers, as_text
+from recs_core.data.cleaning import Log
+from recs_core.data.details import SEVERAL
+from recs_core.data.indexing import ascending
+from recs_core.data.interactions import Interactions
+from recs_core.data.labels import labels
+from recs_core.data.roles import HEAD_ROWS, candidates, find_column, normalize_header
+from recs_core.data.settings import LogSettings
+from recs_core.data.times import as_times, holds_times
+from recs_core.errors import InputError
+
+_CODE = r"(?i:(^|[\W_])(id|no|nr|key))$|[a-z](Id|ID)$|(?i:code|zip)$"
+"""Such a column's numbers are names, and have no order."""
+_MISSING = ["na", "n/a", "nan", "null", "none"]
+_DAY = 86_400e9
+
+
+@dataclass(frozen=True)
+class AttributeTables:
+    """The tables as they were given."""
+
+    items: pl.DataFrame | None = None
+    users: pl.DataFrame | None = None
+
+    def for_log(self, settings: LogSettings) -> LogSettings:
+        """Without the segments that come from these tables."""
+        theirs = {name for name, _, _ in self._segments(settings)}
+        return settings.model_copy(
+            update={"segments": [name for name in settings.segments if name not in theirs]}
+        )
+
+    def describe(
+        self, rows: Interactions, log: Log, settings: LogSettings
+    ) -> tuple[Interactions, list[str]]:
+        """The rows with their attributes and segments, and notes on what was matched."""
+        tables, notes = {}, list[str]()
+        if settings.available and (self.items is None or "time" not in log.roles):
+            raise InputError("`available` needs an `items` table, and a log with a time column.")
+        for role, ids in (("item", rows.item_ids), ("user", rows.user_ids)):
+            if (given := getattr(self, f"{role}s")) is not None:
+                try:
+                    table = _typed(given, _id_column(given, role, log), role, settings)
+                    tables[f"{role}s"] = unique = _each_id_once(table)
+                    notes += _account(role, unique, len(table) - len(unique), ids)
+                except InputError as error:
+                    raise InputError(f"the {role} table: {error}") from None
+        if log.first_rows is not None:
+            tables["from_log"] = _each_id_once(_typed(log.first_rows, ID, "log", settings))
+        if not tables:
+            return rows, []
+        return self.with_segments(replace(rows, attributes=Attributes(**tables)), settings), notes
+
+    def with_segments(self, rows: Interactions, settings: LogSettings) -> Interactions:
+        segments = []
+        for _, role, column in self._segments(settings):
+            table = rows.item_attributes if role == "item" else rows.user_attributes
+            names = labels(table[find_column(column, table.columns)]).list.join(SEVERAL)
+            names = names.replace("", None).fill_null("(empty)").alias(f"{column}=")
+            segments.append(names.gather(rows.items if role == "item" else rows.users()))
+        if not segments:
+            return rows
+        known = [] if rows.details is None else rows.details.get_columns()
+        return replace(rows, details=pl.DataFrame([*known, *segments]))
+
+    def _segments(self, settings: LogSettings) -> Iterator[tuple[str, str, str]]:
+        """Each one's name in the settings, its role and its column."""
+        columns = {
+            normalize_header(column): (role, column)
+            for role, table in (("item", self.items), ("user", self.users))
+            for column in (() if table is None else table.columns)
+        }
+        for name in dict.fromkeys(settings.segments):
+            if found := columns.get(normalize_header(name)):
+                yield name, *found
+
+
+def _id_column(table: pl.DataFrame, role: str, log: Log) -> str:
+    if table.is_empty() or table.width < 2:
+        raise InputError(f"it needs a row for each {role}, with its id and at least one attribute.")
+    plain = {normalize_header(column): column for column in table.columns}
+    named = [plain[name] for name in (normalize_header(log.roles[role]), ID) if name in plain]
+    return [*named, *next(iter(candidates(role, table.columns)), ()), *table.columns][0]
+
+
+def _typed(table: pl.DataFrame, ids: str, role: str, settings: LogSettings) -> pl.DataFrame:
+    columns, others = [as_ids(table[ids]).alias(ID)], table.drop(ids)
+    if role == "item" and (since := _available_column(others, settings)):
+        columns.append(as_times(others[since], LogSettings()).alias(AVAILABLE))
+        others = others.drop(since)
+    columns += [_attribute(each) for each in others if each.name != ID]
+    return pl.DataFrame(columns).drop_nulls(ID)
+
+
+def _available_column(table: pl.DataFrame, settings: LogSettings) -> str | None:
+    if settings.available:
+        return find_column(settings.available, table.columns)
+    usual = r"available(from|since|at|on)"
+    return next((c for c in table.columns if re.fullmatch(usual, normalize_header(c))), None)
+
+
+def _attribute(cells: pl.Series) -> pl.Series:
+    if cells.dtype in (pl.List, pl.Array):
+        return _listed(cells.cast(pl.List(pl.String)))
+    with suppress(InputError):
+        if holds_times(cells.drop_nulls().head(HEAD_ROWS), numbers_too=False):
+            return (as_times(cells, LogSettings()) / _DAY).alias(cells.name)
+    text = as_text(cells).alias(cells.name)
+    given = text.drop_nulls()
+    if len(given) and given.str.contains(r"(?s)^\[.*\]$").all():
+        return _listed(text.str.strip_chars("[] ").str.replace_all(r"(\d\.?)\s+", "$1,").str.split(","))
+    if given.str.contains("|", literal=True).sum() > len(given) / 100:
+        return _listed(text.str.split("|"))
+    if not (re.search(_CODE, cells.name) or given.str.contains(r"^0\d").any()):
+        with suppress(InputError):
+            known = text.zip_with(~text.str.to_lowercase().is_in(_MISSING), text.clear(1))
+            return as_numbers(known, LogSettings()).alias(cells.name)
+    return text
+
+
+def _listed(lists: pl.Series) -> pl.Series:
+    """Lists of one length that hold fractions are embeddings, and any others are labels."""
+    element = pl.element().str.strip_chars("'\" \t\n")
+    lists = lists.list.eval(element.filter(element != ""))
+    lengths = lists.list.len().fill_null(0)
+    numbers = lists.explode(empty_as_null=True).drop_nulls().cast(pl.Float32, strict=False)
+    if numbers.has_nulls() or (numbers == numbers.floor()).all():
+        return lists.fill_null([])
+    if len(widths := lengths.filter(lengths > 0).unique().sort()) > 1:
+        raise InputError(
+            f"the embeddings in {lists.name!r} have from {widths[0]} to {widths[-1]} numbers. "
+            "Give them all one length."
+        )
+    if not numbers.is_finite().all():
+        raise InputError(f"the embeddings in {lists.name!r} hold a number that is not finite.")
+    vectors = np.zeros((len(lists), widths[0]), np.float32)
+    vectors[(lengths > 0).to_numpy()] = numbers.to_numpy().reshape(-1, widths[0])
+    return pl.Series(lists.name, vectors)
+
+
+def _each_id_once(table: pl.DataFrame) -> pl.DataFrame:
+    first = table.unique(ID, keep="first", maintain_order=True)
+    return ascending(first[ID]).to_frame(ID).join(first, ID, maintain_order="left")
+
+
+def _account(role: str, table: pl.DataFrame, repeats: int, ids: pl.Series) -> list[str]:
+    if not (matched := int(ids.is_in(table[ID].implode()).sum())):
+        raise InputError(
+            f"none of its ids, such as {table[ID].first()!r}, is in the log, whose {role}s are "
+            f"like {ids[0]!r}. Head its id column as the log's is, and write the ids the same way."
+        )
+    kinds = {pl.String: "text", pl.Float64: "numbers", pl.List: "lists", pl.Array: "embeddings"}
+    columns = ", ".join(
+        f"{name} ({kinds[kind.base_type()]})"  # type: ignore[index]
+        for name, kind in table.drop(ID, AVAILABLE, strict=False).schema.items()
+    )
+    missing, rowless = len(ids) - matched, len(table) - matched
+    notes = [
+        f"The {role} table has {len(table):,} {role}s, with {columns}.",
+        repeats and f"{repeats:,} of its rows repeat an id. The first row of each id counts.",
+        missing and f"{missing:,} of the log's {len(ids):,} {role}s are not in the {role} table.",
+        rowless and f"{rowless:,} {role}s of the {role} table are not in the log.",
+    ]
+    return [str(note) for note in notes if note]
