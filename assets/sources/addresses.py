@@ -15,7 +15,7 @@ _TABLE = "#table="
 
 
 def movielens_address(release: str, part: str) -> str:
-    """`part` is `ratings` or `titles`."""
+    """`part` is `ratings`, `titles` or `profiles`."""
     return f"{_MOVIELENS}{release}/{part}"
 
 

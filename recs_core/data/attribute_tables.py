@@ -33,6 +33,10 @@ class AttributeTables:
     items: pl.DataFrame | None = None
     users: pl.DataFrame | None = None
 
+    def describes(self, settings: LogSettings) -> list[str]:
+        has = {"items": self.items is not None or settings.item_columns, "users": self.users is not None}
+        return [what for what in has if has[what]]
+
     def for_log(self, settings: LogSettings) -> LogSettings:
         """Without the segments that come from these tables."""
         theirs = {name for name, _, _ in self._segments(settings)}

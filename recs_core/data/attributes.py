@@ -1,5 +1,6 @@
 """What is known about items and users, apart from their rows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -21,6 +22,10 @@ class Attributes:
     users: pl.DataFrame | None = None
     from_log: pl.DataFrame | None = None
     """What each item's first row says of it."""
+
+    @classmethod
+    def of(cls, tables: Mapping[str, pl.DataFrame]) -> Self | None:
+        return cls(**tables) if tables else None
 
     def tables(self) -> dict[str, pl.DataFrame]:
         tables = {name: getattr(self, name) for name in TABLES}

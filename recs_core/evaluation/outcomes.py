@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -127,9 +128,18 @@ class Sample:
     def is_cold(self) -> Mask:
         return (self._firsts["history"] == COLD).to_numpy()
 
+    @property
+    def sizes(self) -> Int64Array:
+        """Each unit's number of pairs."""
+        return np.diff(self._starts)
+
+    def totals(self, values: NDArray[Any]) -> Float64Array:
+        """From all pairs × anything to anything × units."""
+        return np.add.reduceat(values[self.rows].astype(np.float64), self._starts[:-1]).T
+
     def recalls(self, budget: int) -> Float64Array:
         """`Outcomes.names` × units."""
-        return self._found_of(budget, np.ones(len(self.rows))) / np.diff(self._starts)
+        return self._found_of(budget, np.ones(len(self.rows))) / self.sizes
 
     def weighted_recall(self, budget: int) -> Float64Array:
         """By name, the weight of all hits over that of all pairs. NaN if nothing weighs."""

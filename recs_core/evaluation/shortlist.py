@@ -4,20 +4,22 @@ import numpy as np
 import polars as pl
 
 from recs_core.evaluation.decision import Decision
+from recs_core.evaluation.outcomes import Outcomes
 from recs_core.evaluation.segments import EVERYONE
 from recs_core.evaluation.shipping import Shipping
 from recs_core.evaluation.statistics import ALPHA, t_quantile
-from recs_core.evaluation.tables import MetricTables
 
 
-def shortlist(tables: MetricTables, shipping: Shipping, decision: Decision) -> pl.DataFrame:
+def shortlist(
+    outcomes: Outcomes, metrics: pl.DataFrame, shipping: Shipping, decision: Decision
+) -> pl.DataFrame:
     """A one-sided 95% test that a retriever trails another by less than the margin.
 
     The best within the caps is not known before timing, so each is tested against every other.
     """
-    everyone = (outcomes := tables.outcomes()).segment(EVERYONE)
+    everyone = outcomes.segment(EVERYONE)
     names, units, parts = np.array(outcomes.retrievers), everyone.units, []
-    coverages = tables.metrics.filter(metric="coverage")
+    coverages = metrics.filter(pl.col("retriever").is_in(outcomes.retrievers), metric="coverage")
     for n in outcomes.budgets:
         recalls = shipping.with_fallbacks(everyone.recalls(n), everyone, n)[: len(names)]
         recall, coverage = units.mean(recalls), coverages.filter(budget=n)["value"].to_numpy()

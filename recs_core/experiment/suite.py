@@ -2,15 +2,18 @@
 
 import tomllib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from recs_core.errors import InputError, unknown
-from recs_core.retrieval.generators import GENERATORS, Generator, Imported
+from recs_core.rankers.ranker import RankerSettings
+from recs_core.retrieval.generators import GENERATORS, Generator, Imported, MostPopular
+from recs_core.retrieval.generators.content import Content
+from recs_core.retrieval.generators.segment_popular import SegmentPopular
 from recs_core.retrieval.merges import MERGES, Auto, Merge, Plan, Single
 from recs_core.retrieval.merges.base import POPULAR
 from recs_core.retrieval.merges.learned import Learned
@@ -29,6 +32,12 @@ class SuiteSettings(Settings):
     ) = None
     generators: dict[Name, dict[str, Any]] = Field(default_factory=dict)
     merges: list[dict[str, Any]] = Field(default_factory=list)
+    ranker: RankerSettings | None = None
+
+    @field_validator("ranker", mode="before")
+    @classmethod
+    def _on_or_off(cls, given: object) -> object:
+        return ({} if given else None) if isinstance(given, bool) else given
 
     def flattened(self) -> "SuiteSettings":
         """The same suite, with nothing left to inherit."""
@@ -63,6 +72,7 @@ class Suite:
     budgets: tuple[int, ...]
     notes: tuple[str, ...] = ()
     """What was left out, and why."""
+    ranker: RankerSettings | None = None
 
     @classmethod
     def of(cls, settings: SuiteSettings) -> Self:
@@ -88,7 +98,7 @@ class Suite:
                 raise InputError(f"two retrievers are named {label!r}. Give one another `name`.")
         require_distinct("generators", generators)
         budgets = tuple(sorted(set(flat.budgets)))
-        suite = cls(generators, {merge.label: merge for merge in merges}, budgets)
+        suite = cls(generators, {merge.label: merge for merge in merges}, budgets, ranker=settings.ranker)
         for merge in merges:
             suite._check(merge)
         return suite
@@ -108,18 +118,41 @@ class Suite:
                     "lists. Give the merge fixed `weights` or `shares`, or leave that member out."
                 )
 
-    def for_data(self, has_time: bool, allow_repeats: bool) -> Self:
-        """Without the generators that such data cannot support, and the merges that name them."""
-        unmet_requirement = {
-            name: g.unmet_requirement(has_time, allow_repeats)
-            for name, g in self.generators.items()
-        }
-        suite = self.without(
-            {name: f"it needs {what}" for name, what in unmet_requirement.items() if what}
-        )
+    def for_data(
+        self, has_time: bool, allow_repeats: bool, attributes: Collection[str] = ()
+    ) -> Self:
+        """Without the generators that such data cannot support, and the merges that name them.
+
+        `attributes` may hold "items" and "users".
+        """
+
+        def unmet_requirement(generator: Generator) -> str | None:
+            if generator.NEEDS_ATTRIBUTES not in (None, *attributes):
+                return f"attributes of {generator.NEEDS_ATTRIBUTES}"
+            return generator.unmet_requirement(has_time, allow_repeats)
+
+        unmet = {name: unmet_requirement(each) for name, each in self.generators.items()}
+        suite = self.without({name: f"it needs {what}" for name, what in unmet.items() if what})
         if not suite.generators:
             raise InputError(f"no generator can run on this data. {' '.join(suite.notes)}")
-        return suite
+        return suite._with_features_of(attributes)
+
+    def _with_features_of(self, attributes: Collection[str]) -> Self:
+        """A ranker always gets the opinions of the generators that go by attributes."""
+        if not self.ranker:
+            return self
+        own = {g.KIND: g for g in (Content(), SegmentPopular()) if g.NEEDS_ATTRIBUTES in attributes}
+        features = tuple(dict.fromkeys([*self.ranker.features, *own]))
+        ranker = self.ranker.model_copy(update={"features": features})
+        return replace(self._adding(own), ranker=ranker)
+
+    def _adding(self, generators: Mapping[str, Generator]) -> Self:
+        new = {name: each for name, each in generators.items() if name not in self.generators}
+        return replace(self, generators={**self.generators, **new})
+
+    @property
+    def uses_attributes(self) -> bool:
+        return bool(self.ranker) or any(each.NEEDS_ATTRIBUTES for each in self.generators.values())
 
     def without(self, reasons: Mapping[str, str]) -> Self:
         reasons = dict(reasons)
@@ -141,7 +174,7 @@ class Suite:
     @property
     def needs_validation(self) -> bool:
         tunes = any(generator.tune for generator in self.generators.values())
-        return tunes or any(merge.learns for merge in self.merges.values())
+        return bool(self.ranker) or tunes or any(merge.learns for merge in self.merges.values())
 
     @property
     def fallbacks(self) -> list[str]:
@@ -153,12 +186,33 @@ class Suite:
     def horizons(self) -> int:
         """How many of a backtest's past horizons are learned from."""
         learned = (m for m in self.merges.values() if isinstance(m, Learned) and m.learns)
-        return max((merge.horizons for merge in learned), default=1)
+        return max([self.ranker.horizons if self.ranker else 1, *(m.horizons for m in learned)])
 
-    def check_baseline(self, name: str) -> None:
-        """`MostPopular` is always measured, and so need not be in the suite."""
-        if name != POPULAR and name not in (retrievers := [*self.generators, *self.merges]):
-            raise InputError(" ".join([str(unknown("baseline", name, retrievers)), *self.notes]))
+    def against(self, baseline: str) -> Self:
+        """Checked for this baseline. `MostPopular` need be in the suite only to be ranked."""
+        suite = self._adding({POPULAR: MostPopular()}) if self.ranker and baseline == POPULAR else self
+        if baseline != POPULAR:
+            suite._require("baseline", baseline, [*self.generators, *self.merges])
+        if self.ranker:
+            suite._check_ranker(self.ranker, baseline)
+        return suite
+
+    def _require(self, role: str, name: str, among: Collection[str]) -> None:
+        if name not in among:
+            raise InputError(" ".join([str(unknown(role, name, among)), *self.notes]))
+
+    def _check_ranker(self, ranker: RankerSettings, baseline: str) -> None:
+        ranker.learner()
+        for name in ranker.features:
+            self._require("generator in ranker.features:", name, self.generators)
+        for name in ranker.retrievers:
+            self._require("retriever in ranker.retrievers:", name, [*self.generators, *self.merges])
+        for name in (baseline, *ranker.retrievers, *ranker.features):
+            if set(self.merges[name].sources if name in self.merges else [name]) - {*self.validated}:
+                raise InputError(
+                    f"the ranker learns on validation, for which {name} has no lists, since they "
+                    "are imported. Make it a `Custom` generator, or leave out the ranker."
+                )
 
     def members(self, merge: Merge) -> tuple[str, ...]:
         """The generators that a merge may use."""
@@ -171,7 +225,7 @@ class Suite:
             merge
             for merge in self.merges.values()
             if generator in (*self.members(merge), merge.fallback)
-            or (merge.learns and generator in self.fallbacks)
+            or ((merge.learns or self.ranker) and generator in self.fallbacks)
         ]
         if any(isinstance(merge, Auto) for merge in merges):
             merges = list(self.merges.values())

@@ -10,6 +10,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from operator import methodcaller
 from pathlib import Path
@@ -20,16 +21,22 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from recs_core.data.attributes import TABLES, Attributes
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
 from recs_core.errors import InputError, check_format
 from recs_core.numerics.arrays import Arrays
+from recs_core.rankers.learners import CustomRanker
+from recs_core.rankers.ranker import Ranker
 from recs_core.retrieval.generators import GENERATORS, Custom, Imported, Model
 from recs_core.retrieval.merges import dump_plan, parse_plan
+from recs_core.retrieval.own_code import OwnCode
 from recs_core.serving.retriever import Retriever
+from recs_core.settings import Kind
 
 FORMAT = 2
 _INDEX, _LOCK, _PARTIAL = "retriever.json", ".lock", ".partial"
+_RANKER_CODE = "_ranker.py"
 _STORED = re.compile(r"[\w-]+\.[0-9a-f]{12}\.(parquet|npz|py)")
 
 Write = Callable[[IO[bytes]], object]
@@ -103,15 +110,19 @@ def _files(retriever: Retriever) -> Iterator[tuple[str, Write]]:
         yield f"model-{name}.npz", partial(_save_arrays, model.arrays)
         if isinstance(model.generator, Custom) and model.generator.file:
             yield f"{name}.py", methodcaller("write", model.generator.code())
+    for name, table in train.attributes.tables().items() if train.attributes else ():
+        yield f"attributes-{name}.parquet", table.write_parquet
+    for n, ranker in retriever._rankers.items():
+        yield f"ranker-{n}.npz", partial(_save_arrays, ranker.arrays)
+        if isinstance(ranker.learner, CustomRanker) and ranker.learner.file:
+            yield _RANKER_CODE, methodcaller("write", ranker.learner.code())
 
 
 def _index(retriever: Retriever) -> dict[str, Any]:
     generators = {}
     for name, model in retriever._models.items():
-        generator = model.generator
-        if isinstance(generator, Custom) and generator.file:
-            generator = generator.at(Path(f"{name}.py"))
-        elif isinstance(generator, Imported):
+        generator = _moved(model.generator, f"{name}.py")
+        if isinstance(generator, Imported):
             generator = generator.with_params(path=Path(generator.path).name)
         generators[name] = GENERATORS.dump(generator)
     return {
@@ -120,7 +131,25 @@ def _index(retriever: Retriever) -> dict[str, Any]:
         "allow_repeats": retriever._item_filter.allow_repeats,
         "generators": generators,
         "plan": dump_plan(retriever._plan),
+        "rankers": {
+            n: replace(ranker, learner=_moved(ranker.learner, _RANKER_CODE)).describe()
+            for n, ranker in retriever._rankers.items()
+        },
     }
+
+
+def _moved(component: Kind, name: str) -> Kind:
+    """With any file of the user's code as it is named in the export."""
+    if isinstance(component, OwnCode) and component.file:
+        return component.at(Path(name))
+    return component
+
+
+def _with_its_code(component: Kind, files: dict[str, IO[bytes]]) -> Kind:
+    if isinstance(component, OwnCode) and component.file:
+        (code := files[component.file.name]).seek(0)
+        return component.at(Path(code.name).resolve()).pinned(code.read())
+    return component
 
 
 def load(folder: str | Path) -> Retriever:
@@ -157,19 +186,23 @@ def _read(index: dict[str, Any], files: dict[str, IO[bytes]]) -> Retriever:
             raise ValueError(f"{name} has changed")
     models = {}
     for name, table in index["generators"].items():
-        generator = GENERATORS.parse(table)
-        if isinstance(generator, Custom) and generator.file:
-            code = files[generator.file.name]
-            generator = generator.at(Path(code.name).resolve()).pinned(code.read())
+        generator = _with_its_code(GENERATORS.parse(table), files)
         models[name] = Model(generator.pinned(), _load_arrays(files[f"model-{name}.npz"]))
+    rankers = {}
+    for n, table in index.get("rankers", {}).items():
+        ranker = Ranker.described(table, _load_arrays(files[f"ranker-{n}.npz"]))
+        rankers[int(n)] = replace(ranker, learner=_with_its_code(ranker.learner, files))
     arrays = _load_arrays(files["train.npz"])
+    stored = ((name, files.get(f"attributes-{name}.parquet")) for name in TABLES)
+    attributes = {name: pl.DataFrame(_load_table(file)) for name, file in stored if file}
     user_ids, item_ids = _load_ids(files["users.parquet"]), _load_ids(files["items.parquet"])
     return Retriever(
         index["name"],
         parse_plan(index["plan"]),
         models,
-        Interactions.from_arrays(user_ids, item_ids, arrays),
+        Interactions.from_arrays(user_ids, item_ids, arrays, None, Attributes.of(attributes)),
         ItemFilter(arrays["blocked"], index["allow_repeats"]),
+        rankers,
     )
 
 
@@ -189,7 +222,10 @@ def _load_arrays(file: IO[bytes]) -> Arrays:
         return dict(arrays)
 
 
-def _load_ids(file: IO[bytes]) -> pl.Series:
+def _load_table(file: IO[bytes]) -> pa.Table:
     """On this thread. Polars would wait for its thread pool, which a forked worker lacks."""
-    table = pq.ParquetFile(pa.BufferReader(file.read())).read(use_threads=False)
-    return pl.Series("id", table["id"].to_pylist(), pl.String)
+    return pq.ParquetFile(pa.BufferReader(file.read())).read(use_threads=False)
+
+
+def _load_ids(file: IO[bytes]) -> pl.Series:
+    return pl.Series("id", _load_table(file)["id"].to_pylist(), pl.String)

@@ -1,8 +1,9 @@
 """A fitted retriever that serves one user at a time."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ import polars as pl
 
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
-from recs_core.numerics.arrays import Float64Array, Indices, Mask
+from recs_core.numerics.arrays import Float64Array, Indices, Mask, descending
+from recs_core.rankers.ranker import Ranker, Reranker
 from recs_core.retrieval.generators import Model
 from recs_core.retrieval.merges import Merge, Plan, Single
 from recs_core.retrieval.rankings import Rankings
@@ -35,7 +37,7 @@ class Candidates:
     """Best first."""
     scores: Float64Array
     member_scores: Mapping[str, Float64Array]
-    """For round-robin and quotas, each member's score for each candidate. NaN if it gave none."""
+    """For a merge, each member's score for each candidate. NaN if it gave none."""
 
 
 class Member(NamedTuple):
@@ -57,7 +59,34 @@ class _Route(NamedTuple):
     members: list[Member | None]
     """None for one that has nothing for a user without a history."""
     alone: Member | None
-    """The member, if there is nothing to merge."""
+    """The member, if there is nothing to merge or to rank."""
+    reranker: Reranker | None
+
+
+class _OnDemand(Mapping[str, Float64Array]):
+    """The members' scores, for a merge that has no use for them itself."""
+
+    def __init__(self, names: Sequence[str], fill_in: Callable[[], Float64Array]) -> None:
+        self._names, self._fill_in = names, fill_in
+
+    @cached_property
+    def _scores(self) -> dict[str, Float64Array]:
+        return dict(zip(self._names, self._fill_in(), strict=True))
+
+    def __getitem__(self, name: str) -> Float64Array:
+        return self._scores[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __repr__(self) -> str:
+        return repr(self._scores)
+
+    def __reduce__(self) -> tuple[type, tuple[object]]:
+        return dict, (self._scores,)
 
 
 class Retriever:
@@ -70,16 +99,23 @@ class Retriever:
         models: Mapping[str, Model],
         train: Interactions,
         item_filter: ItemFilter,
+        rankers: Mapping[int, Ranker] | None = None,
     ) -> None:
+        """With `rankers`, one for each budget, a request's candidates come back reordered."""
         self.name = name
         self._plan, self._train, self._item_filter = plan, train, item_filter
-        self._models = {each: models[each] for merge in plan.values() for each in merge.sources}
+        self._rankers = dict(rankers or {})
+        self._models = {each: models[each] for each in generators_of(plan, self._rankers)}
         budgets = sorted(plan)
         self._thresholds = budgets[:-1]  # a request uses the smallest budget of at least `n`
         scorers = {name: m.scorer(train).remembering(train) for name, m in self._models.items()}
-        self._routes = [self._route(plan[n], scorers, False) for n in budgets]
-        self._cold_routes = [self._route(plan[n].for_cold_users(), scorers, True) for n in budgets]
-        self._reads_user_ids = any(scorer.reads_user_ids for scorer in scorers.values())
+        ready = {r: Reranker(r, models, train, item_filter) for r in set(self._rankers.values())}
+        second = {n: ready[ranker] for n, ranker in self._rankers.items()}
+        self._routes, self._cold_routes = (
+            [self._route(plan[n], scorers, cold, second.get(n)) for n in budgets]
+            for cold in (False, True)
+        )
+        self._reads_user_ids = bool(ready) or any(each.reads_user_ids for each in scorers.values())
         self._users, self._items = id_indices(train)
         self._fill_in = fill_in  # an attribute, so that timing can put a stopwatch on it
 
@@ -127,7 +163,7 @@ class Retriever:
     def _merged(
         self, route: _Route, histories: Interactions, user: int, n: int, choices: Indices | None
     ) -> Candidates:
-        merge, members, _ = route
+        merge, members, _, reranker = route
         shape = (len(members), 1, min(merge.member_depth(n), len(self._items)))
         items, scores = np.empty(shape, np.int32), np.empty(shape)
         lengths, repeats = np.zeros(shape[:2], np.int32), self._item_filter.allow_repeats
@@ -141,13 +177,17 @@ class Retriever:
                 best[:length] = choices[best[:length]]
         rankings = Rankings(merge.members, items, scores, lengths, self._train, histories, user)
         merged = merge.combine(rankings, n)
-        chosen = merged.items[0, : merged.lengths[0]]
-        opinions = self._fill_in(members, histories, user, chosen) if merge.fills_in else ()
-        return Candidates(
-            self._items.ids.take(chosen).tolist(),
-            merged.scores[0, : len(chosen)],
-            dict(zip(merge.members, opinions, strict=False)),
-        )
+        chosen, scores = merged.items[0, : merged.lengths[0]], merged.scores[0, : merged.lengths[0]]
+        if reranker:
+            order = descending(scores := reranker.score(histories, user, chosen))
+            chosen, scores = chosen[order], scores[order]
+        item_ids, asked = self._items.ids.take(chosen).tolist(), (members, histories, user, chosen)
+        if merge.fills_in:
+            opinions = dict(zip(merge.members, self._fill_in(*asked), strict=True))
+            return Candidates(item_ids, scores, opinions)
+        if isinstance(merge, Single):
+            return Candidates(item_ids, scores, {})
+        return Candidates(item_ids, scores, _OnDemand(merge.members, partial(fill_in, *asked)))
 
     def _choices(self, eligible: Iterable[Id], histories: Interactions, user: int) -> Indices:
         """In ascending order, so that equal scores still go to the lower index."""
@@ -155,7 +195,10 @@ class Retriever:
         seen = () if self._item_filter.allow_repeats else histories.of_user(user)[0].tolist()
         return np.sort(np.fromiter(set(items.tolist()).difference(seen), np.int32))
 
-    def _route(self, merge: Merge, scorers: Mapping[str, Scorer], cold: bool) -> _Route:
+    def _route(
+        self, merge: Merge, scorers: Mapping[str, Scorer], cold: bool, reranker: Reranker | None
+    ) -> _Route:
+        merge = merge.for_cold_users() if cold else merge
         item_filter = self._item_filter.concealing(merge.conceal_top, self._train)
         members = [
             None
@@ -163,7 +206,15 @@ class Retriever:
             else Member(scorers[name], self._models[name].is_blocked(item_filter, self._train))
             for name in merge.members
         ]
-        return _Route(merge, members, members[0] if isinstance(merge, Single) else None)
+        alone = members[0] if isinstance(merge, Single) and not reranker else None
+        return _Route(merge, members, alone, reranker)
+
+
+def generators_of(plan: Plan, rankers: Mapping[int, Ranker]) -> list[str]:
+    """All that a retriever needs fitted."""
+    sources = (name for merge in plan.values() for name in merge.sources)
+    features = (name for ranker in rankers.values() for name in ranker.layout.generators)
+    return list(dict.fromkeys([*sources, *features]))
 
 
 def fill_in(

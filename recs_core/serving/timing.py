@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recs_core.numerics.arrays import Float64Array
+from recs_core.rankers.ranker import Ranker
 from recs_core.retrieval.generators import GENERATORS, Model
 from recs_core.retrieval.merges.base import Plan
 from recs_core.retrieval.rankings import Rankings
@@ -52,6 +53,17 @@ def latencies(
             if (what := repr([n, merge.KIND, rest, members])) not in measured:
                 measured[what] = latency(retriever(), users, n)
             yield name, n, measured[what]
+
+
+def ranked_latencies(
+    split: Split, models: Mapping[str, Model], plans: Mapping[str, Plan], rankers: Mapping[str, Ranker]
+) -> Iterator[tuple[str, int, Latency]]:
+    """Of both stages together."""
+    users = sample_of_users(split)
+    for name, plan in plans.items():
+        own = dict.fromkeys(plan, rankers[name])
+        retriever = Retriever(name, plan, models, split.train, split.item_filter, own)
+        yield from ((name, n, latency(retriever, users, n)) for n in plan)
 
 
 def latency(retriever: Retriever, users: Mapping[str, list[str]], n: int) -> Latency:

@@ -5,6 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
+from recs_core.data.interactions import Interactions
+from recs_core.rankers.features import Features
+from recs_core.rankers.learners import as_frame
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators import Model
 from recs_core.splits.splitter import Split
@@ -27,6 +30,10 @@ def training_table(
         table = table.with_columns(opinions).join(
             own, ["user", "item"], "left", maintain_order="left"
         )
+    return _labelled(table, held_out)
+
+
+def _labelled(table: pl.DataFrame, held_out: Interactions) -> pl.DataFrame:
     answers = pl.DataFrame(
         {"user": held_out.users(), "item": held_out.items, "value": held_out.values}
     )
@@ -38,6 +45,18 @@ def training_table(
         label=pl.col("value").is_not_null().cast(pl.Int8),
         held_out_value="value",
     )
+
+
+def feature_table(
+    features: Features, lists: CandidateLists, histories: Interactions, held_out: Interactions
+) -> pl.DataFrame:
+    """For judged and cold users, the features that a ranker is given here, and the label."""
+    values = [
+        features.of(histories, user, lists.items[user, :length])
+        for user, length in enumerate(lists.lengths)
+    ]
+    slots = _slots(lists, "rank")["user", "item"]
+    return _labelled(slots.hstack(as_frame(np.hstack(values), features.layout.names)), held_out)
 
 
 def _slots(lists: CandidateLists, rank: str) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Checking a MovieLens archive and taking the two files out of it."""
+"""Checking a MovieLens archive and taking the files that are needed out of it."""
 
 import shutil
 import zlib
@@ -33,7 +33,7 @@ def _extract(release: Release, zipped: ZipFile, into: Path) -> None:
             raise SourceError(f"{release.archive} has an entry that leaves its folder: {entry!r}")
     if f"{release.folder}/{release.ratings}" not in entries:
         raise SourceError(f"{release.archive} holds no {release.folder}/{release.ratings}")
-    for name in (release.ratings, release.titles):
+    for name in release.files:
         if (entry := f"{release.folder}/{name}") in entries:
             with zipped.open(entry) as packed, (into / name).open("wb") as plain:
                 shutil.copyfileobj(packed, plain)

@@ -30,11 +30,15 @@ class Files:
     origin: str
     official: bool
     """Whether the ratings were verified against a pinned checksum."""
+    profiles: Path | None = None
 
     @classmethod
     def inside(cls, folder: Path, release: Release, origin: str, *, official: bool) -> Self:
-        titles = folder / release.titles
-        return cls(folder / release.ratings, titles if titles.is_file() else None, origin, official)
+        def present(name: str | None) -> Path | None:
+            return folder / name if name and (folder / name).is_file() else None
+
+        titles, profiles = present(release.titles), present(release.profiles)
+        return cls(folder / release.ratings, titles, origin, official, profiles)
 
 
 def entry(release: Release) -> Path:
@@ -85,11 +89,11 @@ def write(release: Release, origin: str, unpack: Callable[[Path], None]) -> File
 
 
 def _seal(release: Release, folder: Path) -> None:
-    """Keep only the ratings and the titles, and record what they were."""
+    """Keep only the files that are read, and record what they were."""
     verify(folder / release.ratings, release.ratings_sha256)
     receipt = {}
     for path in sorted(folder.iterdir()):
-        if path.name in (release.ratings, release.titles):
+        if path.name in release.files:
             receipt[path.name] = digest(path), _stamp(path)
         else:
             path.unlink()

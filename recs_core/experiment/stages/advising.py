@@ -40,7 +40,8 @@ def advise(
 ) -> Advice:
     """The shortlist is from validation if there is one, and the verdicts are from held-out rows."""
     basis, rows = (validation, "validation") if validation else (held_out, "held-out")
-    table, outcomes = shortlist(basis.tables, shipping, decision), held_out.tables.outcomes()
+    table = shortlist(basis.tables.outcomes(), basis.tables.metrics, shipping, decision)
+    outcomes = held_out.tables.outcomes()
     covered, why = set(table.filter("allowed")["budget"]), "no retriever reaches `min_coverage`."
     reasons = {n: why for n in outcomes.budgets if n not in covered} | at_chance(*basis, rows)
     reasons |= unusable(*validation, rows) if validation else {}

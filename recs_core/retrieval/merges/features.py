@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Float32Array, Float64Array, Indices, Int64Array
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.item_sets import add
@@ -70,11 +71,15 @@ class Layout(NamedTuple):
 def feature_inputs(
     rankings: Rankings, members: tuple[str, ...], depth: int, size: int
 ) -> tuple[Opinions, Context]:
-    rows, positions = rankings.histories, rankings.positions(members)
-    times = _NO_TIMES if rows.times is None else rows.times
-    now, trends = _NO_PRESENT if rows.now is None else rows.now, item_trends(rankings.train)
+    positions = rankings.positions(members)
     opinions = (rankings.items, rankings.scores, rankings.lengths, positions, depth)
-    return opinions, (rows.indptr[rankings.first :], rows.items, times, now, trends, size)
+    return opinions, context_of(rankings.train, rankings.histories, rankings.first, size)
+
+
+def context_of(train: Interactions, histories: Interactions, first: int, size: int) -> Context:
+    times = _NO_TIMES if histories.times is None else histories.times
+    now = _NO_PRESENT if histories.now is None else histories.now
+    return histories.indptr[first:], histories.items, times, now, item_trends(train), size
 
 
 @kernel
@@ -83,31 +88,37 @@ def candidate_features(
 ) -> tuple[Indices, Float32Array]:
     """A user's candidates, and their features × candidates, each of a size near 1."""
     items, _, lengths, members, depth = opinions
-    indptr, all_own, all_times, now, trends, size = context
     candidates, count = np.empty(len(members) * min(depth, items.shape[2]) + 1, np.int32), 0
     for member in members:
         for rank in range(min(depth, lengths[member, user])):
             count += add(items[member, user, rank], candidates, count, places) == count
 
-    features, at = np.zeros((size, count), np.float32), 2 * len(members) + 1
+    features = np.zeros((context[5], count), np.float32)
     _describe_opinions(opinions, user, places, features)
-    own, times = (
-        all_own[indptr[user] : indptr[user + 1]],
-        all_times[indptr[user] : indptr[user + 1]],
-    )
+    describe_context(context, user, candidates, places, features[2 * len(members) + 1 :])
+    return candidates[:count], features
+
+
+@kernel
+def describe_context(
+    context: Context, user: int, candidates: Indices, places: Indices, out: Float32Array
+) -> None:
+    """The features that need no generator. `candidates` and `places` are a set of items."""
+    indptr, all_own, all_times, now, trends, _ = context
+    own = all_own[indptr[user] : indptr[user + 1]]
+    times = all_times[indptr[user] : indptr[user + 1]]
     era = len(trends[0]) - (now == _NO_PRESENT)
     if now == _NO_PRESENT and len(times):
         now, era = times[-1], era_at(trends, times[-1])
-    describe_items(trends, era, candidates[:count], features[at:])
+    describe_items(trends, era, candidates[: out.shape[1]], out)
 
-    features[at + ITEM_FEATURES] = np.log1p(len(own)) / 2 - 2
-    at += ITEM_FEATURES + 1
+    out[ITEM_FEATURES] = np.log1p(len(own)) / 2 - 2
+    at = ITEM_FEATURES + 1
     for span in range(_PACE_FEATURES if len(times) else 0):  # the time that the last few rows span
         seconds = (times[-1] - times[max(len(times) - _PACE_ROWS[span], 0)]) / _SECOND
-        features[at + span] = np.log1p(seconds) / 4 - 1
-    if size > at + _PACE_FEATURES:
-        describe_own_items(own, times, now, candidates, places, features[at + _PACE_FEATURES :])
-    return candidates[:count], features
+        out[at + span] = np.log1p(seconds) / 4 - 1
+    if len(out) > at + _PACE_FEATURES:
+        describe_own_items(own, times, now, candidates, places, out[at + _PACE_FEATURES :])
 
 
 @kernel

@@ -1,0 +1,56 @@
+"""A table about items or users, with all its columns."""
+
+import json
+from contextlib import suppress
+from pathlib import PurePath
+
+import polars as pl
+
+from assets.sources.files.file_set import FileSet
+from assets.sources.files.json_records import open_json
+from assets.sources.files.paths import File, list_files, read_bytes
+from assets.sources.files.table import naming
+from assets.sources.movielens.attributes import LAYOUTS
+from assets.sources.text import decode
+from recs_core.data.roles import is_known, normalize_header
+from recs_core.data.settings import LogSettings
+from recs_core.errors import InputError
+
+_NEEDS = "A table of attributes needs a column of ids, and at least one more."
+
+
+def read_attributes(path: str) -> pl.DataFrame:
+    first, *others = list_files(path)
+    with naming(first):
+        if not others and (keyed := _keyed_by_id(first)) is not None:
+            return keyed
+    files = FileSet(path, LogSettings(layout="rows"), _NEEDS)
+    if layout := None if files.first.has_header else LAYOUTS.get(PurePath(path).name):
+        with naming(first):
+            return layout(files.load(files.first.columns))
+    # Over a table of words alone, only the name of the id column shows that there is a header.
+    if not files.first.has_header and any(map(_names_ids, files.first.head.row(0))):
+        files = FileSet(path, LogSettings(layout="rows", header=True), _NEEDS)
+    return files.load(files.first.columns)
+
+
+def _names_ids(cell: object) -> bool:
+    name = normalize_header(str(cell))
+    return name in ("id", "item", "user", "sku") or (name.endswith("id") and is_known(name))
+
+
+def _keyed_by_id(file: File) -> pl.DataFrame | None:
+    """From one JSON object. Each id has an object of attributes, a list, or one value."""
+    content = None
+    with suppress(ValueError, RecursionError, InputError):
+        if read_bytes(file, None, 64).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{"):
+            content = json.loads(decode(read_bytes(file, None))[0], parse_constant=str)
+    if not content or any(map(_names_ids, content)):
+        return None
+    records = (
+        {"id": key} | (own if isinstance(own, dict) else {"attributes": own}) | {"id": key}
+        for key, own in content.items()
+    )
+    lines = "\n".join(map(json.dumps, records)).encode()
+    table = open_json(lines, lambda: iter([lines]))
+    return pl.concat(table.batches(table.columns))

@@ -1,0 +1,174 @@
+"""Choosing the retrievers to rank, fitting their rankers on validation, and reordering lists."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from recs_core.data.interactions import Interactions
+from recs_core.errors import InputError
+from recs_core.evaluation.decision import Decision
+from recs_core.evaluation.segments import Segments
+from recs_core.evaluation.shipping import Shipping
+from recs_core.evaluation.shortlist import shortlist
+from recs_core.evaluation.tables import MetricTables
+from recs_core.evaluation.top_lists import BothStages, top_list_rows
+from recs_core.experiment.stages.learning import Horizon
+from recs_core.experiment.suite import Suite
+from recs_core.numerics.arrays import Float64Array
+from recs_core.numerics.parallel import thread_map
+from recs_core.progress import with_progress
+from recs_core.rankers.features import Features, Layout
+from recs_core.rankers.ranker import Ranker, RankerSettings, Reranker
+from recs_core.rankers.training import LabelledList, fit_ranker, labelled_lists
+from recs_core.retrieval.candidates import CandidateLists
+from recs_core.retrieval.generators import Generator, Model
+from recs_core.retrieval.merges import Plan
+from recs_core.retrieval.merges.base import stored_budget
+from recs_core.retrieval.rankings import Rankings
+from recs_core.splits.splitter import Split
+
+_MOST_CANDIDATES = 500_000
+"""That one ranker is trained on."""
+
+
+class SecondStage(NamedTuple):
+    plans: dict[str, Plan]
+    """The retrievers as they would be advised, with the fallback for cold users."""
+    rankers: dict[str, Ranker]
+
+    def of(self, name: str) -> tuple[Plan, dict[int, Ranker]]:
+        if not self.rankers:
+            raise InputError("these results have no ranker. Run again with --ranker.")
+        if name not in self.rankers:
+            raise InputError(
+                f"{name} was not ranked; {', '.join(self.rankers)} were. Add it to `retrievers` "
+                "under [ranker], and run again."
+            )
+        return self.plans[name], dict.fromkeys(self.plans[name], self.rankers[name])
+
+
+def contenders(
+    suite: Suite, validation: MetricTables, shipping: Shipping, decision: Decision
+) -> list[str]:
+    """Those to rank, in the suite's order. Validation picks up to four at each budget."""
+    assert suite.ranker
+    table = shortlist(validation.outcomes(), validation.metrics, shipping, decision)
+    table = table.sort("basis_recall", descending=True, maintain_order=True)
+    fixed = [name for name, merge in suite.merges.items() if not merge.learns]
+    kinds = [
+        table.filter(pl.col("retriever").is_in(list(suite.generators))),
+        table.filter(pl.col("retriever").is_in(fixed)),
+        table.filter("allowed"),
+        table.filter("shortlisted").sort("members", maintain_order=True),
+    ]
+    picked = {name for kind in kinds for name in kind.unique("budget", keep="first")["retriever"]}
+    picked |= {decision.baseline, *suite.ranker.retrievers}
+    return [name for name in shipping.plans if name in picked]
+
+
+def as_shipped(shipping: Shipping, names: Iterable[str], baseline: str) -> dict[str, Plan]:
+    """The baseline stays as it is in production."""
+    return {
+        name: {
+            n: merge.with_params(fallback=fallback)
+            if name != baseline and (fallback := shipping.fallback_of(merge))
+            else merge
+            for n, merge in shipping.plans[name].items()
+        }
+        for name in names
+    }
+
+
+def layout_for(plan: Plan, settings: RankerSettings, train: Interactions) -> Layout:
+    sources = (name for merge in plan.values() for name in merge.sources)
+    return Layout.of(list(dict.fromkeys([*sources, *settings.features])), max(plan), train)
+
+
+def fit_rankers(
+    settings: RankerSettings,
+    plans: Mapping[str, Plan],
+    generators: Mapping[str, Generator],
+    horizons: Sequence[Horizon],
+) -> tuple[SecondStage, pl.DataFrame]:
+    """One ranker for each retriever, from its lists at the largest budget.
+
+    The first horizon is the validation split. Its `top_list_rows` come second, with each half of
+    its users reordered by rankers that were fitted on the other half.
+    """
+    learner, split = settings.learner(), horizons[0].split
+    layouts = {name: layout_for(plan, settings, split.train) for name, plan in plans.items()}
+    needed = dict.fromkeys(g for layout in layouts.values() for g in layout.generators)
+    taught = {name: [list[LabelledList]() for _ in horizons] for name in plans}
+    for at, horizon in enumerate(horizons):
+        room = {
+            name: _MOST_CANDIDATES // max(plan) - sum(map(len, taught[name]))
+            for name, plan in plans.items()
+        }
+        if at and not any(room.values()):
+            break
+        train, (rankings, held_out, *_) = horizon.split.train, horizon.validation_lists()
+        models = {name: Model.fit(generators[name], train) for name in needed}
+        if not at:
+            validation = models, rankings, held_out
+        for name, plan in plans.items():
+            features = Features(layouts[name], models, train, horizon.split.item_filter)
+            lists = plan[max(plan)].candidates(rankings, max(plan))
+            found = labelled_lists(features, lists, rankings.histories, held_out)
+            taught[name][at] += islice(found, room[name])
+
+    (models, rankings, held_out), rankers, judged = validation, {}, []
+    halves = np.random.default_rng(0).permutation(held_out.n_users) % 2
+    for name in with_progress("rankers", plans, len(plans)):
+        latest, *earlier = taught.pop(name)
+        parts = [latest, *([each for each in latest if halves[each.user] != h] for h in (0, 1))]
+        jobs = [(layouts[name], sum(earlier, part)) for part in parts]
+        rankers[name], *crossed = thread_map(lambda job: fit_ranker(learner, *job), jobs)
+        rerankers = [Reranker(each, models, split.train, split.item_filter) for each in crossed]
+        by_user = [rerankers[half] for half in halves]
+        judged.append(_both_stages(plans[name], by_user, rankings, settings.top))
+    rows = top_list_rows(rankings.histories, held_out, Segments.of(split), judged)
+    return SecondStage(dict(plans), rankers), rows
+
+
+def rerankers(stage: SecondStage, models: Mapping[str, Model], split: Split) -> dict[str, Reranker]:
+    return {
+        name: Reranker(ranker, models, split.train, split.item_filter)
+        for name, ranker in stage.rankers.items()
+    }
+
+
+def rerank(
+    plans: Mapping[str, Plan], ready: Mapping[str, Reranker], rankings: Rankings, top: int
+) -> list[list[BothStages]]:
+    """For one block of users, as retrievers × budgets."""
+    return [
+        _both_stages(plan, [ready[name]] * rankings.n_users, rankings, top)
+        for name, plan in plans.items()
+    ]
+
+
+def _both_stages(
+    plan: Plan, by_user: Sequence[Reranker], rankings: Rankings, top: int
+) -> list[BothStages]:
+    @cache
+    def scored(n: int) -> tuple[CandidateLists, Float64Array]:
+        lists = plan[n].candidates(rankings, n)
+        scores = np.zeros(lists.items.shape)
+        for user, (reranker, length) in enumerate(zip(by_user, lists.lengths, strict=True)):
+            items = lists.items[user, :length]
+            scores[user, :length] = reranker.score(rankings.histories, user, items)
+        return lists, scores
+
+    def at(n: int) -> BothStages:
+        lists, scores = scored(stored_budget(plan, n))
+        lists = lists.cut(n)
+        # NaN is sorted last, after any score.
+        order = np.argsort(np.where(lists.filled(), -scores, np.nan), kind="stable")[:, :top]
+        items, scores = (np.take_along_axis(each, order, 1) for each in (lists.items, scores))
+        return BothStages(lists, CandidateLists(items, scores, lists.lengths).cut(top))
+
+    return list(map(at, plan))

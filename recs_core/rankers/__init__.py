@@ -1,0 +1,1 @@
+"""The second stage: features of a candidate, and a model that reorders candidates by them."""

@@ -1,0 +1,137 @@
+"""What learns to rank: LightGBM, or a class of the user's own."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from recs_core.errors import InputError
+from recs_core.numerics.arrays import Arrays, Float32Array, Float64Array, Indices, Mask, read_only
+from recs_core.rankers.trees import as_arrays, predict
+from recs_core.retrieval.own_code import OwnCode
+from recs_core.settings import Component, Registry
+
+Predict: TypeAlias = Callable[[Float32Array], Float64Array]
+"""From features × candidates to scores."""
+
+_REGULARISED = {
+    "objective": "lambdarank",
+    "num_iterations": 200,
+    "learning_rate": 0.04,
+    "num_leaves": 12,
+    "max_depth": 4,
+    "min_data_in_leaf": 200,
+    "lambda_l2": 30,
+    "feature_fraction": 0.5,
+    "max_bin": 63,
+    "lambdarank_truncation_level": 30,
+}
+_FIXED = {
+    **{"deterministic": True, "force_row_wise": True, "num_threads": 1, "verbosity": -1},
+    **{"use_missing": False, "linear_tree": False},
+}
+_LOWEST = -1e30
+
+
+class Examples(NamedTuple):
+    """Lists of candidates, laid end to end."""
+
+    names: Sequence[str]
+    features: Float32Array
+    """Candidates × features."""
+    labels: Mask
+    lengths: Indices
+
+
+class Learner(Component):
+    @abstractmethod
+    def fit(self, examples: Examples) -> Arrays:
+        """An array named `importance`, with a number for each feature, is shown as such."""
+
+    @abstractmethod
+    def predictor(self, arrays: Arrays, names: Sequence[str]) -> Predict: ...
+
+    @abstractmethod
+    def libraries(self) -> list[str]: ...
+
+
+class Boosted(Learner):
+    """LambdaMART (Burges, 2010). It starts from the first stage's order, and learns corrections."""
+
+    KIND = "lightgbm"
+
+    params: dict[str, Any] = Field(default_factory=dict)
+
+    def libraries(self) -> list[str]:
+        return [version("lightgbm")]
+
+    def fit(self, examples: Examples) -> Arrays:
+        import lightgbm
+
+        features, params = examples.features, _REGULARISED | self.params | _FIXED
+        rows = lightgbm.Dataset(
+            np.nan_to_num(features, nan=_LOWEST),
+            examples.labels.astype(np.float32),
+            group=examples.lengths,
+            init_score=_prior(features[:, 0]),
+        )
+        try:
+            booster = lightgbm.train(params, rows)
+        except (lightgbm.basic.LightGBMError, ValueError, TypeError) as error:
+            raise InputError(f"LightGBM refuses the ranker's `params`: {error}") from None
+        gains = booster.feature_importance("gain")
+        return as_arrays(booster.dump_model()["tree_info"]) | {"importance": gains}
+
+    def predictor(self, arrays: Arrays, names: Sequence[str]) -> Predict:
+        return lambda features: _prior(features[0]) + predict(arrays, features)
+
+
+def _prior(ranks: Float32Array) -> Float64Array:
+    return np.asarray(-0.25 * np.log(ranks, dtype=np.float64))
+
+
+class OwnRanker(Protocol):
+    """What your class provides. It is constructed with the `params` of its settings."""
+
+    def fit(self, features: pl.DataFrame, labels: Mask, lengths: Indices) -> Arrays:
+        """From lists of these lengths, laid end to end, to named NumPy arrays."""
+
+    def score(self, model: Arrays, features: pl.DataFrame) -> ArrayLike:
+        """A number for each candidate of one user; higher is better."""
+
+
+class CustomRanker(OwnCode, Learner):
+    KIND = "custom"
+
+    def fit(self, examples: Examples) -> Arrays:
+        names, features, labels, lengths = examples
+        return self._fitted(as_frame(features.T, names), labels, lengths)
+
+    def predictor(self, arrays: Arrays, names: Sequence[str]) -> Predict:
+        with self._reporting_errors():
+            instance, one_at_a_time = self._scoring()
+        model = {name: read_only(array) for name, array in arrays.items()}
+
+        def score(features: Float32Array) -> Float64Array:
+            with one_at_a_time, self._reporting_errors():
+                scores = np.asarray(instance.score(model, as_frame(features, names)), np.float64)
+            if scores.shape != features.shape[1:] or np.isnan(scores).any():
+                raise InputError(
+                    f"{self.source}: score must give one number for each of the "
+                    f"{features.shape[1]} candidates, and no NaN. A feature that is unknown is null."
+                )
+            return scores
+
+        return score
+
+
+def as_frame(features: Float32Array, names: Sequence[str]) -> pl.DataFrame:
+    return pl.DataFrame(dict(zip(names, features, strict=True)), nan_to_null=True)
+
+
+LEARNERS = Registry[Learner]("ranker", "kind", [Boosted, CustomRanker])

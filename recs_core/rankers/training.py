@@ -1,0 +1,53 @@
+"""A ranker's training lists, and its fit."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from recs_core.data.interactions import Interactions
+from recs_core.numerics.arrays import Float32Array, Mask
+from recs_core.rankers.features import TIMED, Features, Layout
+from recs_core.rankers.learners import Examples, Learner
+from recs_core.rankers.ranker import Ranker
+from recs_core.retrieval.candidates import CandidateLists
+
+_LEAST_LISTS = 20
+_TIMELESS = 0.1
+"""The share of users who are trained on without times, as a request's `history` may come."""
+
+
+class LabelledList(NamedTuple):
+    user: int
+    is_cold: bool
+    features: Float32Array
+    labels: Mask
+
+
+def labelled_lists(
+    features: Features, lists: CandidateLists, histories: Interactions, held_out: Interactions
+) -> Iterator[LabelledList]:
+    """Those with a hit and a miss, which alone can teach an order, in a random order."""
+    random, timed = np.random.default_rng(0), np.isin(features.layout.names, TIMED)
+    for user in random.permutation(held_out.n_users).tolist():
+        items = lists.items[user, : lists.lengths[user]]
+        labels = np.isin(items, held_out.of_user(user)[0])
+        if labels.any() and not labels.all():
+            values = features.of(histories, user, items)
+            if random.random() < _TIMELESS:
+                values[timed] = 0
+            yield LabelledList(user, not histories.lengths[user], values, labels)
+
+
+def fit_ranker(learner: Learner, layout: Layout, lists: Sequence[LabelledList]) -> Ranker:
+    cold = sum(each.is_cold for each in lists)
+    reorders_warm, reorders_cold = len(lists) - cold >= _LEAST_LISTS, cold >= _LEAST_LISTS
+    if not (reorders_warm or reorders_cold):
+        return Ranker(learner, layout, False, False, {})
+    examples = Examples(
+        layout.names,
+        np.concatenate([each.features.T for each in lists]),
+        np.concatenate([each.labels for each in lists]),
+        np.array([len(each.labels) for each in lists], np.int32),
+    )
+    return Ranker(learner, layout, reorders_warm, reorders_cold, learner.fit(examples))
