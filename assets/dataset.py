@@ -1,7 +1,8 @@
 """A dataset's settings, and all that its graph is built from."""
 
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -27,7 +28,6 @@ from recs_core.splits.splitter import Splitter
 
 BUILT_IN = (*RELEASES, "demo")
 SPLITTER_KEYS = {"allow_repeats", "sample_users", "min_user_rows", "min_item_rows"}
-_TITLES_BESIDE = {"u.data": "u.item", "ratings.dat": "movies.dat", "ratings.csv": "movies.csv"}
 
 
 class DatasetSettings(LogSettings):
@@ -43,6 +43,8 @@ class DatasetSettings(LogSettings):
     )
     test: str | None = Field(default=None, description="Your own held-out file, for no split.")
     titles: str | None = Field(default=None, description="A file of item ids and titles.")
+    items: str | None = Field(default=None, description='A table of item attributes, or "none".')
+    users: str | None = Field(default=None, description='A table of user attributes, or "none".')
     eligible: str | None = Field(
         default=None, description="A file of the item ids that may be recommended."
     )
@@ -59,6 +61,7 @@ class DatasetSettings(LogSettings):
         default_factory=dict, description="More generators, or changes to some, likewise."
     )
     merges: list[dict[str, Any]] = Field(default_factory=list, description="More merges, likewise.")
+    ranker: bool | None = Field(default=None, description="Whether it has the second stage.")
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,8 @@ class Dataset:
     has_time_column: bool
     rule: SplitRule
     """With a `test` file, this cuts only the validation split."""
+    attribute_addresses: Mapping[str, str]
+    """Of its tables of "items" and of "users", if it has them."""
     suite: Suite
     decision: Decision
     repeats: int
@@ -100,12 +105,15 @@ class Dataset:
         kind = RELEASES[str(source)].split if is_published else default_kind(has_column, ties)
         rule = SPLITS.parse(own.split or {}, kind, f"datasets.{name}.split")
         has_time = has_column or ties == "row"
-        suite = Suite.of(_overlaid(shared, own)).for_data(has_time, own.allow_repeats)
+        suite = Suite.of(_overlaid(shared, own))
+        tables = _attribute_addresses(own, source, suite.uses_attributes or bool(own.segments))
+        described = [*tables, "items"] if own.item_columns else [*tables]
         decision = decision.model_copy(update={"baseline": own.baseline or decision.baseline})
+        suite = suite.for_data(has_time, own.allow_repeats, described)
         check_times(rule, has_column)
-        suite.check_baseline(decision.baseline)
+        suite = suite.against(decision.baseline)
         _check_imported(suite, rule)
-        dataset = cls(name, own, source, ties, has_column, rule, suite, decision, **options)
+        dataset = cls(name, own, source, ties, has_column, rule, tables, suite, decision, **options)
         if dataset.repeats and own.test:
             raise InputError(f"`repeats` needs a split to redo, and {name} has a held-out file.")
         return dataset
@@ -153,13 +161,7 @@ class Dataset:
     @property
     def titles_address(self) -> str | None:
         """The item file: the one that was named, or MovieLens's own beside its ratings."""
-        if self.settings.titles or self.demo:
-            return self.settings.titles
-        if self.source:
-            return movielens_address(self.source, "titles")
-        log = Path(str(self.settings.path))
-        beside = log.parent / _TITLES_BESIDE.get(log.name, "")
-        return str(beside) if beside.is_file() else None
+        return self.settings.titles or _movielens_file(self.settings, self.source, "titles")
 
     def digest(self) -> str:
         """Of the settings that decide what is fitted, on which rows, and what is advised."""
@@ -168,7 +170,8 @@ class Dataset:
             n: [GENERATORS.dump(g), g.own_code()] for n, g in self.suite.generators.items()
         }
         merges = [MERGES.dump(merge) for merge in self.suite.merges.values()]
-        return digest(own, generators, merges, self.suite.budgets, self.decision)
+        ranker = [] if not self.suite.ranker else [self.suite.ranker, self.suite.ranker.own_code()]
+        return digest(own, generators, merges, self.suite.budgets, self.decision, *ranker)
 
     def splitter(self, eligible: pl.Series | None) -> Splitter:
         own = self.settings.model_dump(include=SPLITTER_KEYS)
@@ -176,9 +179,28 @@ class Dataset:
 
     @property
     def refittable(self) -> Suite:
-        """The suite without imported lists, which belong to one split."""
+        """The first stage without imported lists, which belong to one split."""
         imported = (n for n, g in self.suite.generators.items() if isinstance(g, Imported))
-        return self.suite.without(dict.fromkeys(imported, ""))
+        return replace(self.suite.without(dict.fromkeys(imported, "")), ranker=None)
+
+
+def _movielens_file(own: DatasetSettings, source: str | None, part: str) -> str | None:
+    """The address of a release's "titles" or "profiles", or of such a file beside its ratings."""
+    if source:
+        has_it = source in RELEASES and getattr(RELEASES[source], part)
+        return movielens_address(source, part) if has_it else None
+    log = Path(str(own.path))
+    names = (getattr(each, part) for each in RELEASES.values() if each.ratings == log.name)
+    return next((str(log.parent / n) for n in names if n and (log.parent / n).is_file()), None)
+
+
+def _attribute_addresses(own: DatasetSettings, source: str | None, wanted: bool) -> dict[str, str]:
+    """MovieLens's own are read only if they are `wanted`, so that the default run is without."""
+    addresses = {
+        what: given or (_movielens_file(own, source, part) if wanted else None)
+        for what, given, part in (("items", own.items, "titles"), ("users", own.users, "profiles"))
+    }
+    return {what: address for what, address in addresses.items() if address and address != "none"}
 
 
 def _check_imported(suite: Suite, rule: SplitRule) -> None:
@@ -220,5 +242,6 @@ def _overlaid(shared: SuiteSettings, own: DatasetSettings) -> SuiteSettings:
             "budgets": shared.budgets if own.budgets is None else own.budgets,
             "generators": shared.generators | generators,
             "merges": shared.merges + own.merges,
+            "ranker": shared.ranker if own.ranker is None else own.ranker and (shared.ranker or True),
         }
     )

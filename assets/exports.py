@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,10 +22,14 @@ from assets.dataset import SPLITTER_KEYS
 from recs_core.data.interactions import Interactions
 from recs_core.errors import InputError, unknown
 from recs_core.experiment.in_memory import refit
-from recs_core.retrieval.generators import Custom, Imported
+from assets.artifacts.rankers import RankersArtifact
+from recs_core.experiment.stages.reranking import SecondStage, layout_for
+from recs_core.experiment.stages.splitting import validation_split
+from recs_core.rankers.ranker import Ranker, RankerSettings
+from recs_core.retrieval.generators import Custom, Generator, Imported
 from recs_core.retrieval.merges import Plan, parse_plan
-from recs_core.serving.retriever import Retriever
-from recs_core.serving.training_table import training_table
+from recs_core.serving.retriever import Retriever, generators_of
+from recs_core.serving.training_table import feature_tables, training_table
 from recs_core.splits import SPLITS, Random
 from recs_core.splits.splitter import Split, Splitter
 from recs_core.splits.time_cut import moment_name
@@ -79,8 +84,7 @@ class Exporter:
             )
         return {cell["budget"]: cell for cell in advice.cells}
 
-    def _models(self, plan: Plan) -> dict[str, ModelArtifact]:
-        names = dict.fromkeys(member for merge in plan.values() for member in merge.sources)
+    def _models(self, names: Iterable[str]) -> dict[str, ModelArtifact]:
         models = {name: self._artifact(f"models/{name}", ModelArtifact) for name in names}
         for name, model in models.items():
             is_own = isinstance(model.generator, Custom) and not model.generator.is_adapter
@@ -100,21 +104,28 @@ class Exporter:
             retriever = self._advised[n]["retriever"]
         return n, next(files for name, at, files in cells if (name, at) == (retriever, n))
 
-    def retriever(self, name: str, benchmarked: bool, budget: int | None = None) -> Retriever:
-        """With a `budget`, the advice for that one alone."""
+    def _with_rankers(self, name: str, plan: Plan) -> tuple[Plan, dict[int, Ranker]]:
+        stage = SecondStage({}, {})
+        if "ranker/models" in self.publication.artifacts:
+            stage = self._artifact("ranker/models", RankersArtifact).load()
+        is_advice = name not in self.publication.plans
+        parts = {n: stage.of(self._advised[n]["retriever"] if is_advice else name) for n in plan}
+        return {n: parts[n][0][n] for n in plan}, {n: parts[n][1][n] for n in plan}
+
+    def retriever(
+        self, name: str, benchmarked: bool, budget: int | None = None, with_ranker: bool = False
+    ) -> Retriever:
+        """With a `budget`, the advice for that one alone. A ranker is never fitted again."""
         plan = self._plan(name)
         if budget and name not in self.publication.plans:
             plan = {budget: plan[self._budget(name, budget)]}
-        models = self._models(plan)
+        plan, rankers = self._with_rankers(name, plan) if with_ranker else (plan, {})
+        models = self._models(generators_of(plan, rankers))
         if benchmarked:
-            loaded = {member: model.load() for member, model in models.items()}
-            return Retriever(name, plan, loaded, self._split.train, self._split.item_filter)
-        generators = {member: model.generator for member, model in models.items()}
-        if any(isinstance(generator, Imported) for generator in generators.values()):
-            raise InputError(
-                f"{name} has imported lists, which cannot be refitted. Add --benchmarked."
-            )
-        return refit(name, plan, generators, self._splitter(), self._all_rows())
+            loaded, split = {member: model.load() for member, model in models.items()}, self._split
+            return Retriever(name, plan, loaded, split.train, split.item_filter, rankers)
+        generators = _refittable(name, models, "Add --benchmarked.")
+        return refit(name, plan, generators, self._splitter(), self._all_rows(), rankers)
 
     def _splitter(self) -> Splitter:
         (about,) = read_tables(self.folder, self.publication.dataset)["datasets"].to_dicts()
@@ -133,7 +144,8 @@ class Exporter:
         if "time" in both.columns:  # held-out rows without a time come last
             last = pl.col("time").fill_null(pl.max("time") + 1)
             both = both.drop("time") if rows.times is None else both.with_columns(last)
-        return Interactions.from_rows(both, rows.binary, "row")  # each part is in order
+        joined = Interactions.from_rows(both, rows.binary, "row")  # each part is in order
+        return replace(joined, attributes=rows.attributes)
 
     def split(self, to: Path) -> list[Path]:
         """A backtest gets a folder for each fold, named after its cut."""
@@ -182,19 +194,39 @@ class Exporter:
 
     def training(self, retriever: str, budget: int | None, to: Path) -> list[Path]:
         (n, files), split, plan = self._files(retriever, budget), self._split, self._plan(retriever)
-        models = {name: each.load() for name, each in self._models({n: plan[n]}).items()}
-        path = to / "training.parquet"
+        models = {name: each.load() for name, each in self._models(plan[n].sources).items()}
         tables = (
-            training_table(
-                split, block, read_lists(file).cut(n), models, plan[n].member_depth(n)
-            ).to_arrow()
+            training_table(split, block, read_lists(file).cut(n), models, plan[n].member_depth(n))
             for block, file in zip(split.blocks, files, strict=True)
         )
-        first = next(tables)
-        with replacing(path) as scratch, pq.ParquetWriter(scratch, first.schema) as writer:
-            for table in chain([first], tables):
-                writer.write_table(table)
-        return [path]
+        return _write_training(tables, to)
+
+    def validation_training(self, retriever: str, budget: int | None, to: Path) -> list[Path]:
+        """What the ranker of a run learns from, with the features that it is given."""
+        n, plan = self._budget(retriever, budget), self._plan(retriever)
+        split = validation_split(self._splitter(), self._split).require()
+        if "ranker/models" in self.publication.artifacts:
+            plan, rankers = self._with_rankers(retriever, plan)
+            layout = rankers[n].layout
+        else:
+            layout = layout_for(plan, RankerSettings(), split.train)
+        generators = _refittable(retriever, self._models(layout.generators), "Use --labels held-out.")
+        return _write_training(feature_tables(split, plan[n], n, generators, layout), to)
+
+
+def _refittable(name: str, models: Mapping[str, ModelArtifact], advice: str) -> dict[str, Generator]:
+    if any(isinstance(model.generator, Imported) for model in models.values()):
+        raise InputError(f"{name} has imported lists, which cannot be refitted. {advice}")
+    return {member: model.generator for member, model in models.items()}
+
+
+def _write_training(blocks: Iterator[pl.DataFrame], to: Path) -> list[Path]:
+    tables, path = map(pl.DataFrame.to_arrow, blocks), to / "training.parquet"
+    first = next(tables)
+    with replacing(path) as scratch, pq.ParquetWriter(scratch, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+    return [path]
 
 
 def _is_our_split(path: Path) -> bool:

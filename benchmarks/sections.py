@@ -27,9 +27,9 @@ class Log(NamedTuple):
     split: str
 
     def run(self, code: Path = THIS_CODE) -> list[str]:
-        """The command, with equal times ordered as the first release does without being asked."""
-        ties = ["--ties", "item"] if code == THIS_CODE else []
-        return ["run", "--data", str(self.path), "--name", self.name, "--split", self.split, *ties]
+        """The command, with the ties and the lack of attributes that the first release has."""
+        same = ["--ties", "item", "--items", "none", "--users", "none"] if code == THIS_CODE else []
+        return ["run", "--data", str(self.path), "--name", self.name, "--split", self.split, *same]
 
 
 class Inputs(NamedTuple):

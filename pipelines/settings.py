@@ -16,10 +16,11 @@ from assets.sources.text import decode
 from recs_core.errors import InputError, check_format
 from recs_core.evaluation.decision import Decision
 from recs_core.experiment.suite import SuiteSettings
+from recs_core.rankers.ranker import RankerSettings
 from recs_core.settings import Name, Settings
 
 FORMAT = 1
-_PATH_KEYS = ("path", "test", "titles", "eligible")
+_PATH_KEYS = ("path", "test", "titles", "eligible", "items", "users")
 
 
 class Nightly(Settings):
@@ -105,15 +106,21 @@ class Benchmark(SuiteSettings):
             update={
                 "datasets": datasets,
                 "generators": _anchor_generators(self.generators, base),
+                "ranker": self.ranker and _anchor_ranker(self.ranker, base),
                 "artifacts": anchor(self.artifacts, base),
             }
         )
 
 
 def anchor(path: str | None, base: Path) -> str | None:
-    if not path or is_remote(path := path.removeprefix("file://")):
+    if not path or path == "none" or is_remote(path := path.removeprefix("file://")):
         return path
     return os.path.normpath(base / Path(path).expanduser())
+
+
+def _anchor_ranker(ranker: RankerSettings, base: Path) -> RankerSettings:
+    is_file = ranker.source and ".py:" in ranker.source
+    return ranker.model_copy(update={"source": anchor(ranker.source, base)}) if is_file else ranker
 
 
 def _anchor_generators(tables: Mapping[str, dict[str, Any]], base: Path) -> dict[str, Any]:

@@ -59,8 +59,12 @@ class Advice:
             f"{'fastest' if self.is_timed else 'simplest'} that is shown to be within "
             f"{100 * about['margin']:g}% of the best on {about['advice_basis']} rows. A merge "
             "must also clearly beat every cheaper generator. The figures are on held-out rows, "
-            "and count cold users by their share."
+            f"and count cold users by their share.{self.basis()}"
         ) + "".join(map(_challenge, self.challengers))
+
+    def basis(self) -> str:
+        top = self.about["ranker_top"]
+        return f" Recall is of the top {top} after the ranker, and costs include it." if top else ""
 
     def caps(self) -> list[str]:
         units = {"max_latency_us": "µs", "max_megabytes": "MB"}

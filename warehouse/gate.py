@@ -33,7 +33,7 @@ def gate(
             f"At {at_budgets(unmet)}, no retriever is within {' and '.join(advice.caps())}."
         )
     for cell in cells:
-        segments = _segments(db, dataset, cell)
+        segments = _segments(db, about, cell)
         found = _faults(cell, segments, about) + _own_fall(db, cell, about)
         faults += [f"At N = {cell['budget']}, {cell['retriever']} {fault}." for fault in found]
         if len(cells) > 1:
@@ -73,6 +73,11 @@ def _gated(
 
     named = named_query(db, "gate_cells", dataset := advice.about["dataset"])
     if cells := wanted(cell for cell in named if cell["retriever"] == retriever):
+        if advice.about["ranker_top"] and not cells[0]["is_ranked"]:
+            raise InputError(
+                f"the gate goes by the top list, and {retriever} was not ranked. Add it to "
+                "`retrievers` under [ranker], and run again."
+            )
         return cells, []
     if retriever not in (None, "advice"):
         raise unknown("retriever", str(retriever), (cell["retriever"] for cell in named))
@@ -84,9 +89,9 @@ def _gated(
     return cells, unmet
 
 
-def _segments(db: DuckDBPyConnection, dataset: str, cell: Row) -> Sequence[Row]:
-    table = "with_fallback" if cell["fallback"] else "versus_baseline"
-    segments = named_query(db, "gate_segments", dataset, table=table, **_key(cell))
+def _segments(db: DuckDBPyConnection, about: Row, cell: Row) -> Sequence[Row]:
+    table = "with_fallback" if cell["fallback"] or about["ranker_top"] else "versus_baseline"
+    segments = named_query(db, "gate_segments", about["dataset"], table=table, **_key(cell))
     if (users := segments[0]["users"]) < _LEAST_USERS:
         raise InputError(
             f"only {users} users have held-out rows, and the gate takes {_LEAST_USERS}: with "
@@ -145,6 +150,6 @@ def _legend(advice: Advice, shows_all: bool) -> str:
     caps = f" The caps are {' and '.join(advice.caps())}." if advice.caps() else ""
     more = "" if shows_all else " --budget N shows every segment of ten users or more."
     return (
-        "Recall is on held-out rows. A row fails if it is clearly worse after correcting for this "
-        f"retriever's other rows; the intervals are not corrected.{caps}{more}"
+        f"Recall is on held-out rows.{advice.basis()} A row fails if it is clearly worse after "
+        f"correcting for this retriever's other rows; the intervals are not corrected.{caps}{more}"
     )

@@ -61,6 +61,8 @@ class Publication:
     has_weights: bool = False
     earlier_folds: list[Fold] = field(default_factory=list)
     """Of a backtest. `list_files`, `hit_files` and `plans` are the latest fold's."""
+    top_files: list[list[str]] = field(default_factory=list)
+    """With a ranker, each fold's top lists."""
 
     @property
     def is_backtest(self) -> bool:
@@ -79,6 +81,7 @@ class Publication:
             hit_files=latest.hit_files,
             held_out_file=self.held_out_file and change(self.held_out_file),
             earlier_folds=earlier,
+            top_files=[list(map(change, files)) for files in self.top_files],
         )
 
 

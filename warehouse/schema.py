@@ -20,7 +20,7 @@ def create_schema(db: DuckDBPyConnection, publications: Sequence[Publication]) -
     sql = files("warehouse") / "sql"
     fixed = [
         (sql / f"{name}.sql").read_text("utf-8")
-        for name in ("main", "history", "machine", "advice")
+        for name in ("main", "history", "machine", "ranker", "advice")
     ]
     templates = Environment(trim_blocks=True)
     templates.filters.update(text=literal, parquet=_read_parquet)
@@ -35,7 +35,7 @@ def create_schema(db: DuckDBPyConnection, publications: Sequence[Publication]) -
 
 def _has_its_files(db: DuckDBPyConnection, publication: Publication) -> bool:
     """Whether the views can be created: DuckDB opens the first file of each list to do so."""
-    firsts = {publication.held_out_file}
+    firsts = {publication.held_out_file, *(files[0] for files in publication.top_files)}
     for lists, hit_files, items_file in publication.folds():
         firsts |= {items_file, hit_files[0], *(paths[0] for _, _, paths in lists)}
     try:

@@ -53,6 +53,8 @@ class Artifact(BaseModel):
     """For the asset's page in the Dagster UI."""
     folds: list[str] = []
     """In a backtest, the versions of its folds' own artifacts, the latest fold first."""
+    content_version: str | None = None
+    """If set, a fold that reads this artifact is computed again only when this changes."""
 
     def __hash__(self) -> int:
         return hash(self.files)

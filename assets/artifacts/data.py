@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from assets.artifacts.base import Artifact
 from assets.artifacts.storage import ArtifactFiles
+from recs_core.data.attributes import TABLES, Attributes
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
 from recs_core.splits.splitter import Split, SplitCounts
@@ -78,6 +79,12 @@ def put_rows(files: ArtifactFiles, name: str, rows: Interactions) -> None:
     files.put_arrays(name, rows.arrays())
     if rows.details is not None:
         files.put_table(f"{name}-details", _as_text(rows.details))
+    for what, table in _attribute_tables(rows).items():
+        files.put_table(f"{name}-attributes-{what}", table)
+
+
+def _attribute_tables(rows: Interactions) -> dict[str, pl.DataFrame]:
+    return rows.attributes.tables() if rows.attributes else {}
 
 
 def _as_text(details: pl.DataFrame) -> pl.DataFrame:
@@ -88,7 +95,9 @@ def _as_text(details: pl.DataFrame) -> pl.DataFrame:
 def _get_rows(files: ArtifactFiles, name: str) -> Interactions:
     user_ids, item_ids = (files.table(f"{name}-{ids}")["id"] for ids in ("users", "items"))
     details = files.table(f"{name}-details") if files.has_table(f"{name}-details") else None
-    return Interactions.from_arrays(user_ids, item_ids, files.arrays(name), details)
+    tables = {what: f"{name}-attributes-{what}" for what in TABLES}
+    attributes = Attributes.of({w: files.table(t) for w, t in tables.items() if files.has_table(t)})
+    return Interactions.from_arrays(user_ids, item_ids, files.arrays(name), details, attributes)
 
 
 def fingerprint(*parts: Interactions) -> str:
@@ -101,4 +110,6 @@ def fingerprint(*parts: Interactions) -> str:
         if rows.details is not None:
             digest.update(repr(rows.details.columns).encode())
             digest.update(_as_text(rows.details).hash_rows().to_numpy().tobytes())
+        for table in _attribute_tables(rows).values():
+            digest.update(repr(table.schema).encode() + table.hash_rows().to_numpy().tobytes())
     return digest.hexdigest()[:20]

@@ -10,6 +10,7 @@ from assets.defs import (
     metrics,
     models,
     publishing,
+    ranker,
     splits,
     timing,
     tuning,
@@ -28,12 +29,14 @@ def dataset_assets(dataset: Dataset) -> list[dg.AssetsDefinition]:
         assets += [models.model(dataset, name), models.rankings(dataset, name)]
     assets += [candidates.candidates(dataset, n) for n in suite.budgets]
     assets += [metrics.metrics(dataset), deltas.deltas(dataset), data.titles(dataset)]
+    assets += ranker.ranker_assets(dataset)
     assets += [metrics.repeats(dataset)] if dataset.repeats else []
     return [
         *assets,
         publishing.published(dataset),
         publishing.report(dataset, "report", after="published", group="results"),
         timing.latency(dataset),
+        *([timing.ranked_latency(dataset)] if suite.ranker else []),
         timing.throughput(dataset),
         timing.fit_time(dataset),
         timing.published(dataset),

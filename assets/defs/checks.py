@@ -103,7 +103,7 @@ def _published_cells(dataset: Dataset) -> pl.DataFrame:
     table = pl.read_csv(files("assets").joinpath("published_recall.csv").read_bytes())
     published = table.filter(dataset=dataset.source or "").select(*_CELL, "recall")
     harmless = {"source", "split", "titles", "suite", "budgets", "generators", "merges", "ties"}
-    harmless |= {"baseline", "weight", "segments"}
+    harmless |= {"baseline", "weight", "segments", "items", "users", "ranker"}
     if (
         published.is_empty()
         or dataset.ties != "item"

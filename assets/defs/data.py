@@ -18,10 +18,13 @@ from assets.artifacts.store import SOURCES, code_version
 from assets.dataset import Dataset
 from assets.defs.io import AssetIO, key, keys, schema_of, stored, stored_afresh
 from assets.sources import demo, files, movielens
-from assets.sources.addresses import source_files
+from assets.sources.addresses import is_movielens, source_files
 from recs_core.data.account import describe_rows
+from recs_core.data.attribute_tables import AttributeTables
 from recs_core.data.cleaning import Log, clean_batches, dropped_notes
 from recs_core.data.interactions import Interactions
+from recs_core.data.attributes import ID
+from recs_core.data.roles import candidates
 from recs_core.data.settings import LogSettings
 from recs_core.progress import log
 
@@ -56,7 +59,9 @@ def interactions(dataset: Dataset) -> dg.AssetsDefinition:
     of_log = set(LogSettings.model_fields) - {"min_user_rows", "min_item_rows"}
     settings = LogSettings(**own.model_dump(include=of_log) | {"ties": dataset.ties})
 
-    def read() -> Log:
+    sources = list(dataset.attribute_addresses.values())
+
+    def read(settings: LogSettings) -> Log:
         if dataset.demo:
             as_time = pl.col("time").cast(pl.Datetime("ns"))
             return clean_batches(
@@ -70,22 +75,29 @@ def interactions(dataset: Dataset) -> dg.AssetsDefinition:
         description="The cleaned rows, with ids indexed, in order of user and time.",
         group_name="data",
         kinds={"polars", "numpy"},
+        metadata={SOURCES: sources} if sources else None,
         code_version=code_version(
-            *(__name__, InteractionsArtifact, demo, files, describe_rows),
-            settings=settings.model_dump(),
+            *(__name__, InteractionsArtifact, demo, files, describe_rows, AttributeTables),
+            settings=[settings.model_dump(), list(dataset.attribute_addresses)],
+            sources=sources,
         ),
     )
     @stored
     def asset(io: AssetIO) -> InteractionsArtifact:
-        logs = {"rows": read()}
+        tables, missing = _read_attributes(dataset)
+        logs = {"rows": read(for_log := tables.for_log(settings))}
         if own.test:
-            logs["test"] = files.read_log(own.test, settings).following(logs["rows"])
+            logs["test"] = files.read_log(own.test, for_log).following(logs["rows"])
         parts = {
             name: Interactions.from_rows(each.rows, own.binarize, dataset.ties)
             for name, each in logs.items()
         }
         logs = {name: replace(each, rows=each.rows.clear()) for name, each in logs.items()}
         main = logs["rows"]  # now without its rows, whose memory is needed
+        parts["rows"], matched = tables.describe(parts["rows"], main, settings)
+        if own.test:
+            test = replace(parts["test"], attributes=parts["rows"].attributes)
+            parts["test"] = replace(tables.with_segments(test, settings), attributes=None)
         for name, rows in parts.items():
             put_rows(io.output, name, rows)
         dropped = sum((Counter(each.dropped) for each in logs.values()), Counter[str]())
@@ -96,7 +108,7 @@ def interactions(dataset: Dataset) -> dg.AssetsDefinition:
         )
         found, *oddities = describe_rows(main, parts["rows"])
         layout = [] if dataset.source else [f"Columns: {main.describe_roles()}.", *main.notes]
-        notes = [*dropped_notes(dropped), *oddities]
+        notes = [*dropped_notes(dropped), *oddities, *matched, *missing]
         announce(dataset, [*layout[:1], found], notes)
         sizes = {"found": found, "users": parts["rows"].n_users, "items": parts["rows"].n_items}
         return InteractionsArtifact(
@@ -111,6 +123,19 @@ def interactions(dataset: Dataset) -> dg.AssetsDefinition:
     return asset
 
 
+def _read_attributes(dataset: Dataset) -> tuple[AttributeTables, list[str]]:
+    tables, notes = {}, []
+    for what, address in dataset.attribute_addresses.items():
+        if found := source_files(address):
+            tables[what] = files.read_attributes(str(found[0]) if is_movielens(address) else address)
+        else:
+            notes.append(
+                f"Warning: this copy of {dataset.source} lacks its file of {what}, so they have no "
+                "attributes. Put it beside the ratings, or clear the download cache."
+            )
+    return AttributeTables(**tables), notes
+
+
 def announce(dataset: Dataset, account: list[str], notes: list[str]) -> None:
     """The account and any warnings at once, so that a long run on a misread log can be stopped."""
     if dataset.settings.path:
@@ -122,11 +147,12 @@ def announce(dataset: Dataset, account: list[str], notes: list[str]) -> None:
 
 def titles(dataset: Dataset) -> dg.AssetsDefinition:
     sources = list(filter(None, [dataset.titles_address]))
+    described = not sources and bool(dataset.settings.items or dataset.settings.item_columns)
 
     @dg.asset(
         key=key(dataset, "titles"),
-        deps=keys(dataset, "raw"),
-        description="Item titles, for the report. No model sees them.",
+        deps=keys(dataset, "interactions" if described else "raw"),
+        description="Item titles, for the report.",
         group_name="results",
         kinds={"polars", "parquet"},
         metadata={SOURCES: sources},
@@ -135,6 +161,8 @@ def titles(dataset: Dataset) -> dg.AssetsDefinition:
     @stored
     def asset(io: AssetIO) -> Artifact:
         own = [files.read_titles(str(file)) for file in source_files(*sources)]
+        if described:
+            own = _title_columns(io.input("interactions", InteractionsArtifact).rows())
         none = pl.DataFrame(schema={"item": str, "title": str})
         tables = own or [dataset.demo.titles() if dataset.demo else none]
         table = pl.concat(tables).unique("item", keep="first", maintain_order=True)
@@ -142,3 +170,12 @@ def titles(dataset: Dataset) -> dg.AssetsDefinition:
         return Artifact(files=io.output, metadata={"titles": len(table)} | schema_of(table))
 
     return asset
+
+
+def _title_columns(rows: Interactions) -> list[pl.DataFrame]:
+    tables = rows.attributes.tables() if rows.attributes else {}
+    return [
+        table.select(item=ID, title=named[0][0]).drop_nulls()
+        for what, table in tables.items()
+        if what != "users" and (named := candidates("title", table.select(pl.col(str)).columns))
+    ]

@@ -61,7 +61,7 @@ def _identity(
     io: AssetIO, fold: FoldInputs, sources: Callable[[FoldInputs], Iterable[str]]
 ) -> tuple[list[list[str]], list[str]]:
     contents = [io.bench.store.checksums(source) for source in sources(fold)]
-    return contents, [_version(each) for each in fold.artifacts.values()]
+    return contents, [each.content_version or _version(each) for each in fold.artifacts.values()]
 
 
 def _version(artifact: Artifact) -> str:

@@ -50,6 +50,7 @@ def overview_tables(
         "items": split.train.n_items,
         "detectable_delta": detectable(float(np.median(errors)), users) if len(errors) else None,
         "advice_basis": "validation" if dataset.suite.needs_validation else "held-out",
+        "ranker_top": dataset.suite.ranker.top if dataset.suite.ranker else None,
         **dataset.decision.model_dump(),
     }
     titles = titles.rename({"item": "item_id"})

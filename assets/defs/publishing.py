@@ -13,6 +13,8 @@ from assets.artifacts.results import DeltasArtifact, MetricsArtifact, PublishedA
 from assets.artifacts.storage import prune
 from assets.artifacts.store import ArtifactStore, code_version
 from assets.dataset import Dataset
+from assets.artifacts.rankers import TopListsArtifact
+from assets.defs import ranker
 from assets.defs.candidates import StoredLists
 from assets.defs.io import AssetIO, key, keys, stored_afresh
 from assets.defs.overview import overview_tables
@@ -38,8 +40,10 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
         "split",
         *(f"models/{name}" for name in suite.generators),
         "deltas",
+        *(["ranker/deltas"] if suite.ranker else []),
     ]
     results = ["titles", "metrics", *(["repeats"] if dataset.repeats else [])]
+    results += ["ranker/lists"] if suite.ranker else []
     tunings = [f"tuning/{name}" for name, each in suite.generators.items() if each.tune]
     inputs = {*with_notes, *results, *tunings, *StoredLists.inputs(suite, suite.budgets)}
 
@@ -149,6 +153,10 @@ def _publication(
         held_out_file=_held_out_file(dataset, store),
         has_weights=dataset.settings.weight is not None,
         earlier_folds=earlier,
+        top_files=[
+            fold.input("ranker/lists", TopListsArtifact).list_files()
+            for fold in (io.folds if dataset.suite.ranker else ())
+        ],
     )
 
 
@@ -164,6 +172,8 @@ def _tables(io: AssetIO, dataset: Dataset) -> dict[str, pl.DataFrame]:
         name: io.table("metrics", name) for name in MetricTables._fields if name != "held_out"
     }
     tables |= {name: io.table("deltas", name) for name in DeltasArtifact.TABLES}
+    if dataset.suite.ranker:
+        tables |= {name: io.table("ranker/deltas", name) for name in ranker.TABLES}
     splits = [fold.input("split", SplitArtifact) for fold in io.folds]
     cuts, counts = [each.cut for each in splits], [each.counts for each in splits]
     rule = None if dataset.settings.test else dataset.rule

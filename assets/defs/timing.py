@@ -14,6 +14,7 @@ from assets.artifacts.store import ArtifactStore, code_version
 from assets.dataset import Dataset
 from assets.defs.candidates import load_plans, plan_inputs
 from assets.defs.io import AssetIO, key, keys, stored_afresh
+from assets.defs.ranker import load_stage
 from assets.host import describe_host
 from recs_core.serving import timing
 from warehouse import history
@@ -28,13 +29,13 @@ _MEASURED = ("timing/latency", "timing/throughput", "timing/fit_time")
 
 
 def _timing_asset(
-    dataset: Dataset, name: str, description: str
+    dataset: Dataset, name: str, description: str, *inputs: str
 ) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
     """Its dependence on `published` keeps it from overlapping with any other work."""
     models = (f"models/{generator}" for generator in dataset.suite.generators)
     return dg.asset(
         key=key(dataset, name),
-        deps=keys(dataset, "published", "split", *plan_inputs(dataset.suite), *models),
+        deps=keys(dataset, "published", "split", *plan_inputs(dataset.suite), *models, *inputs),
         description=description,
         group_name=GROUP,
         kinds={"numba"},
@@ -80,6 +81,21 @@ def latency(dataset: Dataset) -> dg.AssetsDefinition:
     return asset
 
 
+def ranked_latency(dataset: Dataset) -> dg.AssetsDefinition:
+    description = "The time of one request through the retriever and its ranker."
+
+    @_timing_asset(dataset, "timing/ranked_latency", description, "ranker/models")
+    @stored_afresh
+    def asset(io: AssetIO) -> TimingArtifact:
+        split, (stage, models) = io.folds[0].input("split", SplitArtifact), load_stage(io.folds[0])
+        cells = timing.ranked_latencies(split.load(), models, *stage)
+        rows = [{"retriever": name, "budget": n, **cell._asdict()} for name, n, cell in cells]
+        shown = {"median_and_p95_us.md": markdown(latency_grid(rows)), "host": describe_host()}
+        return _measured(io, {"machine.ranked_latency": rows}, shown)
+
+    return asset
+
+
 def throughput(dataset: Dataset) -> dg.AssetsDefinition:
     suite = dataset.suite
 
@@ -119,9 +135,11 @@ def fit_time(dataset: Dataset) -> dg.AssetsDefinition:
 
 
 def published(dataset: Dataset) -> dg.AssetsDefinition:
+    names = [*_MEASURED, *(["timing/ranked_latency"] if dataset.suite.ranker else [])]
+
     @dg.asset(
         key=key(dataset, "timing/published"),
-        deps=keys(dataset, *_MEASURED),
+        deps=keys(dataset, *names),
         description="The timings, in schema `machine` of the warehouse.",
         group_name=GROUP,
         kinds={"duckdb"},
@@ -130,7 +148,7 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
     )
     @stored_afresh
     def asset(io: AssetIO) -> Artifact:
-        measured, folder = [io.input(name, TimingArtifact) for name in _MEASURED], io.bench.folder
+        measured, folder = [io.input(name, TimingArtifact) for name in names], io.bench.folder
         tables: dict[str, list[dict[str, Any]]] = {}
         for name, rows in (table for each in measured for table in each.tables.items()):
             tables.setdefault(name, []).extend(rows)

@@ -54,6 +54,15 @@ def tuning(dataset: Dataset, name: str) -> dg.AssetsDefinition:
     return asset
 
 
+def load_horizons(dataset: Dataset, fold: FoldInputs) -> list[learning.Horizon]:
+    """For an asset that depends on `validation` and on every `tuning`."""
+    tuned = {g: fold.input(f"tuning/{g}", TuningArtifact) for g in dataset.suite.validated}
+    return [
+        learning.Horizon(split, {name: each.lists(number) for name, each in tuned.items()})
+        for number, split in enumerate(_horizons(dataset, fold))
+    ]
+
+
 def _horizons(dataset: Dataset, fold: FoldInputs) -> Iterator[Split]:
     """The validation split, and any earlier ones that a backtest learns from."""
     validation = fold.input("validation", SplitArtifact)
@@ -63,12 +72,12 @@ def _horizons(dataset: Dataset, fold: FoldInputs) -> Iterator[Split]:
 
 
 def learned_merges(dataset: Dataset) -> dg.AssetsDefinition:
-    suite, tunings = dataset.suite, {name: f"tuning/{name}" for name in dataset.suite.validated}
+    suite, tunings = dataset.suite, [f"tuning/{name}" for name in dataset.suite.validated]
     merges = [MERGES.dump(merge) for merge in suite.merges.values()]
 
     @dg.asset(
         key=key(dataset, "learned_merges"),
-        deps=keys(dataset, "validation", *tunings.values()),
+        deps=keys(dataset, "validation", *tunings),
         description="The members and weights of merges that learn, the fallback, and Auto.",
         group_name="tuning",
         kinds={"numba", "parquet"},
@@ -81,12 +90,7 @@ def learned_merges(dataset: Dataset) -> dg.AssetsDefinition:
     @stored
     @by_fold(fan_out=True)
     def asset(fold: FoldInputs, output: ArtifactFiles) -> LearnedMergesArtifact:
-        tuned = {name: fold.input(each, TuningArtifact) for name, each in tunings.items()}
-        horizons = [
-            learning.Horizon(split, {name: each.lists(number) for name, each in tuned.items()})
-            for number, split in enumerate(_horizons(dataset, fold))
-        ]
-        learned = learning.learn_merges(suite, horizons)
+        learned = learning.learn_merges(suite, load_horizons(dataset, fold))
         output.put_tables({"selection": learned.selection, "choices": learned.choices})
         output.put_tables(learned.tables._asdict())
         metadata = {"choices": learned.choices.to_dicts(), "fallback": learned.fallback}

@@ -56,6 +56,9 @@ def app() -> None:
 @option("--baseline", metavar="NAME", help="The retriever in production. Default: MostPopular.")
 @option("--ties", metavar="ORDER", help="The order of equal times: shuffle, item or row.")
 @option("--test", metavar="PATH", help="Your own held-out file.")
+@option("--items", metavar="PATH", help="A table of item attributes, or 'none'.")
+@option("--users", metavar="PATH", help="A table of user attributes, or 'none'.")
+@option("--ranker/--no-ranker", default=None, help="Reorder the candidates, and judge the top ten.")
 @option("--suite", help="reference or full.")
 @option("--budgets", help="Such as 10,20,50.")
 @option("--force", is_flag=True, help="Recompute everything.")
@@ -67,6 +70,8 @@ def run(
     data: str | None,
     name: str | None,
     test: str | None,
+    items: str | None,
+    users: str | None,
     budgets: str | None,
     force: bool,
     no_timing: bool,
@@ -86,7 +91,9 @@ def run(
     project = Project.open(config, out).using(scheduler)
     if name and not data:
         raise InputError("--name goes with --data. To run a dataset by name, use --dataset.")
-    flags = _given(**settings, test=anchor(test, Path.cwd()), budgets=_whole_numbers(budgets))
+    files = {"test": test, "items": items, "users": users}
+    paths = {key: anchor(path, Path.cwd()) for key, path in files.items()}
+    flags = _given(**settings, **paths, budgets=_whole_numbers(budgets))
     usual = [] if data else list(project.settings.datasets) or [DEFAULT_DATASET]
     requests = project.requested(list(dataset) or usual, flags)
     if data:
@@ -168,6 +175,13 @@ def init(
     help="A retriever to serve, the split, a TREC run with qrels, or a ranker's table.",
 )
 @option("--benchmarked", is_flag=True, help="Keep the fit on train rows; do not refit on all rows.")
+@option("--with-ranker", is_flag=True, help="Serve both stages.")
+@option(
+    "--labels",
+    type=Choice(["held-out", "validation"]),
+    default="held-out",
+    help="For training. A ranker that learns from validation labels can be judged here.",
+)
 @option("--budget", type=int, help="For trec and training (default: the largest), or the advice.")
 @_places
 def export(
@@ -176,6 +190,8 @@ def export(
     retriever: str | None,
     what: str,
     benchmarked: bool,
+    with_ranker: bool,
+    labels: str,
     budget: int | None,
     config: Path | None,
     out: Path,
@@ -186,6 +202,8 @@ def export(
     from recs_core.serving.export import check_destination, save
     from warehouse.publications import require
 
+    if (with_ranker and what != "retriever") or (labels == "validation" and what != "training"):
+        raise InputError("--with-ranker is for --what retriever, and --labels for --what training.")
     exporter = Exporter(Folder(out), require(Folder(out), dataset))
     check_export(Folder(out), exporter.publication, config, what == "retriever" and not benchmarked)
     if what == "split":
@@ -196,8 +214,10 @@ def export(
         )
     elif what == "retriever":
         check_destination(to)
-        save(exporter.retriever(retriever, benchmarked, budget), to)
+        save(exporter.retriever(retriever, benchmarked, budget, with_ranker), to)
         written = [to]
+    elif labels == "validation":
+        written = exporter.validation_training(retriever, budget, to)
     else:
         written = (exporter.trec if what == "trec" else exporter.training)(retriever, budget, to)
     print(*written, sep="\n")

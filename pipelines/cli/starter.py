@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from jinja2 import Environment
 
 from assets.sources.files import is_remote, read_log
 from recs_core.data.cleaning import dropped_notes
+from recs_core.data.roles import candidates
 from recs_core.data.settings import LogSettings
 from recs_core.data.stray_times import usual_times
 from recs_core.errors import InputError
@@ -61,6 +63,7 @@ def _inspect(path: str, settings: LogSettings) -> dict[str, Any]:
         "columns": ", ".join(log.columns),
         "notes": [*dropped_notes(log.dropped), *log.notes],
         "roles": roles,
+        "description": next(chain(*candidates("title", log.columns)), "description"),
         "repeat_share": f"{1 - rows.n_unique(['user', 'item']) / len(rows):.0%}",
     }
 

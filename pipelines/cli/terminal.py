@@ -25,6 +25,7 @@ from warehouse.grids import (
     usual_budget,
 )
 from warehouse.history import Record
+from warehouse.top_lists import TopLists
 
 
 def console(stderr: bool = False) -> Console:
@@ -114,6 +115,9 @@ def print_results(
         title = f"Latency of one request in µs, median (p95), on this {cells[0]['cpu']}"
         print_grid(out, title, latency_grid(cells))
 
+    if ranked := TopLists.read(db, about):
+        print_grid(out, ranked.title, ranked.grid(), ranked.legend)
+
     out.print("\nFindings", style="bold")
     if auto := named_query(db, "auto_cells", dataset):
         gains = ", ".join(f"{cell['gain']:+.3f} at N = {cell['budget']}" for cell in auto)
@@ -123,6 +127,8 @@ def print_results(
     for finding in select("findings", "number"):
         if finding["topic"] in ("when_merges_gain", "best_single"):
             out.print(f"- {finding['answer']}")
+    for answer in ranked.findings() if ranked else ():
+        out.print(f"- {answer}")
     advice = Advice.read(db, dataset)
     if advice.cells:
         out.print("\nAdvice", style="bold")

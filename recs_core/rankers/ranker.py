@@ -30,6 +30,9 @@ class RankerSettings(Settings):
     source: str | None = Field(default=None, pattern=r"^.+:\w+$")
     params: dict[str, Any] = Field(default_factory=dict)
 
+    def own_code(self) -> str:
+        return CustomRanker(source=self.source).own_code() if self.source else ""
+
     def learner(self) -> Learner:
         if self.source:
             return CustomRanker(source=self.source, params=self.params).pinned()

@@ -1,15 +1,17 @@
 """Candidates as rows for training a ranker: every member's score and rank, and the label."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import polars as pl
 
 from recs_core.data.interactions import Interactions
-from recs_core.rankers.features import Features
+from recs_core.rankers.features import Features, Layout
 from recs_core.rankers.learners import as_frame
 from recs_core.retrieval.candidates import CandidateLists
-from recs_core.retrieval.generators import Model
+from recs_core.retrieval.generators import Generator, Model
+from recs_core.retrieval.merges import Merge
+from recs_core.retrieval.rankings import Rankings
 from recs_core.splits.splitter import Split
 
 
@@ -47,16 +49,22 @@ def _labelled(table: pl.DataFrame, held_out: Interactions) -> pl.DataFrame:
     )
 
 
-def feature_table(
-    features: Features, lists: CandidateLists, histories: Interactions, held_out: Interactions
-) -> pl.DataFrame:
-    """For judged and cold users, the features that a ranker is given here, and the label."""
-    values = [
-        features.of(histories, user, lists.items[user, :length])
-        for user, length in enumerate(lists.lengths)
-    ]
-    slots = _slots(lists, "rank")["user", "item"]
-    return _labelled(slots.hstack(as_frame(np.hstack(values), features.layout.names)), held_out)
+def feature_tables(
+    split: Split, merge: Merge, n: int, generators: Mapping[str, Generator], layout: Layout
+) -> Iterator[pl.DataFrame]:
+    """For each block of judged and cold users, the features that a ranker here is given."""
+    train, item_filter, depth = split.train, split.item_filter, merge.member_depth(n) + merge.conceal_top
+    models = {name: Model.fit(generator, train) for name, generator in generators.items()}
+    features = Features(layout, models, train, item_filter)
+    for histories, held_out in map(split.block, split.blocks):
+        offered = {g: models[g].rank(train, histories, item_filter, depth) for g in merge.sources}
+        lists = merge.candidates(Rankings.of(offered, train, histories), n)
+        values = [
+            features.of(histories, user, lists.items[user, :length])
+            for user, length in enumerate(lists.lengths)
+        ]
+        slots = _slots(lists, "rank")["user", "item"]
+        yield _labelled(slots.hstack(as_frame(np.hstack(values), layout.names)), held_out)
 
 
 def _slots(lists: CandidateLists, rank: str) -> pl.DataFrame:

@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 from warehouse.advice import Advice
 from warehouse.database import named_query, rows
 from warehouse.grids import Row, usual_budget
+from warehouse.top_lists import TopLists
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Results:
     recall: list[Row]
     latency: list[Row]
     advice: Advice
+    top_lists: TopLists | None
     versus_baseline: list[Row]
     folds: list[Row]
     auto: list[Row]
@@ -97,6 +99,7 @@ def _read(db: DuckDBPyConnection, about: Row) -> Results:
         recall=shared("recall_cells"),
         latency=shared("latency_cells"),
         advice=Advice.read(db, dataset),
+        top_lists=TopLists.read(db, about),
         versus_baseline=own("versus_baseline"),
         folds=shared("fold_cells"),
         auto=shared("auto_cells"),

@@ -3,7 +3,9 @@ CREATE VIEW machine.advice AS
 WITH cells AS (
     -- Results of the first release have only `shortlisted`, and no baseline.
     SELECT
-        dataset, budget, retriever, basis_recall, median_us, megabytes, fallback, beats,
+        dataset, budget, retriever, median_us, megabytes, fallback,
+        coalesce(top_recall, basis_recall) AS basis_recall,
+        coalesce(at_top.beats, deltas.beats) AS beats,
         coalesce(costs.members, shortlist.members) AS members,
         coalesce(as_good_as, [best]) AS as_good_as,
         coalesce(allowed, shortlisted) AS allowed,
@@ -17,7 +19,8 @@ WITH cells AS (
         USING (dataset, retriever, budget)
     LEFT JOIN costs USING (dataset, retriever, budget)
     LEFT JOIN deltas USING (dataset, retriever, budget)
-    LEFT JOIN machine.current_latency USING (dataset, retriever, budget)
+    LEFT JOIN (FROM ranked_deltas WHERE metric = 'recall') AS at_top USING (dataset, retriever, budget)
+    LEFT JOIN machine.end_to_end USING (dataset, retriever, budget)
     JOIN datasets USING (dataset)
 ), options AS (
     -- The baseline and what beats it; or anything, if the baseline itself may not stay.

@@ -19,7 +19,7 @@ CREATE TABLE datasets (
     cold_users BIGINT, -- Users with held-out rows only.
     unjudged_users BIGINT, -- Users who are cold, have no held-out row, or are outside the sample.
     unjudged_rows BIGINT, -- The held-out rows of unjudged users.
-    items BIGINT, -- The size of the catalogue: items with a train row.
+    items BIGINT, -- The size of the catalogue: the items with a train row, and any others of the item table.
     future_share DOUBLE, -- For the average held-out row, the share of train rows that are later.
     detectable_delta DOUBLE, -- The smallest true delta that a typical paired test here finds 4 times in 5.
     advice_basis VARCHAR, -- The rows behind the advice: 'validation' or 'held-out'.
@@ -30,7 +30,8 @@ CREATE TABLE datasets (
     max_latency_us DOUBLE, -- The cap on a request's median time, if there is one.
     max_megabytes DOUBLE, -- The cap on a retriever's size, if there is one.
     folds INTEGER DEFAULT 1, -- How many folds the figures are over.
-    fold_luck DOUBLE -- In a backtest, how many times more the folds differ than their users' noise explains.
+    fold_luck DOUBLE, -- In a backtest, how many times more the folds differ than their users' noise explains.
+    ranker_top INTEGER -- With a ranker, the length of the list that the advice goes by.
 );
 
 -- A backtest's folds. Any other split is one fold.
@@ -56,7 +57,7 @@ CREATE TABLE notes (
 CREATE TABLE items (
     dataset VARCHAR,
     item_id VARCHAR, -- The item's id, exactly as in the input.
-    item_index INTEGER, -- Its place in ascending order of id, from 0. Ties go to the lower.
+    item_index INTEGER, -- Its place from 0, in ascending order of id, with the train items first. Ties go to the lower.
     title VARCHAR, -- Its title, if there is an item file.
     train_users BIGINT -- How many users have it in train.
 );
@@ -166,7 +167,7 @@ CREATE TABLE versus_baseline (
     fails_gate BOOLEAN -- Whether it collapsed, or is clearly worse; for 'everyone' and 'all', also by more than the margin.
 );
 
--- versus_baseline for each retriever as it would be advised: with the fallback that costs names.
+-- versus_baseline for each retriever as it would be advised: with the fallback that costs names, and by the top list if there is a ranker.
 CREATE TABLE with_fallback AS FROM versus_baseline;
 
 -- What a retriever takes to serve, apart from time.
@@ -176,7 +177,7 @@ CREATE TABLE costs (
     budget INTEGER,
     members INTEGER, -- How many generators it runs at this budget.
     fallback VARCHAR, -- The generator that the advice adds for cold users, if it has nothing for them.
-    megabytes DOUBLE -- The size of its models, the fallback's and the users' train rows.
+    megabytes DOUBLE -- The size of its models, the fallback's, any ranker's and the users' train rows.
 );
 
 -- The segments, and their sizes.
@@ -244,7 +245,8 @@ CREATE TABLE shortlist (
     gap_low DOUBLE, -- The one-sided 95% lower bound of gap.
     shortlisted BOOLEAN, -- Whether it is allowed, and gap_low is within the margin.
     allowed BOOLEAN, -- Whether coverage reaches min_coverage, and the data can carry advice at this budget.
-    as_good_as VARCHAR[] -- The retrievers that it is shown to trail by less than the margin.
+    as_good_as VARCHAR[], -- The retrievers that it is shown to trail by less than the margin.
+    top_recall DOUBLE -- With a ranker, basis_recall for the top list. The columns from best on then go by this.
 );
 
 -- Five questions about merges, answered from these tables. machine.findings adds the sixth.

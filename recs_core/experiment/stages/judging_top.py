@@ -17,6 +17,7 @@ from recs_core.evaluation.shortlist import shortlist
 from recs_core.evaluation.tables import CELL
 from recs_core.evaluation.top_deltas import enough_budgets, luck_at_top, ranked_deltas
 from recs_core.evaluation.top_lists import TopLists
+from recs_core.experiment.stages.reranking import SecondStage
 from recs_core.experiment.suite import Suite
 from recs_core.rankers.ranker import Ranker
 
@@ -85,6 +86,20 @@ def _importance(rankers: Mapping[str, Ranker]) -> pl.DataFrame:
         if gains.shape == (len(features),) and gains.any():
             rows += zip([name] * len(gains), features, gains / gains.sum(), strict=True)
     return pl.DataFrame(rows, _IMPORTANCE, orient="row")
+
+
+def with_ranker_sizes(
+    costs: pl.DataFrame, stage: SecondStage, model_bytes: Mapping[str, int]
+) -> pl.DataFrame:
+    """`costs`, counting each ranker and the generators that only it needs."""
+    megabytes = []
+    for name, n, fallback, size in costs[*CELL, "fallback", "megabytes"].iter_rows():
+        if ranker := stage.rankers.get(name):
+            more = set(ranker.layout.generators) - {*stage.plans[name][n].sources, fallback}
+            arrays = sum(array.nbytes for array in ranker.arrays.values())
+            size += (arrays + sum(model_bytes[each] for each in more)) / 1e6
+        megabytes.append(size)
+    return costs.with_columns(megabytes=pl.Series(megabytes))
 
 
 def notes(folds: Sequence[RankedFold]) -> list[str]:
