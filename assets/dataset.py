@@ -242,6 +242,8 @@ def _overlaid(shared: SuiteSettings, own: DatasetSettings) -> SuiteSettings:
             "budgets": shared.budgets if own.budgets is None else own.budgets,
             "generators": shared.generators | generators,
             "merges": shared.merges + own.merges,
-            "ranker": shared.ranker if own.ranker is None else own.ranker and (shared.ranker or True),
+            "ranker": shared.ranker
+            if own.ranker is None
+            else own.ranker and (shared.ranker or True),
         }
     )

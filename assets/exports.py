@@ -17,12 +17,12 @@ import pyarrow.parquet as pq
 
 from assets.artifacts.base import Artifact
 from assets.artifacts.data import InteractionsArtifact, SplitArtifact
+from assets.artifacts.rankers import RankersArtifact
 from assets.artifacts.retrieval import ModelArtifact, read_lists
 from assets.dataset import SPLITTER_KEYS
 from recs_core.data.interactions import Interactions
 from recs_core.errors import InputError, unknown
 from recs_core.experiment.in_memory import refit
-from assets.artifacts.rankers import RankersArtifact
 from recs_core.experiment.stages.reranking import SecondStage, layout_for
 from recs_core.experiment.stages.splitting import validation_split
 from recs_core.rankers.ranker import Ranker, RankerSettings
@@ -210,11 +210,15 @@ class Exporter:
             layout = rankers[n].layout
         else:
             layout = layout_for(plan, RankerSettings(), split.train)
-        generators = _refittable(retriever, self._models(layout.generators), "Use --labels held-out.")
+        generators = _refittable(
+            retriever, self._models(layout.generators), "Use --labels held-out."
+        )
         return _write_training(feature_tables(split, plan[n], n, generators, layout), to)
 
 
-def _refittable(name: str, models: Mapping[str, ModelArtifact], advice: str) -> dict[str, Generator]:
+def _refittable(
+    name: str, models: Mapping[str, ModelArtifact], advice: str
+) -> dict[str, Generator]:
     if any(isinstance(model.generator, Imported) for model in models.values()):
         raise InputError(f"{name} has imported lists, which cannot be refitted. {advice}")
     return {member: model.generator for member, model in models.items()}

@@ -24,7 +24,9 @@ class TopLists:
     def read(cls, db: DuckDBPyConnection, about: Row) -> Self | None:
         if not about["ranker_top"]:
             return None
-        cells, leaders = (named_query(db, n, about["dataset"]) for n in ("ranked_cells", "ranked_leader"))
+        cells, leaders = (
+            named_query(db, n, about["dataset"]) for n in ("ranked_cells", "ranked_leader")
+        )
         return cls(about["ranker_top"], cells, leaders[0])
 
     @property
@@ -38,20 +40,29 @@ class TopLists:
     def grid(self) -> Grid:
         return grid(
             self.cells,
-            lambda c: f"{c['ranked']:.3f} ({c['unranked']:.3f}){VERDICT_MARKS.get(c['verdict'], '')}",
+            lambda c: (
+                f"{c['ranked']:.3f} ({c['unranked']:.3f}){VERDICT_MARKS.get(c['verdict'], '')}"
+            ),
         )
 
     def findings(self) -> list[str]:
         """At the largest budget, for the retriever and the merge that raise the ceiling most."""
         largest = max(cell["budget"] for cell in self.cells)
         cells = [cell for cell in self.cells if cell["budget"] == largest]
-        versus_baseline = [c | {"rival": c["baseline"]} for c in cells if c["retriever"] != c["baseline"]]  # type: ignore[operator]
+        versus_baseline = [
+            c | {"rival": c["baseline"]} for c in cells if c["retriever"] != c["baseline"]
+        ]  # type: ignore[operator]
         versus_single = [
-            {name.removesuffix("_vs_best_single"): c[name] for name in sorted(c)} | {"rival": c["best_single"]}
+            {name.removesuffix("_vs_best_single"): c[name] for name in sorted(c)}
+            | {"rival": c["best_single"]}
             for c in cells
             if c["best_single"] not in (None, c["baseline"])
         ]
-        widest = (max(rows, key=itemgetter("ceiling_delta")) for rows in (versus_baseline, versus_single) if rows)
+        widest = (
+            max(rows, key=itemgetter("ceiling_delta"))
+            for rows in (versus_baseline, versus_single)
+            if rows
+        )
         return [*map(self._reach, widest), self._enough(largest)]
 
     def _reach(self, row: Row) -> str:

@@ -21,9 +21,9 @@ from assets.sources import demo, files, movielens
 from assets.sources.addresses import is_movielens, source_files
 from recs_core.data.account import describe_rows
 from recs_core.data.attribute_tables import AttributeTables
+from recs_core.data.attributes import ID
 from recs_core.data.cleaning import Log, clean_batches, dropped_notes
 from recs_core.data.interactions import Interactions
-from recs_core.data.attributes import ID
 from recs_core.data.roles import candidates
 from recs_core.data.settings import LogSettings
 from recs_core.progress import log
@@ -127,7 +127,9 @@ def _read_attributes(dataset: Dataset) -> tuple[AttributeTables, list[str]]:
     tables, notes = {}, []
     for what, address in dataset.attribute_addresses.items():
         if found := source_files(address):
-            tables[what] = files.read_attributes(str(found[0]) if is_movielens(address) else address)
+            tables[what] = files.read_attributes(
+                str(found[0]) if is_movielens(address) else address
+            )
         else:
             notes.append(
                 f"Warning: this copy of {dataset.source} lacks its file of {what}, so they have no "

@@ -9,11 +9,11 @@ import polars as pl
 
 from assets.artifacts.base import Artifact
 from assets.artifacts.data import InteractionsArtifact, SplitArtifact
+from assets.artifacts.rankers import TopListsArtifact
 from assets.artifacts.results import DeltasArtifact, MetricsArtifact, PublishedArtifact
 from assets.artifacts.storage import prune
 from assets.artifacts.store import ArtifactStore, code_version
 from assets.dataset import Dataset
-from assets.artifacts.rankers import TopListsArtifact
 from assets.defs import ranker
 from assets.defs.candidates import StoredLists
 from assets.defs.io import AssetIO, key, keys, stored_afresh

@@ -38,7 +38,12 @@ TABLES = (*judging_top.RankedTables._fields, "costs")
 def ranker_assets(dataset: Dataset) -> list[dg.AssetsDefinition]:
     if not (settings := dataset.suite.ranker):
         return []
-    return [retrievers(dataset), models(dataset, settings), lists(dataset, settings), deltas(dataset)]
+    return [
+        retrievers(dataset),
+        models(dataset, settings),
+        lists(dataset, settings),
+        deltas(dataset),
+    ]
 
 
 def _tunings(suite: Suite) -> list[str]:
@@ -61,7 +66,9 @@ def retrievers(dataset: Dataset) -> dg.AssetsDefinition:
         deps=keys(dataset, *_tunings(suite)),
         description="Which retrievers are ranked: the baseline, and the leaders on validation.",
         group_name=GROUP,
-        code_version=code_version(__name__, reranking, settings=[suite.ranker.retrievers, decision]),
+        code_version=code_version(
+            __name__, reranking, settings=[suite.ranker.retrievers, decision]
+        ),
     )
     @stored
     def asset(io: AssetIO) -> ContendersArtifact:
@@ -92,8 +99,14 @@ def models(dataset: Dataset, settings: RankerSettings) -> dg.AssetsDefinition:
     @stored
     @by_fold(fan_out=not settings.source)
     def asset(fold: FoldInputs, output: ArtifactFiles) -> RankersArtifact:
-        shipping, names = _shipping(suite, [fold]), fold.input("ranker/retrievers", ContendersArtifact).names
-        plans, horizons = reranking.as_shipped(shipping, names, baseline), load_horizons(dataset, fold)
+        shipping, names = (
+            _shipping(suite, [fold]),
+            fold.input("ranker/retrievers", ContendersArtifact).names,
+        )
+        plans, horizons = (
+            reranking.as_shipped(shipping, names, baseline),
+            load_horizons(dataset, fold),
+        )
         stage, validation = reranking.fit_rankers(settings, plans, shipping.generators, horizons)
         output.put_table("validation", validation)
         for at, ranker in enumerate(stage.rankers.values()):
@@ -135,12 +148,17 @@ def lists(dataset: Dataset, settings: RankerSettings) -> dg.AssetsDefinition:
     @by_fold()
     def asset(fold: FoldInputs, output: ArtifactFiles) -> TopListsArtifact:
         first, address = StoredLists.of(fold, suite, ()), output.address
-        plans, segments = fold.input("ranker/models", RankersArtifact).plans, Segments.of(first.split.load())
+        plans, segments = (
+            fold.input("ranker/models", RankersArtifact).plans,
+            Segments.of(first.split.load()),
+        )
 
         def load() -> tuple[Split, dict[str, Reranker]]:
             return (split := first.split.load()), reranking.rerankers(*load_stage(fold), split)
 
-        def rerank(loaded: tuple[Split, dict[str, Reranker]], block: int) -> tuple[ArtifactFiles, pl.DataFrame]:
+        def rerank(
+            loaded: tuple[Split, dict[str, Reranker]], block: int
+        ) -> tuple[ArtifactFiles, pl.DataFrame]:
             (split, ready), part = loaded, ArtifactFiles(address)
             histories, held_out = split.block(split.blocks[block])
             rankings = first.load_rankings(block, split.train, histories)
@@ -191,7 +209,9 @@ def deltas(dataset: Dataset) -> dg.AssetsDefinition:
         stages = [fold.input("ranker/models", RankersArtifact).load() for fold in io.folds]
         folds = [
             judging_top.RankedFold(
-                stage.rankers, fold.table("ranker/models", "validation"), fold.table("ranker/lists", "held_out")
+                stage.rankers,
+                fold.table("ranker/models", "validation"),
+                fold.table("ranker/lists", "held_out"),
             )
             for stage, fold in zip(stages, io.folds, strict=True)
         ]

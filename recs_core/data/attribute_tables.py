@@ -34,7 +34,10 @@ class AttributeTables:
     users: pl.DataFrame | None = None
 
     def describes(self, settings: LogSettings) -> list[str]:
-        has = {"items": self.items is not None or settings.item_columns, "users": self.users is not None}
+        has = {
+            "items": self.items is not None or settings.item_columns,
+            "users": self.users is not None,
+        }
         return [what for what in has if has[what]]
 
     def for_log(self, settings: LogSettings) -> LogSettings:
@@ -122,7 +125,9 @@ def _attribute(cells: pl.Series) -> pl.Series:
     text = as_text(cells).alias(cells.name)
     given = text.drop_nulls()
     if len(given) and given.str.contains(r"(?s)^\[.*\]$").all():
-        return _listed(text.str.strip_chars("[] ").str.replace_all(r"(\d\.?)\s+", "$1,").str.split(","))
+        return _listed(
+            text.str.strip_chars("[] ").str.replace_all(r"(\d\.?)\s+", "$1,").str.split(",")
+        )
     if given.str.contains("|", literal=True).sum() > len(given) / 100:
         return _listed(text.str.split("|"))
     if not (re.search(_CODE, cells.name) or given.str.contains(r"^0\d").any()):

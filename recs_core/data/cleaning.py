@@ -154,7 +154,9 @@ class Cleaner:
             counts = ", ".join(f"{reason}: {count:,}" for reason, count in dropped.items())
             raise InputError("; ".join([f"no row is left ({counts})", *hints]) + f". {SPLIT_NEEDS}")
         notes = (*notes, *hints, *_role_warnings(rows, self.roles))
-        return Log(rows, columns, self.roles, self._rows_read, dropped, notes, self._first_rows.table())
+        return Log(
+            rows, columns, self.roles, self._rows_read, dropped, notes, self._first_rows.table()
+        )
 
     def _clean_waiting(self) -> None:
         given = stack(self._waiting)

@@ -202,7 +202,9 @@ class Interactions:
         """As if these were all the rows. One id elsewhere that is no number changes the order."""
         if all(ascending(ids).equals(ids) for ids in (self.user_ids, self.item_ids)):
             return self
-        return replace(self.from_rows(self.to_rows(), self.binary, ties), attributes=self.attributes)
+        return replace(
+            self.from_rows(self.to_rows(), self.binary, ties), attributes=self.attributes
+        )
 
     def only(self, rows: Mask) -> Self:
         """Only these rows, over the same users and items."""

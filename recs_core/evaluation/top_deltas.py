@@ -13,7 +13,16 @@ from recs_core.evaluation.top_lists import TopLists
 
 _KEY = [*CELL, "metric"]
 _TESTED = ("recall", "ndcg")
-_FIGURES = ("delta", "ci_low", "ci_high", "p_value", "verdict", "folds_won", "ceiling_delta", "share")
+_FIGURES = (
+    "delta",
+    "ci_low",
+    "ci_high",
+    "p_value",
+    "verdict",
+    "folds_won",
+    "ceiling_delta",
+    "share",
+)
 
 
 def luck_at_top(lists: TopLists) -> Luck:

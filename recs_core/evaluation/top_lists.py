@@ -40,7 +40,9 @@ def top_list_rows(
         found[hits.rows] = hits.ranks
         return found
 
-    offered, ranked = np.array([[list(map(ranks, cell)) for cell in row] for row in lists]).transpose(2, 3, 1, 0)
+    offered, ranked = np.array(
+        [[list(map(ranks, cell)) for cell in row] for row in lists]
+    ).transpose(2, 3, 1, 0)
     # `Outcomes` has a place for `MostPopular`, whether it is ranked or not.
     found = np.pad(ranked > 0, [(0, 0), (0, 0), (0, 1)]).swapaxes(0, 1)
     return outcome_rows(histories, held_out, segments, list(found)).with_columns(
@@ -81,7 +83,9 @@ class TopLists:
     def _ranks(self, column: str, budget: int) -> NDArray[np.uint16]:
         """Pairs × retrievers; 0 where the list lacks the item."""
         rows, budgets = self.outcomes.rows, self.outcomes.budgets
-        return rows[column].to_numpy().reshape(len(rows), len(budgets), -1)[:, budgets.index(budget)]
+        return (
+            rows[column].to_numpy().reshape(len(rows), len(budgets), -1)[:, budgets.index(budget)]
+        )
 
     @cached_property
     def _discounts(self) -> Float64Array:

@@ -21,10 +21,19 @@ from recs_core.evaluation.pooling import pool
 from recs_core.evaluation.segments import Segments
 from recs_core.evaluation.shipping import Shipping, best_for_cold_users
 from recs_core.evaluation.tables import MetricTables
-from recs_core.experiment.stages import advising, evaluating, fitting, judging_top, learning, reranking, splitting, tuning
 from recs_core.evaluation.top_lists import top_list_rows
-from recs_core.rankers.ranker import Ranker
+from recs_core.experiment.stages import (
+    advising,
+    evaluating,
+    fitting,
+    judging_top,
+    learning,
+    reranking,
+    splitting,
+    tuning,
+)
 from recs_core.experiment.suite import Suite, SuiteSettings
+from recs_core.rankers.ranker import Ranker
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators import Generator, Model
 from recs_core.retrieval.merges import Plan
@@ -69,7 +78,9 @@ class Results:
         if name not in self._plans:
             raise unknown("retriever", name, self._plans)
         plan, rankers = self._second.of(name) if with_ranker else (self._plans[name], {})
-        return Retriever(name, plan, self._models, self._split.train, self._split.item_filter, rankers)
+        return Retriever(
+            name, plan, self._models, self._split.train, self._split.item_filter, rankers
+        )
 
 
 class Fold(NamedTuple):
@@ -127,7 +138,11 @@ def benchmark(
     suite = suite.against((decision := Decision.parse(of_decision)).baseline)
     splits = list(splitting.split(splitter, rows))
     notes = (f"Columns: {log.describe_roles()}.", *dropped_notes(log.dropped), *log.notes)
-    notes += (*describe_rows(log, rows), *matched, *splitting.notes(splitter, splits[0], has_column))
+    notes += (
+        *describe_rows(log, rows),
+        *matched,
+        *splitting.notes(splitter, splits[0], has_column),
+    )
     if rule.is_backtest:
         notes += (*describe_folds(rule, [Span.of(each.value) for each in splits]),)
     folds = [run(suite, splitter, each.require()) for each in splits]
@@ -148,7 +163,9 @@ def run(suite: Suite, splitter: Splitter, split: Split) -> Fold:
             generators[name], horizons[validation][name] = tuned.generator, tuned.lists
             for each in list(horizons)[1:]:
                 horizons[each][name] = tuning.earlier_lists(tuned.generator, each, depth)
-        merges = learning.learn_merges(suite, past := [*starmap(learning.Horizon, horizons.items())])
+        merges = learning.learn_merges(
+            suite, past := [*starmap(learning.Horizon, horizons.items())]
+        )
         learned, fallback = merges.plans, merges.fallback
         validated = advising.Evaluated(validation, merges.tables)
     fits = {name: fitting.fit(name, each, split.train) for name, each in generators.items()}

@@ -98,7 +98,9 @@ class Suite:
                 raise InputError(f"two retrievers are named {label!r}. Give one another `name`.")
         require_distinct("generators", generators)
         budgets = tuple(sorted(set(flat.budgets)))
-        suite = cls(generators, {merge.label: merge for merge in merges}, budgets, ranker=settings.ranker)
+        suite = cls(
+            generators, {merge.label: merge for merge in merges}, budgets, ranker=settings.ranker
+        )
         for merge in merges:
             suite._check(merge)
         return suite
@@ -190,7 +192,9 @@ class Suite:
 
     def against(self, baseline: str) -> Self:
         """Checked for this baseline. `MostPopular` need be in the suite only to be ranked."""
-        suite = self._adding({POPULAR: MostPopular()}) if self.ranker and baseline == POPULAR else self
+        suite = (
+            self._adding({POPULAR: MostPopular()}) if self.ranker and baseline == POPULAR else self
+        )
         if baseline != POPULAR:
             suite._require("baseline", baseline, [*self.generators, *self.merges])
         if self.ranker:
@@ -208,7 +212,9 @@ class Suite:
         for name in ranker.retrievers:
             self._require("retriever in ranker.retrievers:", name, [*self.generators, *self.merges])
         for name in (baseline, *ranker.retrievers, *ranker.features):
-            if set(self.merges[name].sources if name in self.merges else [name]) - {*self.validated}:
+            if set(self.merges[name].sources if name in self.merges else [name]) - {
+                *self.validated
+            }:
                 raise InputError(
                     f"the ranker learns on validation, for which {name} has no lists, since they "
                     "are imported. Make it a `Custom` generator, or leave out the ranker."

@@ -31,7 +31,9 @@ def choose_features(table: pl.DataFrame) -> tuple[AttributeFeature, ...]:
             continue
         given = labels(column).list.unique().explode(empty_as_null=True).drop_nulls()
         counts = given.alias("label").value_counts()
-        usual = counts.filter(pl.col("count").is_between(_RARE * len(table), (1 - _RARE) * len(table)))
+        usual = counts.filter(
+            pl.col("count").is_between(_RARE * len(table), (1 - _RARE) * len(table))
+        )
         counted += [(-count, AttributeFeature(column.name, label)) for label, count in usual.rows()]
     return (*numbers, *(feature for _, feature in sorted(counted)[:_MOST_LABELS]))
 

@@ -61,7 +61,9 @@ class Ranker:
     @classmethod
     def described(cls, table: Mapping[str, Any], arrays: Arrays) -> Self:
         warm, cold = table["reorders"]
-        return cls(LEARNERS.parse(table["learner"]), Layout.parse(table["layout"]), warm, cold, arrays)
+        return cls(
+            LEARNERS.parse(table["learner"]), Layout.parse(table["layout"]), warm, cold, arrays
+        )
 
 
 class Reranker:

@@ -103,7 +103,11 @@ class OwnCode(Component):
         except Exception as error:
             last = extract_tb(error.__traceback__)[-1]
             hint = ". The arrays that it is given are shared: copy one to change it"
-            place = "" if Path(__file__).parents[1] in Path(last.filename).parents else f" ({last.filename}, line {last.lineno})"
+            place = (
+                ""
+                if Path(__file__).parents[1] in Path(last.filename).parents
+                else f" ({last.filename}, line {last.lineno})"
+            )
             raise InputError(
                 f"{self.source} raised {type(error).__name__}: {error}{place}"
                 + (hint if "read-only" in str(error) else "")

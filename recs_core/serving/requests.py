@@ -74,7 +74,9 @@ def one_history(
     if now is not None and moments is not None:
         now = int(moments.max(initial=now))
     rows = (indptr, indices, values, moments)
-    return Interactions(user_ids, train.item_ids, *rows, train.binary, now, None, train.attributes, train.new_items)
+    return Interactions(
+        user_ids, train.item_ids, *rows, train.binary, now, None, train.attributes, train.new_items
+    )
 
 
 def at_time(histories: Interactions, user: int, now: object) -> Interactions:

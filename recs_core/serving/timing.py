@@ -56,7 +56,10 @@ def latencies(
 
 
 def ranked_latencies(
-    split: Split, models: Mapping[str, Model], plans: Mapping[str, Plan], rankers: Mapping[str, Ranker]
+    split: Split,
+    models: Mapping[str, Model],
+    plans: Mapping[str, Plan],
+    rankers: Mapping[str, Ranker],
 ) -> Iterator[tuple[str, int, Latency]]:
     """Of both stages together."""
     users = sample_of_users(split)

@@ -53,7 +53,10 @@ def judge(
     validation = Outcomes(numbered([fold.validation for fold in folds]), names, budgets)
     held_out = Outcomes(numbered([fold.held_out for fold in folds]), names, budgets)
     lists = TopLists(held_out, suite.ranker.top)
-    luck, shipping = luck_at_top(lists), replace(shipping, fallbacks=[None])  # the lists have theirs
+    luck, shipping = (
+        luck_at_top(lists),
+        replace(shipping, fallbacks=[None]),
+    )  # the lists have theirs
     deltas = ranked_deltas(lists, decision.baseline, suite.generators, luck)
     same = deltas.filter(metric="recall").select(*CELL, "verdict", segment=pl.lit(JUDGED))
     versus = versus_baseline(held_out, shipping, luck, decision)[0]
@@ -74,7 +77,9 @@ def _by_top_lists(
     coverage = first.select(*CELL, metric=pl.lit("coverage"), value="coverage")
     top = shortlist(validation, coverage, shipping, decision).drop("coverage", "members")
     kept = first.select(*CELL, "basis_recall", "coverage", "members", usable="allowed")
-    both = kept.join(top.rename({"basis_recall": "top_recall"}), CELL, "left", maintain_order="left")
+    both = kept.join(
+        top.rename({"basis_recall": "top_recall"}), CELL, "left", maintain_order="left"
+    )
     flags = pl.col("shortlisted", "allowed").fill_null(False) & pl.col("usable")
     return both.with_columns(flags).drop("usable")
 

@@ -71,7 +71,9 @@ def chosen_columns(table: pl.DataFrame, names: list[str] | None, kind: str) -> p
     if names is None:
         return table
     try:
-        return table[list(dict.fromkeys([ID, *(find_column(name, table.columns) for name in names)]))]
+        return table[
+            list(dict.fromkeys([ID, *(find_column(name, table.columns) for name in names)]))
+        ]
     except InputError as error:
         raise InputError(f"the `columns` of {kind}: {error}") from None
 

@@ -1,23 +1,11 @@
 """The user's own generator, named by its module or file."""
 
-import hashlib
-import importlib
-import importlib.util
-import re
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from importlib.metadata import version
-from pathlib import Path
-from threading import Lock
-from traceback import extract_tb
 from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import Field, PrivateAttr
 from scipy.sparse import issparse
 
 from recs_core.data.interactions import Interactions
@@ -106,5 +94,3 @@ class _OwnScorer(Scorer):
 
     def score_all(self, histories: Interactions, first: int, out: Float64Array) -> None:
         out[:] = self.score_users(histories.span(slice(first, first + len(out))))
-
-

@@ -85,7 +85,9 @@ class _BySegment(Scorer):
     def score(self, histories: Interactions, user: int, items: Indices) -> Float64Array:
         scores, columns = self.arrays["overall"].take(items), self.columns.take(items)
         if profile := self._profile(histories, user):
-            scores[columns >= 0] = sum_rows_at(*profile, self.arrays["shares"], columns[columns >= 0])
+            scores[columns >= 0] = sum_rows_at(
+                *profile, self.arrays["shares"], columns[columns >= 0]
+            )
         return np.asarray(scores)
 
     def _profile(self, histories: Interactions, user: int) -> tuple[Indices, Float64Array] | None:
