@@ -118,3 +118,21 @@ def orders():
             for item in [*own, *craze[: 1 if user < 120 else 3], random.integers(3)]:
                 rows.append((str(user), str(item), moment, 1 + item % 5, 1 + user % 2, country))
     return pl.DataFrame(rows, ["user", "item", "time", "price", "units", "country"], orient="row")
+
+
+@pytest.fixture(scope="session")
+def products():
+    """Of `orders`. Those from 170 on are never bought, and the last five come out after the log."""
+    ids = np.arange(190)
+    launches = [datetime(2025 if item >= 185 else 2023, 1, 1) for item in ids]
+    aisles = [f"aisle {item % 7}|{'craze' if item >= 150 else 'staple'}" for item in ids]
+    columns = {"item": ids, "name": [f"Product {item}" for item in ids], "tags": aisles}
+    return pl.DataFrame(columns | {"list_price": 1.5 + ids % 20, "available_from": launches})
+
+
+@pytest.fixture(scope="session")
+def customers():
+    ids = np.arange(2, 372)
+    return pl.DataFrame(
+        {"user": ids, "age": 18 + ids % 50, "plan": np.where(ids % 2, "free", "paid")}
+    )

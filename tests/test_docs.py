@@ -28,11 +28,13 @@ def blocks(page):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p)], ids=lambda page: page.name)
-def test_every_snippet_runs(page, shell, orders, ml_100k):
+def test_every_snippet_runs(page, shell, orders, products, customers, ml_100k):
     names = ["CustomerID", "sku", "InvoiceDate", "UnitPrice", "Quantity", "Country"]
     orders.rename(dict(zip(orders.columns, names, strict=True))).write_csv(
         shell.folder / "orders.csv"
     )
+    products.write_csv(shell.folder / "products.csv")
+    customers.write_csv(shell.folder / "customers.csv")
     if page.name == "sql.md":
         shell.write("benchmark.toml", COOKBOOK)
         shell("run")

@@ -18,6 +18,7 @@ from recs_core import implicit_adapter
 from recs_core.evaluation.decision import Decision
 from recs_core.evaluation.metrics import OVER_ALL_LISTS, PER_USER
 from recs_core.evaluation.tables import LIFT, WEIGHTED
+from recs_core.rankers.ranker import RankerSettings
 from recs_core.retrieval.generators import GENERATORS
 from recs_core.retrieval.merges import MERGES
 from recs_core.splits import SPLITS
@@ -37,6 +38,7 @@ def python():
     yield f"python {adapter.__module__}:{adapter.__name__}"
     documented = (
         "matrix user_ids item_ids n_users n_items popularity indptr items values times to_rows"
+        " item_attributes user_attributes new_items"
     )
     present = {*dir(core.Interactions), *(field.name for field in fields(core.Interactions))}
     yield from (f"python Interactions.{name}" for name in documented.split() if name in present)
@@ -48,7 +50,7 @@ def commands():
 
 
 def settings():
-    tables = {"": Benchmark, "nightly.": Nightly, "decision.": Decision}
+    tables = {"": Benchmark, "nightly.": Nightly, "decision.": Decision, "ranker.": RankerSettings}
     tables |= {"datasets.*.": DatasetSettings, "datasets.*.demo.": Demo}
     for registry in (GENERATORS, MERGES, SPLITS):
         tables |= {f"{registry.what}[{kind}].": table for kind, table in registry.kinds.items()}
@@ -59,7 +61,7 @@ def settings():
 
 def assets():
     dataset = Project(Benchmark(suite="full", repeats=1), Folder(Path()), None).dataset(
-        "demo", {"allow_repeats": True}
+        "demo", {"allow_repeats": True, "ranker": True, "items": "items.csv", "users": "users.csv"}
     )
     for asset in [*dataset_assets(dataset), *dataset_checks(dataset)]:
         yield from (f"asset {'/'.join(key.path[1:])}" for key in asset.keys)

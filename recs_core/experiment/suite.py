@@ -11,7 +11,7 @@ from pydantic import Field, field_validator
 
 from recs_core.errors import InputError, unknown
 from recs_core.rankers.ranker import RankerSettings
-from recs_core.retrieval.generators import GENERATORS, Generator, Imported, MostPopular
+from recs_core.retrieval.generators import GENERATORS, Custom, Generator, Imported, MostPopular
 from recs_core.retrieval.generators.content import Content
 from recs_core.retrieval.generators.segment_popular import SegmentPopular
 from recs_core.retrieval.merges import MERGES, Auto, Merge, Plan, Single
@@ -60,6 +60,8 @@ class SuiteSettings(Settings):
 
 def changed(generator: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     """A generator's table with some changes. What they set is no longer tuned."""
+    if changes.get("kind") in {Custom.KIND, Imported.KIND} - {generator.get("kind")}:
+        return changes  # the user's own, which only has the name of one of ours
     if isinstance(space := generator.get("tune"), dict):
         generator = generator | {"tune": {k: v for k, v in space.items() if k not in changes}}
     return generator | changes

@@ -123,7 +123,7 @@ class CustomRanker(OwnCode, Learner):
             if scores.shape != features.shape[1:] or np.isnan(scores).any():
                 raise InputError(
                     f"{self.source}: score must give one number for each of the "
-                    f"{features.shape[1]} candidates, and no NaN. A feature that is unknown is null."
+                    f"{features.shape[1]} candidates, and no NaN. An unknown feature is null."
                 )
             return scores
 

@@ -10,7 +10,7 @@ from recs_core.numerics.kernels import kernel
 
 
 def as_arrays(trees: Sequence[dict[str, Any]]) -> Arrays:
-    """From LightGBM's dump. A node's children are side by side, and a leaf is its own left child."""
+    """From LightGBM's dump. Siblings are side by side, and a leaf is its own left child."""
     nodes: list[dict[str, Any]] = []
     roots, depths, lefts = [], [], []
     for tree in trees:

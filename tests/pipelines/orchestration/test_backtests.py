@@ -91,3 +91,13 @@ def test_the_views_give_the_published_figures_as_does_a_notebook(empty, night, o
     for name in ("recall", "metrics", "versus_baseline", "folds", "fold_recall"):
         table = getattr(results, name)
         assert table.rows() == empty.query(f"SELECT {', '.join(table.columns)} FROM {name}")
+
+
+def test_a_ranker_and_the_logs_own_descriptions_are_reused_for_an_unchanged_fold(empty, night):
+    ranker = {"horizons": 1, "retrievers": [*SUITE["generators"]], "params": {"num_iterations": 5}}
+    ranker["retrievers"].append("Content")
+    shop = SHOP | {"item_columns": ["price"], "split": SPLIT | {"folds": 2}}
+    empty.configure(datasets={"shop": shop}, **SUITE | {"merges": [], "ranker": ranker})
+    assert night(13)["ranker/models"] == [1, 2]
+    assert night(14) == {}
+    assert night(21)["ranker/lists"] == [1]

@@ -1,5 +1,6 @@
 """What every generator in the registry must do."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,13 +8,14 @@ import polars as pl
 import pytest
 
 from recs_core import InputError, Interactions
+from recs_core.data.attributes import Attributes
 from recs_core.data.item_filter import ItemFilter
 from recs_core.retrieval.generators import GENERATORS, Imported, Model
 from recs_core.retrieval.generators.imported import SkippedRows
 from recs_core.splits import Random
 from recs_core.splits.splitter import Splitter
 
-FOR_ANYONE = {"MostPopular": list("abcd"), "Trending": list("bacd")}
+FOR_ANYONE = {"MostPopular": list("abcd"), "Trending": list("bacd"), "SegmentPopular": list("abcd")}
 BY_POSITION = {"CoVisitation", "NextItem"}
 OWN = {"source": "recs_core.implicit_adapter:Implicit", "params": {"model": "cosine", "K": 99}}
 
@@ -27,12 +29,20 @@ def kind(request):
 
 @pytest.fixture
 def tiny(log):
-    return log(u1="a b", u2="a b c", u3="d")
+    return described(log(u1="a b", u2="a b c", u3="d"))
 
 
 @pytest.fixture(scope="module")
 def larger(random_log):
-    return random_log(150, 25, 1200)
+    return described(random_log(150, 25, 1200))
+
+
+def described(train):
+    """Items and users of three kinds each. The items x and y are of the same kind as a."""
+    items = train.item_ids.to_frame().with_columns(kind=pl.row_index() % 3)
+    items = items.with_columns(kind=pl.when(pl.col("id") < "x").then("kind").otherwise(0).cast(str))
+    users = train.user_ids.to_frame().with_columns(kind=(pl.row_index() % 3).cast(str))
+    return replace(train, attributes=Attributes(items, users))
 
 
 def fit(kind, train, **settings):
@@ -98,7 +108,7 @@ def test_seen_items_come_back_when_repeats_are_allowed(kind, tiny, rank):
 def test_twin_items_score_the_same_and_the_lower_index_is_first(kind, tiny):
     twins = pl.DataFrame({"user": ["u1", "u1", "u3", "u3"], "item": list("yxyx")})
     twins = twins.with_columns(value=2.0, time=pl.lit(5 * 10**9, pl.Int64))
-    train = Interactions.from_rows(pl.concat([tiny.to_rows(), twins]))
+    train = described(Interactions.from_rows(pl.concat([tiny.to_rows(), twins])))
     repeats = kind == "BuyAgain"
     histories = train.of_users(pl.Series(["u1" if repeats else "u2"]))
     model = fit(kind, train, **({"l2": 0.1} if kind == "ALS" else {}))  # 30 would leave nothing
