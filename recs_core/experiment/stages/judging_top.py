@@ -53,10 +53,8 @@ def judge(
     validation = Outcomes(numbered([fold.validation for fold in folds]), names, budgets)
     held_out = Outcomes(numbered([fold.held_out for fold in folds]), names, budgets)
     lists = TopLists(held_out, suite.ranker.top)
-    luck, shipping = (
-        luck_at_top(lists),
-        replace(shipping, fallbacks=[None]),
-    )  # the lists have theirs
+    luck = luck_at_top(lists)
+    shipping = replace(shipping, fallbacks=[None])  # the lists have theirs
     deltas = ranked_deltas(lists, decision.baseline, suite.generators, luck)
     same = deltas.filter(metric="recall").select(*CELL, "verdict", segment=pl.lit(JUDGED))
     versus = versus_baseline(held_out, shipping, luck, decision)[0]

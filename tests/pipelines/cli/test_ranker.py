@@ -13,7 +13,12 @@ suite = "none"
 budgets = [8, 30]
 generators = { ItemKNN = {}, Trending = { days = 3 } }
 merges = [{ method = "rrf", members = ["ItemKNN", "Trending"], name = "Fused" }]
-ranker = { top = 5, horizons = 2, retrievers = ["ItemKNN", "Fused"], params = { num_iterations = 30 } }
+
+[ranker]
+top = 5
+horizons = 2
+retrievers = ["ItemKNN", "Fused"]
+params = { num_iterations = 30 }
 
 [datasets.shop]
 path = "log.csv"

@@ -49,7 +49,9 @@ ML_10M = zipped({"ml-10M100K/ratings.dat": RATINGS})
 WHEEL = zipped(
     {
         f"{recbole.EXAMPLE}.inter": b"a header\n" + RATINGS,
-        f"{recbole.EXAMPLE}.item": "a header\n1\tZoë\t2031\tDrama War\n2\tunkonwn\tunkonwn\tx\n".encode(),
+        f"{recbole.EXAMPLE}.item": (
+            "a header\n1\tZoë\t2031\tDrama War\n2\tunkonwn\tunkonwn\tx\n".encode()
+        ),
         f"{recbole.EXAMPLE}.user": b"a header\n1\t30\tF\twriter\t00000\n",
         "recbole-1.2.1.dist-info/METADATA": b"Metadata-Version: 2.1\nName: recbole\nVersion: 1.2.1",
         "recbole-1.2.1.dist-info/WHEEL": b"Wheel-Version: 1.0\nTag: py3-none-any",
