@@ -50,8 +50,8 @@ class TopLists:
         largest = max(cell["budget"] for cell in self.cells)
         cells = [cell for cell in self.cells if cell["budget"] == largest]
         versus_baseline = [
-            c | {"rival": c["baseline"]} for c in cells if c["retriever"] != c["baseline"]
-        ]  # type: ignore[operator]
+            {**c, "rival": c["baseline"]} for c in cells if c["retriever"] != c["baseline"]
+        ]
         versus_single = [
             {name.removesuffix("_vs_best_single"): c[name] for name in sorted(c)}
             | {"rival": c["best_single"]}

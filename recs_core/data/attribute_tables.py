@@ -170,7 +170,7 @@ def _account(role: str, table: pl.DataFrame, repeats: int, ids: pl.Series) -> li
         )
     kinds = {pl.String: "text", pl.Float64: "numbers", pl.List: "lists", pl.Array: "embeddings"}
     columns = ", ".join(
-        f"{name} ({kinds[kind.base_type()]})"  # type: ignore[index]
+        f"{name} ({kinds[kind.base_type()]})"
         for name, kind in table.drop(ID, AVAILABLE, strict=False).schema.items()
     )
     missing, rowless = len(ids) - matched, len(table) - matched

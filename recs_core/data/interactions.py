@@ -258,10 +258,18 @@ class Interactions:
 
     def read_only(self) -> "Interactions":
         """The same rows for the user's own code, which must not change what others fit on."""
-        times = None if self.times is None else read_only(self.times)
-        rows = (read_only(self.indptr), read_only(self.items), read_only(self.values), times)
-        others = (self.binary, self.now, None, self.attributes, self.new_items)
-        return _ReadOnly(self.user_ids.clone(), self.item_ids.clone(), *rows, *others)
+        return _ReadOnly(
+            self.user_ids.clone(),
+            self.item_ids.clone(),
+            read_only(self.indptr),
+            read_only(self.items),
+            read_only(self.values),
+            None if self.times is None else read_only(self.times),
+            self.binary,
+            self.now,
+            attributes=self.attributes,
+            new_items=self.new_items,
+        )
 
     def for_many_fits(self) -> Self:
         """The same rows, on which `reuse` keeps results from one fit for the next."""

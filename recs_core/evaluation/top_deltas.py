@@ -61,7 +61,7 @@ def _pairs(lists: TopLists, luck: Luck) -> pl.DataFrame:
     for n in lists.outcomes.budgets:
         values, ceiling = lists.ranked(judged, n), units.mean(lists.ceiling(judged, n))
         for metric in _TESTED:
-            gap = Estimate(*map(np.ravel, units.each_pair(values[metric])))
+            gap = Estimate._make(map(np.ravel, units.each_pair(values[metric])))
             reach, p = half_width(gap.error, units.n_users), p_values(*gap[:2], units.n_users)
             parts.append(
                 long(

@@ -217,13 +217,15 @@ def _results(
     held_out = advising.Evaluated(split, tables)
     advice = advising.advise(held_out, validation, shipping, comparison.luck, decision)
     by_fold = ((f.split.train.now, f.split.counts, f.tables.recall) for f in folds)
+    of_folds = fold_tables(rule, *zip(*by_fold, strict=True))
     results = Results(
         tables.recall,
         comparison.deltas,
         tables.metrics,
         (*notes, *(n for fit in fits.values() for n in fit.notes), *suite.notes, *advice.warnings),
         advice.versus_baseline,
-        **fold_tables(rule, *zip(*by_fold, strict=True)),
+        of_folds["folds"],
+        of_folds["fold_recall"],
         _split=split,
         _models=folds[0].models(),
         _plans=plans,

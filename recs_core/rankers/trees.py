@@ -12,7 +12,7 @@ from recs_core.numerics.kernels import kernel
 def as_arrays(trees: Sequence[dict[str, Any]]) -> Arrays:
     """From LightGBM's dump. Siblings are side by side, and a leaf is its own left child."""
     nodes: list[dict[str, Any]] = []
-    roots, depths, lefts = [], [], []
+    roots, depths, lefts = [], [], list[int]()
     for tree in trees:
         roots.append(len(nodes))
         nodes.append(tree["tree_structure"] | {"depth": 0})
@@ -35,7 +35,7 @@ def as_arrays(trees: Sequence[dict[str, Any]]) -> Arrays:
 def predict(trees: Arrays, features: Float32Array) -> Float64Array:
     """For features × candidates. NaN counts as lower than any number."""
     parts = ("roots", "depths", "lefts", "features", "thresholds", "values")
-    return _predict(features, *map(trees.__getitem__, parts))  # type: ignore[call-arg]
+    return _predict(features, *map(trees.__getitem__, parts))
 
 
 @kernel

@@ -83,7 +83,7 @@ def _by_top_lists(
 
 
 def _importance(rankers: Mapping[str, Ranker]) -> pl.DataFrame:
-    rows = []
+    rows: list[tuple[str, str, float]] = []
     for name, ranker in rankers.items():
         features, gains = ranker.layout.names, ranker.arrays.get("importance", np.zeros(0))
         if gains.shape == (len(features),) and gains.any():

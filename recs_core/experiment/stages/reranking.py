@@ -168,7 +168,8 @@ def _both_stages(
         lists = lists.cut(n)
         # NaN is sorted last, after any score.
         order = np.argsort(np.where(lists.filled(), -scores, np.nan), kind="stable")[:, :top]
-        items, scores = (np.take_along_axis(each, order, 1) for each in (lists.items, scores))
+        items = np.take_along_axis(lists.items, order, 1)
+        scores = np.take_along_axis(scores, order, 1)
         return BothStages(lists, CandidateLists(items, scores, lists.lengths).cut(top))
 
     return list(map(at, plan))

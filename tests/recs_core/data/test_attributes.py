@@ -127,6 +127,6 @@ def test_attributes_are_segments_and_a_list_puts_a_pair_in_several(orders, produ
     }.items():
         found[segment] = results.metrics.filter(segment=segment, metric="recall")["value"].item()
         assert found[segment] == pytest.approx(
-            np.mean(rows.group_by("user").mean()["hit"].to_numpy())
+            np.mean(rows.group_by("user").agg(pl.mean("hit"))["hit"].to_numpy())
         )
     assert len(set(found.values())) == len(found)

@@ -187,6 +187,6 @@ def test_bad_settings_are_refused(orders, ranker, message):
 
 
 def test_with_too_few_users_the_lists_keep_their_order_and_a_warning_says_so(orders):
-    results = recs_core.benchmark(orders.filter(pl.col("user").cast(int) < 12), **SETTINGS)
+    results = recs_core.benchmark(orders.filter(pl.col("user").cast(int) < 5), **SETTINGS)
     assert results.ranked["ranked"].equals(results.ranked["unranked"])
     assert any("too few validation users" in note for note in results.notes)
