@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
@@ -58,9 +59,14 @@ def on_cluster(scheduler: str) -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             shared = client.submit(_load, load, code_digest(*_WORKERS_RUN), pure=False)
-        futures = [client.submit(_work, work, shared, part, pure=False) for part in parts]
+        # Only a few parts run ahead, so that results do not pile up on the workers.
+        ahead, futures = 4 * max(2, sum(client.nthreads().values())), deque[Any]()
+        for part in parts:
+            futures.append(client.submit(_work, work, shared, part, pure=False))
+            if len(futures) > ahead:
+                yield result_of(futures.popleft())
         while futures:
-            yield result_of(futures.pop(0))
+            yield result_of(futures.popleft())
 
     with client, using(distribute):
         yield

@@ -20,6 +20,7 @@ from assets.artifacts.data import InteractionsArtifact, SplitArtifact
 from assets.artifacts.rankers import RankersArtifact
 from assets.artifacts.retrieval import ModelArtifact, read_lists
 from assets.dataset import SPLITTER_KEYS
+from assets.recommendations import write_recommendations
 from recs_core.data.interactions import Interactions
 from recs_core.errors import InputError, unknown
 from recs_core.experiment.in_memory import refit
@@ -126,6 +127,12 @@ class Exporter:
             return Retriever(name, plan, loaded, split.train, split.item_filter, rankers)
         generators = _refittable(name, models, "Add --benchmarked.")
         return refit(name, plan, generators, self._splitter(), self._all_rows(), rankers)
+
+    def recommendations(
+        self, name: str, benchmarked: bool, budget: int | None, with_ranker: bool, to: str
+    ) -> list[str]:
+        n = self._budget(name, budget)
+        return [write_recommendations(self.retriever(name, benchmarked, n, with_ranker), n, to)]
 
     def _splitter(self) -> Splitter:
         (about,) = read_tables(self.folder, self.publication.dataset)["datasets"].to_dicts()

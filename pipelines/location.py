@@ -6,7 +6,7 @@ from pathlib import Path
 import dagster as dg
 
 from pipelines.orchestration.automation import nightly_schedule, sensors
-from pipelines.orchestration.definitions import definitions
+from pipelines.orchestration.definitions import EXECUTOR, definitions
 from pipelines.project import Project
 from recs_core.errors import InputError
 from warehouse.grids import escape_markdown
@@ -26,7 +26,11 @@ def all_definitions(project: Project) -> dg.Definitions:
     nightly, folder = project.settings.nightly, project.folder
     return dg.Definitions.merge(
         definitions(project, project.scheduled_datasets()),
-        dg.Definitions(schedules=[nightly_schedule(nightly)], sensors=sensors(nightly, folder)),
+        dg.Definitions(
+            schedules=[nightly_schedule(nightly)],
+            sensors=sensors(nightly, folder),
+            executor=EXECUTOR,
+        ),
     )
 
 

@@ -1,7 +1,7 @@
 """The settings, the output folder, and the datasets that were named on the command line."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -79,6 +79,18 @@ class Project:
 
     def scheduled_datasets(self) -> list[Dataset]:
         return [self.dataset(name, flags) for name, flags in self.scheduled().items()]
+
+    def released_dataset(self, running: Iterable[str]) -> str:
+        """A dataset that is tried from the command line never takes over a release."""
+        assert self.settings.release
+        named = list(self.settings.datasets)
+        if name := self.settings.release.dataset:
+            if name not in (known := dict.fromkeys([*self.scheduled(), *running, *BUILT_IN])):
+                raise unknown("release.dataset", name, known)
+            return name
+        if len(named) != 1:
+            raise InputError("[release] needs a `dataset`, unless the settings have just one.")
+        return named[0]
 
     def requested(self, names: list[str], flags: Flags) -> dict[str, Flags]:
         """What `run --dataset ...` asks for. A remembered file keeps the flags it was given."""

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, field_validator
 
 from assets.dataset import DatasetSettings
+from assets.releases import Release
 from assets.sources.files import is_remote
 from assets.sources.text import decode
 from recs_core.errors import InputError, check_format
@@ -55,6 +56,7 @@ class Benchmark(SuiteSettings):
     repeats: int = Field(default=0, ge=0, le=100)
     decision: Decision = Field(default_factory=Decision)
     nightly: Nightly = Field(default_factory=Nightly)
+    release: Release | None = None
     artifacts: str | None = None
     scheduler: str | None = None
 
@@ -107,6 +109,7 @@ class Benchmark(SuiteSettings):
                 "datasets": datasets,
                 "generators": _anchor_generators(self.generators, base),
                 "ranker": self.ranker and _anchor_ranker(self.ranker, base),
+                "release": self.release and _anchor_release(self.release, base),
                 "artifacts": anchor(self.artifacts, base),
             }
         )
@@ -116,6 +119,11 @@ def anchor(path: str | None, base: Path) -> str | None:
     if not path or path == "none" or is_remote(path := path.removeprefix("file://")):
         return path
     return os.path.normpath(base / Path(path).expanduser())
+
+
+def _anchor_release(release: Release, base: Path) -> Release:
+    places = release.model_dump(include={"to", "recommendations"}).items()
+    return release.model_copy(update={k: anchor(v, base) for k, v in places if isinstance(v, str)})
 
 
 def _anchor_ranker(ranker: RankerSettings, base: Path) -> RankerSettings:

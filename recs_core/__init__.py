@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from recs_core.errors import InputError
     from recs_core.experiment.in_memory import Results, benchmark
     from recs_core.serving.export import load, save
+    from recs_core.serving.http import http_app
     from recs_core.serving.retriever import Candidates, Retriever
 
 __all__ = [
@@ -21,21 +22,22 @@ __all__ = [
     "Results",
     "Retriever",
     "benchmark",
+    "http_app",
     "load",
     "save",
 ]
 
-_MODULES = (
-    "errors",
-    "data.interactions",
-    "serving.retriever",
-    "serving.export",
-    "experiment.in_memory",
-)
+_MODULES = {
+    "errors": ["InputError"],
+    "data.interactions": ["Interactions"],
+    "serving.retriever": ["Candidates", "Retriever"],
+    "serving.export": ["load", "save"],
+    "serving.http": ["http_app"],
+    "experiment.in_memory": ["Results", "benchmark"],
+}
 
 
 def __getattr__(name: str) -> Any:
-    for module in _MODULES if name in __all__ else ():
-        if found := getattr(import_module(f"recs_core.{module}"), name, None):
-            return found
+    for module in (module for module, names in _MODULES.items() if name in names):
+        return getattr(import_module(f"recs_core.{module}"), name)
     raise AttributeError(f"module 'recs_core' has no attribute {name!r}")

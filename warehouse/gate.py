@@ -16,8 +16,12 @@ _CAPS = [("median_us", "max_latency_us", "µs"), ("megabytes", "max_megabytes", 
 
 
 class Outcome(NamedTuple):
-    passed: bool
+    faults: list[str]
     markdown: str
+
+    @property
+    def passed(self) -> bool:
+        return not self.faults
 
 
 def gate(
@@ -51,7 +55,7 @@ def gate(
         markdown(from_records(records)) if records else "",
         escape_markdown(_legend(advice, len(cells) == 1)),
     ]
-    return Outcome(not faults, "\n\n".join(filter(None, parts)))
+    return Outcome(faults, "\n\n".join(filter(None, parts)))
 
 
 def _check_results(advice: Advice, budget: int | None) -> None:

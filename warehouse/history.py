@@ -14,6 +14,7 @@ from warehouse.folder import Folder, write_whole
 from warehouse.publications import DAMAGE
 
 FORMAT = 1
+RELEASES = "history.releases"
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,15 @@ class Record:
     def has_results(self) -> bool:
         return "history.recall" in self.tables
 
+    @property
+    def kind(self) -> str:
+        return (
+            "results" if self.has_results else "release" if RELEASES in self.tables else "timings"
+        )
+
 
 def append(folder: Folder, record: Record) -> None:
-    kind = "results" if record.has_results else "timings"
-    path = folder.history / record.dataset / f"{record.run_id}.{kind}.json"
+    path = folder.history / record.dataset / f"{record.run_id}.{record.kind}.json"
     if read(path) is None:
         stored = replace(record, hit_files=list(map(folder.shorten, record.hit_files)))
         write_whole(path, json.dumps({"format": FORMAT, **asdict(stored)}).encode())

@@ -35,6 +35,10 @@ class Offenders(BaseModel):
         return cls(count=len(rows), grid=[rows.columns, *first], only_warn=only_warn)
 
     def describe(self, asset: str, check: str) -> str:
+        if self.grid[0] == ["problem"]:
+            return (
+                f"{asset} fails {check}: {'; '.join(row[0].rstrip('.') for row in self.grid[1:])}."
+            )
         example = ", ".join(map(" ".join, zip(*self.grid[:2], strict=True)))
         return f"{asset} fails {check} in {self.count:,} rows, such as {example}."
 

@@ -35,12 +35,12 @@ def filesystem(address: str) -> tuple[Any, str]:
     try:
         store, path = fsspec.url_to_fs(address)
     except (ImportError, ValueError) as error:
-        raise InputError(f"cannot use {address} for artifacts: {error}") from None
+        raise InputError(f"cannot use {address}: {error}") from None
     return store, path
 
 
 @contextmanager
-def _reaching(address: str) -> Iterator[tuple[Any, str]]:
+def reaching(address: str) -> Iterator[tuple[Any, str]]:
     """Each store has errors of its own for a dead endpoint or no credentials. Make them one."""
     store, path = filesystem(address)
     try:
@@ -52,20 +52,20 @@ def _reaching(address: str) -> Iterator[tuple[Any, str]]:
 
 
 def read_bytes(address: str) -> bytes:
-    with _reaching(address) as (store, path):
+    with reaching(address) as (store, path):
         content: bytes = store.cat_file(path)
     return content
 
 
 def _load_array(address: str) -> NDArray[Any]:
-    with _reaching(address) as (store, path), store.open(path) as file:
+    with reaching(address) as (store, path), store.open(path) as file:
         array: NDArray[Any] = np.load(file)
     return array
 
 
 def write_bytes(address: str, *pieces: bytes | memoryview) -> None:
     if "://" in address:  # an object appears whole or not at all
-        with _reaching(address) as (store, place):
+        with reaching(address) as (store, place):
             if not store.async_impl:  # an object store has no folders, and would make a bucket
                 store.makedirs(place.rpartition("/")[0], exist_ok=True)
             try:

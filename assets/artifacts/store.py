@@ -58,7 +58,8 @@ class ArtifactStore:
         return cls(root, {spec.key: spec for asset in assets for spec in asset.specs})
 
     def parents(self, key: dg.AssetKey) -> list[dg.AssetKey]:
-        return sorted(dep.asset_key for dep in self.specs[key].deps)
+        """Without any of the user's own assets, which only decide when ours run."""
+        return sorted(dep.asset_key for dep in self.specs[key].deps if dep.asset_key in self.specs)
 
     def ancestors(self, *keys: dg.AssetKey) -> list[dg.AssetKey]:
         """In the order of the definitions, in which each asset comes after its inputs."""

@@ -1,5 +1,7 @@
 """The Dagster assets and checks of one dataset, with one factory for each kind."""
 
+from collections.abc import Sequence
+
 import dagster as dg
 
 from assets.dataset import Dataset
@@ -17,10 +19,12 @@ from assets.defs import (
 )
 
 
-def dataset_assets(dataset: Dataset) -> list[dg.AssetsDefinition]:
+def dataset_assets(
+    dataset: Dataset, upstream: Sequence[dg.AssetDep] = ()
+) -> list[dg.AssetsDefinition]:
     """In the order of the method, so that each asset comes after its inputs."""
     suite = dataset.suite
-    assets = [data.raw(dataset), data.interactions(dataset), splits.split(dataset)]
+    assets = [data.raw(dataset, upstream), data.interactions(dataset), splits.split(dataset)]
     if suite.needs_validation:
         assets.append(splits.validation(dataset))
         assets += [tuning.tuning(dataset, name) for name in suite.validated]

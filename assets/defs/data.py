@@ -1,6 +1,7 @@
 """raw → interactions, and the item titles."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 import dagster as dg
@@ -29,11 +30,12 @@ from recs_core.data.settings import LogSettings
 from recs_core.progress import log
 
 
-def raw(dataset: Dataset) -> dg.AssetsDefinition:
+def raw(dataset: Dataset, upstream: Sequence[dg.AssetDep]) -> dg.AssetsDefinition:
     sources = list(filter(None, [dataset.log_address, dataset.test_address]))
 
     @dg.asset(
         key=key(dataset, "raw"),
+        deps=upstream,
         description="The log as it is on disk, identified by its content.",
         group_name="data",
         kinds={"file"},

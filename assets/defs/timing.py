@@ -166,5 +166,5 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
 def is_published(dataset: Dataset, store: ArtifactStore, folder: Folder) -> bool:
     """Whether the warehouse still holds what the `timing/published` asset put there."""
     run_id = store.load(key(dataset, _MEASURED[0]), TimingArtifact).run_id
-    timed = (record for record in history.records(folder, dataset.name) if not record.has_results)
+    timed = (record for record in history.records(folder, dataset.name) if record.kind == "timings")
     return any(record.run_id == run_id for record in timed) and is_current(folder)

@@ -37,6 +37,7 @@ _name_and_roles = _together(
     option("--value", help="The rating or count column, or 'none'."),
     option("--time", help="The time column, or 'none'."),
 )
+_scheduler = option("--scheduler", metavar="ADDRESS", help="A Dask scheduler.")
 _one_dataset = option("--dataset", help="The dataset. Default: the only one published.")
 
 
@@ -63,7 +64,8 @@ def app() -> None:
 @option("--budgets", help="Such as 10,20,50.")
 @option("--force", is_flag=True, help="Recompute everything.")
 @option("--no-timing", is_flag=True, help="Leave out the timings.")
-@option("--scheduler", metavar="ADDRESS", help="A Dask scheduler.")
+@option("--no-release", is_flag=True, help="Leave out the [release] of the settings.")
+@_scheduler
 @_places
 def run(
     dataset: tuple[str, ...],
@@ -75,6 +77,7 @@ def run(
     budgets: str | None,
     force: bool,
     no_timing: bool,
+    no_release: bool,
     scheduler: str | None,
     config: Path | None,
     out: Path,
@@ -100,7 +103,7 @@ def run(
         requests[name or name_for(data)] = flags | {"path": anchor(data, Path.cwd())}
 
     with terminal.progress():
-        outcome = running.run(project, requests, force, timed=not no_timing)
+        outcome = running.run(project, requests, force, not no_timing, not no_release)
     if outcome.published:
         with connect(project.folder) as db:
             for each, reading in outcome.published.items():
@@ -165,14 +168,14 @@ def init(
 
 
 @app.command()
-@option("--to", type=PATH, required=True, help="The folder to write to.")
+@option("--to", required=True, help="The folder to write to; for recommendations, any address.")
 @_one_dataset
 @option("--retriever", help="A name from the recall table, or 'advice'.")
 @option(
     "--what",
-    type=Choice(["retriever", "split", "trec", "training"]),
+    type=Choice(["retriever", "split", "trec", "training", "recommendations"]),
     default="retriever",
-    help="A retriever to serve, the split, a TREC run with qrels, or a ranker's table.",
+    help="A retriever to serve, the split, a TREC run, a ranker's table, or every user's list.",
 )
 @option("--benchmarked", is_flag=True, help="Keep the fit on train rows; do not refit on all rows.")
 @option("--with-ranker", is_flag=True, help="Serve both stages.")
@@ -182,45 +185,40 @@ def init(
     default="held-out",
     help="For training. A ranker that learns from validation labels can be judged here.",
 )
-@option("--budget", type=int, help="For trec and training (default: the largest), or the advice.")
+@option("--budget", type=int, help="For lists (default: the largest), or the advice.")
+@_scheduler
 @_places
-def export(
-    to: Path,
-    dataset: str | None,
-    retriever: str | None,
-    what: str,
-    benchmarked: bool,
-    with_ranker: bool,
-    labels: str,
-    budget: int | None,
-    config: Path | None,
-    out: Path,
-) -> None:
+def export(config: Path | None, out: Path, **given: Any) -> None:
     """Export a fitted retriever, or data from the published results."""
-    from assets.exports import Exporter
-    from pipelines.cli.freshness import check_export
-    from recs_core.serving.export import check_destination, save
-    from warehouse.publications import require
+    from pipelines.cli.exporting import Export
 
-    if (with_ranker and what != "retriever") or (labels == "validation" and what != "training"):
-        raise InputError("--with-ranker is for --what retriever, and --labels for --what training.")
-    exporter = Exporter(Folder(out), require(Folder(out), dataset))
-    check_export(Folder(out), exporter.publication, config, what == "retriever" and not benchmarked)
-    if what == "split":
-        written = exporter.split(to)
-    elif retriever is None:
-        raise InputError(
-            f"name one with --retriever: advice, {', '.join(exporter.publication.plans)}."
-        )
-    elif what == "retriever":
-        check_destination(to)
-        save(exporter.retriever(retriever, benchmarked, budget, with_ranker), to)
-        written = [to]
-    elif labels == "validation":
-        written = exporter.validation_training(retriever, budget, to)
-    else:
-        written = (exporter.trec if what == "trec" else exporter.training)(retriever, budget, to)
-    print(*written, sep="\n")
+    print(*Export(**given).write(Folder(out), config), sep="\n")
+
+
+@app.command()
+@argument("folder", type=PATH)
+@option("--port", type=click.IntRange(1, 65535), default=8000, show_default=True)
+@option("--host", default="127.0.0.1", show_default=True)
+@option("--workers", type=click.IntRange(1), default=1, help="Processes, which share the arrays.")
+def serve(folder: Path, port: int, host: str, workers: int) -> None:
+    """Serve the export or release in FOLDER over HTTP, and follow it as it changes."""
+    from pipelines.cli.serving import serve
+
+    serve(folder, host, port, workers)
+
+
+@app.command()
+@argument("version", required=False)
+@_places
+def rollback(version: str | None, config: Path | None, out: Path) -> None:
+    """Put the [release]'s previous version, or VERSION, back into service."""
+    from assets.releases import roll_back
+    from pipelines.project import Project
+
+    if not (release := (project := Project.open(config, out)).settings.release):
+        raise InputError("the settings have no [release]. Name them with --config.")
+    chosen = roll_back(release, project.folder, version)
+    print(f"{release.to} holds version {chosen.version} again: {chosen.retriever}.")
 
 
 @app.command()

@@ -1,30 +1,56 @@
 """The assets, checks and jobs. The command line, the UI and the schedule all run these."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import dagster as dg
 
 from assets.artifacts.store import ArtifactStore
 from assets.dataset import Dataset
-from assets.defs import dataset_assets, timing
+from assets.defs import dataset_assets, release, timing
 from assets.defs.checks import dataset_checks
 from assets.defs.resource import Bench
 from pipelines.project import Project
 from recs_core.settings import require_distinct
 
 EVERYTHING = "benchmark"
+EXECUTOR = dg.in_process_executor
+"""A step takes tens of milliseconds in process, and most of a second in its own."""
 
 
 def definitions(
-    project: Project, datasets: Sequence[Dataset], force: bool = False
+    project: Project,
+    datasets: Sequence[Dataset],
+    force: bool = False,
+    timed: bool = True,
+    upstream: Mapping[str, Sequence[dg.AssetDep]] | None = None,
 ) -> dg.Definitions:
     require_distinct("datasets", (dataset.name for dataset in datasets))
-    assets = [asset for dataset in datasets for asset in dataset_assets(dataset)]
-    timed = dg.AssetSelection.groups(timing.GROUP)
+    assets = [
+        a for each in datasets for a in dataset_assets(each, (upstream or {}).get(each.name, ()))
+    ]
+    if settings := project.settings.release:
+        released = project.released_dataset(each.name for each in datasets)
+        for dataset in (each for each in datasets if each.name == released):
+            assets += release.release_assets(dataset, settings, timed)
+
+    def select(wanted: Callable[[str | None], bool]) -> dg.AssetSelection:
+        """By key, since the definitions may be merged with the user's own."""
+        specs = (spec for asset in assets for spec in asset.specs)
+        return dg.AssetSelection.assets(*(spec.key for spec in specs if wanted(spec.group_name)))
+
     jobs = {
-        "quality": (dg.AssetSelection.all() - timed, "The deterministic results and the report."),
-        "timing": (timed, "Latency, throughput and fit time on this machine."),
-        EVERYTHING: (dg.AssetSelection.all(), "Quality, then timing. What is unchanged is reused."),
+        "quality": (
+            select(lambda group: group not in (timing.GROUP, release.GROUP)),
+            "The deterministic results and the report.",
+        ),
+        "timing": (
+            select(timing.GROUP.__eq__),
+            "Latency, throughput and fit time on this machine.",
+        ),
+        EVERYTHING: (
+            select(lambda _: True),
+            "Quality, timing and any release. What is unchanged is reused.",
+        ),
     }
     bench = Bench(
         force=force,
@@ -36,10 +62,11 @@ def definitions(
     return dg.Definitions(
         assets=assets,
         asset_checks=[check for dataset in datasets for check in dataset_checks(dataset)],
-        jobs=[dg.define_asset_job(name, s, description=text) for name, (s, text) in jobs.items()],
+        jobs=[
+            dg.define_asset_job(name, s, description=text, executor_def=EXECUTOR)
+            for name, (s, text) in jobs.items()
+        ],
         resources={"bench": bench},
-        # A step takes tens of milliseconds in process, and most of a second in its own.
-        executor=dg.in_process_executor,
     )
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import dagster as dg
 
 from assets.artifacts.data import InteractionsArtifact
-from assets.defs import timing
+from assets.defs import release, timing
 from assets.defs.failures import DISK_FULL, is_disk_full
 from assets.defs.io import key
 from assets.defs.resource import TRIGGER_TAG
@@ -31,13 +31,16 @@ class Outcome(NamedTuple):
     """Whether bad input explains every problem."""
 
 
-def run(project: Project, requests: Mapping[str, Flags], force: bool, timed: bool) -> Outcome:
+def run(
+    project: Project, requests: Mapping[str, Flags], force: bool, timed: bool, releases: bool = True
+) -> Outcome:
     if new := requests.keys() - (known := project.scheduled()):  # the UI will have them all
         require_distinct("datasets", [*known, *new])
     datasets = [project.dataset(name, flags) for name, flags in requests.items()]
-    defs, folder = definitions(project, datasets, force), project.folder
+    defs, folder = definitions(project, datasets, force, timed), project.folder
     store = store_of(defs)
-    wanted = [k for k, spec in store.specs.items() if timed or spec.group_name != timing.GROUP]
+    groups = {timing.GROUP: timed, release.GROUP: releases}
+    wanted = [k for k, spec in store.specs.items() if groups.get(str(spec.group_name), True)]
     with locked(folder):
         stale = wanted if force else stale_assets(wanted, datasets, store, folder)
         if not stale:

@@ -24,6 +24,8 @@ def stale_assets(
                 return timing.is_published(by_name[dataset], store, folder)
             case [_, "report"] | [_, "timing", "report"]:
                 return (folder.root / "report.html").exists()
+            case [_, "release", _]:  # its checks go by the clock, and by what is being served
+                return False
         return True
 
     stale: list[dg.AssetKey] = []

@@ -74,8 +74,13 @@ class Reranker:
         train: Interactions,
         item_filter: ItemFilter,
     ) -> None:
+        self._given = (ranker, models, train, item_filter)
         self._ranker, self._features = ranker, Features(ranker.layout, models, train, item_filter)
         self._predict = ranker.learner.predictor(ranker.arrays, ranker.layout.names)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """For a Dask worker. What is loaded may hold a lock."""
+        return Reranker, self._given
 
     def score(self, histories: Interactions, user: int, items: Indices) -> Float64Array:
         """For one user's candidates, in the first stage's order."""

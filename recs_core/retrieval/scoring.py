@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from recs_core.data.interactions import Interactions
-from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, Mask
+from recs_core.numerics.arrays import Float32Array, Float64Array, Indices, Int64Array, Mask
 from recs_core.numerics.kernels import kernel
 from recs_core.numerics.parallel import spans
 from recs_core.retrieval.top_k import leave_out, top_k_of_row
@@ -52,8 +52,12 @@ class Scorer(ABC):
             left_out = (histories.indptr, histories.items, allow_repeats, is_blocked)
             _top_k(part, first + rows.start, *left_out, items[rows], scores[rows], lengths[rows])
 
-    def remembering(self, histories: Interactions) -> Self:
-        """This scorer, having done beforehand whatever is slow for these users."""
+    def states(self, histories: Interactions) -> Float32Array | None:
+        """For each user, whatever is slow to work out from their history."""
+        return None
+
+    def knowing(self, histories: Interactions, states: Float32Array) -> Self:
+        """This scorer, which no longer works out these users' `states`."""
         return self
 
 

@@ -1,18 +1,21 @@
-"""A fitted retriever that serves one user at a time."""
+"""A fitted retriever, for one user at a time or for many."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property, partial
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
-from recs_core.numerics.arrays import Float64Array, Indices, Mask, descending
+from recs_core.data.stray_times import usual_times
+from recs_core.numerics.arrays import Float64Array, Indices, descending
+from recs_core.numerics.parallel import spans
 from recs_core.rankers.ranker import Ranker, Reranker
+from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators import Model
 from recs_core.retrieval.merges import Merge, Plan, Single
 from recs_core.retrieval.rankings import Rankings
@@ -27,8 +30,13 @@ from recs_core.serving.requests import (
     one_history,
     whole_number,
 )
+from recs_core.serving.routes import Member, OnDemand, Route, fill_in
+from recs_core.splits.splitter import BLOCK_USERS
+from recs_core.splits.time_cut import as_moment
 
 _ANYONE = pl.Series([""])
+_POSITIONS = 10**17
+"""A time before 1974 is only a position in the log."""
 
 
 @dataclass(slots=True, eq=False)
@@ -38,55 +46,8 @@ class Candidates:
     scores: Float64Array
     member_scores: Mapping[str, Float64Array]
     """For a merge, each member's score for each candidate. NaN if it gave none."""
-
-
-class Member(NamedTuple):
-    scorer: Scorer
-    is_blocked: Mask
-
-    def score(self, histories: Interactions, user: int, items: Indices) -> Float64Array:
-        """Minus infinity for an item that it may not offer."""
-        scores = self.scorer.score(histories, user, items)
-        if len(self.is_blocked):
-            scores[self.is_blocked[items]] = -np.inf
-        return scores
-
-
-class _Route(NamedTuple):
-    """How a request is served."""
-
-    merge: Merge
-    members: list[Member | None]
-    """None for one that has nothing for a user without a history."""
-    alone: Member | None
-    """The member, if there is nothing to merge or to rank."""
-    reranker: Reranker | None
-
-
-class _OnDemand(Mapping[str, Float64Array]):
-    """The members' scores, for a merge that has no use for them itself."""
-
-    def __init__(self, names: Sequence[str], fill_in: Callable[[], Float64Array]) -> None:
-        self._names, self._fill_in = names, fill_in
-
-    @cached_property
-    def _scores(self) -> dict[str, Float64Array]:
-        return dict(zip(self._names, self._fill_in(), strict=True))
-
-    def __getitem__(self, name: str) -> Float64Array:
-        return self._scores[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
-
-    def __len__(self) -> int:
-        return len(self._names)
-
-    def __repr__(self) -> str:
-        return repr(self._scores)
-
-    def __reduce__(self) -> tuple[type, tuple[object]]:
-        return dict, (self._scores,)
+    fallback: bool = False
+    """Whether the user was unknown, and so got what a user without a history gets."""
 
 
 class Retriever:
@@ -103,13 +64,17 @@ class Retriever:
     ) -> None:
         """With `rankers`, one for each budget, a request's candidates come back reordered."""
         self.name = name
+        self.version: str | None = None
+        """Of the export that it was loaded from."""
         self._plan, self._train, self._item_filter = plan, train, item_filter
         self._rankers = dict(rankers or {})
-        self._models = {each: models[each] for each in generators_of(plan, self._rankers)}
+        self._models = {g: models[g].remembering(train) for g in generators_of(plan, self._rankers)}
         budgets = sorted(plan)
         self._thresholds = budgets[:-1]  # a request uses the smallest budget of at least `n`
-        scorers = {name: m.scorer(train).remembering(train) for name, m in self._models.items()}
-        ready = {r: Reranker(r, models, train, item_filter) for r in set(self._rankers.values())}
+        scorers = {name: m.scorer(train) for name, m in self._models.items()}
+        ready = {
+            r: Reranker(r, self._models, train, item_filter) for r in set(self._rankers.values())
+        }
         second = {n: ready[ranker] for n, ranker in self._rankers.items()}
         self._routes, self._cold_routes = (
             [self._route(plan[n], scorers, cold, second.get(n)) for n in budgets]
@@ -118,6 +83,21 @@ class Retriever:
         self._reads_user_ids = bool(ready) or any(each.reads_user_ids for each in scorers.values())
         self._users, self._items = id_indices(train)
         self._fill_in = fill_in  # an attribute, so that timing can put a stopwatch on it
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        fitted = (self._plan, self._models, self._train, self._item_filter, self._rankers)
+        return Retriever, (self.name, *fitted)
+
+    @property
+    def user_ids(self) -> pl.Series:
+        """The users whom it has rows of."""
+        return self._train.user_ids.clone()
+
+    @cached_property
+    def data_until(self) -> datetime | None:
+        """The time of the newest row that it was fitted on, stray times aside."""
+        last = 0 if self._train.times is None else usual_times(self._train.times)[1]
+        return as_moment(last) if last > _POSITIONS else None
 
     def retrieve(
         self,
@@ -158,12 +138,58 @@ class Retriever:
         repeats = self._item_filter.allow_repeats
         scorer.top_k(histories, user, repeats, is_blocked, items, scores, lengths)
         length = lengths.item()
-        return Candidates(ids.take(items[0, :length]).tolist(), scores[0, :length], {})
+        return Candidates(
+            ids.take(items[0, :length]).tolist(), scores[0, :length], {}, route.is_cold
+        )
+
+    def retrieve_many(self, user_ids: Iterable[Id], n: int) -> pl.DataFrame:
+        """What `retrieve` gives each, as rows of `user_id`, `rank`, `item_id` and `score`."""
+        given = user_ids.to_list() if isinstance(user_ids, pl.Series) else user_ids
+        ids, n = listed("user_ids", given, "user ids"), whole_number(n)
+        blocks = spans(len(ids), BLOCK_USERS) or [slice(0)]
+        return pl.concat(self._as_rows(*self._lists(ids[block], n)) for block in blocks)
+
+    def _lists(self, user_ids: list[Id], n: int) -> tuple[Interactions, CandidateLists]:
+        budget, train = bisect_left(self._thresholds, n), self._train
+        names = [
+            each if type(each) is str and each in self._users else self._users.spelled(each)
+            for each in user_ids
+        ]
+        users = np.array([self._users.get(name, train.n_users) for name in names], np.int32)
+        histories = train.take(users, pl.Series(names, dtype=pl.String))
+        lists, is_cold = (
+            CandidateLists.blank(len(users), n := min(n, train.n_items)),
+            histories.lengths == 0,
+        )
+        for routes, own in ((self._routes, ~is_cold), (self._cold_routes, is_cold)):
+            if own.any():
+                rows = (
+                    histories
+                    if own.all()
+                    else train.take(users[own], histories.user_ids.filter(own))
+                )
+                found = routes[budget].lists(train, rows, self._item_filter.allow_repeats, n)
+                if own.all():
+                    return histories, found
+                lists.items[own], lists.scores[own] = found.items[:, :n], found.scores[:, :n]
+                lists.lengths[own] = found.lengths
+        return histories, lists
+
+    def _as_rows(self, histories: Interactions, lists: CandidateLists) -> pl.DataFrame:
+        filled, ranks = lists.filled(), np.arange(1, lists.items.shape[1] + 1, dtype=np.int32)
+        users = np.repeat(np.arange(len(filled), dtype=np.uint32), lists.lengths)
+        columns = {
+            "user_id": histories.user_ids.gather(users),
+            "rank": np.broadcast_to(ranks, filled.shape)[filled],
+            "item_id": self._train.item_ids.gather(lists.items[filled].view(np.uint32)),
+            "score": lists.scores[filled],
+        }
+        return pl.DataFrame(columns)
 
     def _merged(
-        self, route: _Route, histories: Interactions, user: int, n: int, choices: Indices | None
+        self, route: Route, histories: Interactions, user: int, n: int, choices: Indices | None
     ) -> Candidates:
-        merge, members, _, reranker = route
+        merge, members, _, reranker, is_cold = route
         shape = (len(members), 1, min(merge.member_depth(n), len(self._items)))
         items, scores = np.empty(shape, np.int32), np.empty(shape)
         lengths, repeats = np.zeros(shape[:2], np.int32), self._item_filter.allow_repeats
@@ -182,12 +208,12 @@ class Retriever:
             order = descending(scores := reranker.score(histories, user, chosen))
             chosen, scores = chosen[order], scores[order]
         item_ids, asked = self._items.ids.take(chosen).tolist(), (members, histories, user, chosen)
+        opinions: Mapping[str, Float64Array] = {}
         if merge.fills_in:
             opinions = dict(zip(merge.members, self._fill_in(*asked), strict=True))
-            return Candidates(item_ids, scores, opinions)
-        if isinstance(merge, Single):
-            return Candidates(item_ids, scores, {})
-        return Candidates(item_ids, scores, _OnDemand(merge.members, partial(fill_in, *asked)))
+        elif not isinstance(merge, Single):
+            opinions = OnDemand(merge.members, partial(fill_in, *asked))
+        return Candidates(item_ids, scores, opinions, is_cold)
 
     def _choices(self, eligible: Iterable[Id], histories: Interactions, user: int) -> Indices:
         """In ascending order, so that equal scores still go to the lower index."""
@@ -197,7 +223,7 @@ class Retriever:
 
     def _route(
         self, merge: Merge, scorers: Mapping[str, Scorer], cold: bool, reranker: Reranker | None
-    ) -> _Route:
+    ) -> Route:
         merge = merge.for_cold_users() if cold else merge
         item_filter = self._item_filter.concealing(merge.conceal_top, self._train)
         members = [
@@ -207,7 +233,7 @@ class Retriever:
             for name in merge.members
         ]
         alone = members[0] if isinstance(merge, Single) and not reranker else None
-        return _Route(merge, members, alone, reranker)
+        return Route(merge, members, alone, reranker, cold)
 
 
 def generators_of(plan: Plan, rankers: Mapping[int, Ranker]) -> list[str]:
@@ -215,14 +241,3 @@ def generators_of(plan: Plan, rankers: Mapping[int, Ranker]) -> list[str]:
     sources = (name for merge in plan.values() for name in merge.sources)
     features = (name for ranker in rankers.values() for name in ranker.layout.generators)
     return list(dict.fromkeys([*sources, *features]))
-
-
-def fill_in(
-    members: list[Member | None], histories: Interactions, user: int, items: Indices
-) -> Float64Array:
-    """Each member's score for each candidate, including those that it did not retrieve."""
-    scores = np.empty((len(members), len(items)))
-    for at, member in enumerate(members):
-        scores[at] = member.score(histories, user, items) if member else np.nan
-    scores[scores == -np.inf] = np.nan
-    return scores

@@ -5,7 +5,7 @@ CREATE TABLE history.publications (
     run_id VARCHAR, -- The Dagster run's id.
     dataset VARCHAR,
     recorded_at TIMESTAMP, -- When the results were recorded, in UTC.
-    trigger VARCHAR, -- What started the run: 'command', 'schedule' or 'ui'.
+    trigger VARCHAR, -- What started the run: 'command', 'schedule', 'ui' or 'rollback'.
     version VARCHAR, -- The version of recs-bench.
     fingerprint VARCHAR,
     split_fingerprint VARCHAR, -- A hash of the train and held-out rows. Runs that share it can be paired.
@@ -22,7 +22,24 @@ CREATE TABLE history.recall (
     recall DOUBLE
 );
 
--- One row a run that published results or timings.
+-- One row for each time that a version was put into service.
+CREATE TABLE history.releases (
+    run_id VARCHAR,
+    dataset VARCHAR,
+    recorded_at TIMESTAMP,
+    trigger VARCHAR,
+    release VARCHAR, -- The version, as the service reports it.
+    retriever VARCHAR,
+    members VARCHAR[], -- The generators that were fitted for it.
+    budget INTEGER,
+    with_ranker BOOLEAN, -- Whether it serves both stages.
+    recall DOUBLE, -- Its candidate recall in the benchmark, for the judged users.
+    rows BIGINT, -- The rows that it was fitted on.
+    data_until TIMESTAMP, -- The time of the newest, in UTC.
+    results_key VARCHAR
+);
+
+-- One row a run that published results or timings, or a release.
 CREATE TABLE history.runs (
     run_id VARCHAR,
     recorded_at TIMESTAMP,

@@ -1,7 +1,7 @@
 """What a generator must do, and a fitted one."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
@@ -15,6 +15,8 @@ from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators.train_items import TrainItemsOnly
 from recs_core.retrieval.scoring import Scorer
 from recs_core.settings import Component
+
+_STATES = "train-users"
 
 
 class Generator(Component):
@@ -110,7 +112,15 @@ class Model:
 
     def scorer(self, train: Interactions) -> Scorer:
         scorer = self.generator.scorer(self.arrays, seen := self.generator.sees(train))
+        scorer = scorer.knowing(seen, self.arrays[_STATES]) if _STATES in self.arrays else scorer
         return scorer if seen is train else TrainItemsOnly(scorer)
+
+    def remembering(self, train: Interactions) -> Self:
+        """With the states of the train users, so that no request and no load computes them."""
+        if _STATES in self.arrays:
+            return self
+        states = self.generator.scorer(self.arrays, seen := self.generator.sees(train)).states(seen)
+        return self if states is None else replace(self, arrays=self.arrays | {_STATES: states})
 
     def is_blocked(self, item_filter: ItemFilter, train: Interactions) -> Mask:
         """The items that it offers to no one."""

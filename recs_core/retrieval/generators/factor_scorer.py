@@ -34,10 +34,12 @@ class FactorScorer(Scorer):
     fold_in: Callable[[Interactions, slice], Float32Array]
     known: tuple[Interactions, Float32Array] | None = None
 
-    def remembering(self, histories: Interactions) -> Self:
+    def states(self, histories: Interactions) -> Float32Array:
         users = spans(histories.n_users, _FOLD_IN_USERS)
-        factors = np.concatenate(thread_map(lambda span: self.fold_in(histories, span), users))
-        return replace(self, known=(histories, factors))
+        return np.concatenate(thread_map(lambda span: self.fold_in(histories, span), users))
+
+    def knowing(self, histories: Interactions, states: Float32Array) -> Self:
+        return replace(self, known=(histories, states))
 
     def score_all(self, histories: Interactions, first: int, out: Float64Array) -> None:
         for user, line in zip(self._users(histories, first, len(out)), out, strict=True):

@@ -1,7 +1,6 @@
 """A scorer that knows only the train items, in a catalogue that has others too."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,9 +19,6 @@ class TrainItemsOnly(Scorer):
     @property
     def reads_user_ids(self) -> bool:
         return self.inner.reads_user_ids
-
-    def remembering(self, histories: Interactions) -> Self:
-        return replace(self, inner=self.inner.remembering(histories.without_new_items()))
 
     def score_all(self, histories: Interactions, first: int, out: Float64Array) -> None:
         seen = histories.without_new_items()

@@ -1,0 +1,144 @@
+"""release/candidate → release/current. A version is served only after it has passed every check."""
+
+from contextlib import suppress
+
+import dagster as dg
+import polars as pl
+
+from assets.artifacts.base import Artifact, Offenders
+from assets.artifacts.store import code_version
+from assets.dataset import Dataset
+from assets.defs.io import AssetIO, blocking_checks, key, keys, stored_afresh
+from assets.exports import ADVICE, Exporter
+from assets.releases import Release, record
+from recs_core.errors import InputError, unknown
+from recs_core.progress import log
+from recs_core.serving.export import load
+from recs_core.serving.export_folder import opened
+from recs_core.serving.release_checks import CHECKS, Sample, check_release
+from recs_core.serving.retriever import Retriever
+from recs_core.serving.versions import Version
+from warehouse import publications
+from warehouse.advice import Advice
+from warehouse.database import connect, named_query
+from warehouse.gate import gate
+
+GROUP = "release"
+_GATE = {"gate": "The retriever is not worse than the baseline, and is within the caps."}
+
+
+class CandidateArtifact(Artifact):
+    version: Version | None
+
+
+def release_assets(dataset: Dataset, release: Release, timed: bool) -> list[dg.AssetsDefinition]:
+    """The advice goes by the timings, so a release waits for them if the run has any."""
+    suite = dataset.suite
+    if release.retriever not in (names := [ADVICE, *suite.generators, *suite.merges]):
+        raise unknown("release.retriever", release.retriever, names)
+    if (n := release.budget or suite.budgets[-1]) not in suite.budgets:
+        raise unknown("release.budget", str(n), map(str, suite.budgets))
+    if release.with_ranker and not suite.ranker:
+        raise InputError("release.with_ranker needs a [ranker].")
+    after = "timing/published" if timed else "published"
+    return [candidate(dataset, release, n, after), current(dataset, release)]
+
+
+def candidate(dataset: Dataset, release: Release, n: int, after: str) -> dg.AssetsDefinition:
+    @dg.asset(
+        key=key(dataset, "release/candidate"),
+        deps=keys(dataset, after),
+        description=f"The retriever to ship at N = {n}, refitted on all rows and checked.",
+        group_name=GROUP,
+        kinds={"numba"},
+        check_specs=blocking_checks(key(dataset, "release/candidate"), _GATE | CHECKS),
+        code_version=code_version(__name__, settings=release),
+    )
+    @stored_afresh
+    def asset(io: AssetIO) -> CandidateArtifact:
+        exporter = Exporter(folder := io.bench.folder, publications.require(folder, dataset.name))
+        with connect(folder) as db:
+            outcome = gate(db, dataset.name, release.retriever, n)
+            advised = (
+                c["retriever"] for c in Advice.read(db, dataset.name).cells if c["budget"] == n
+            )
+            name = next(advised, None) if release.retriever == ADVICE else release.retriever
+            cells = named_query(db, "recall_cells", dataset.name)
+        offenders, version = (
+            {"gate": pl.Series("problem", outcome.faults, pl.String).to_frame()},
+            None,
+        )
+        if outcome.passed:
+            benchmarked = exporter.retriever(release.retriever, True, n, release.with_ranker)
+            recall = next(c["recall"] for c in cells if (c["retriever"], c["budget"]) == (name, n))
+            facts = {"dataset": dataset.name, "retriever": name, "budget": n, "recall": recall}
+            facts |= {"with_ranker": release.with_ranker, "members": list(benchmarked._models)}
+            facts |= {"results_key": exporter.publication.key}
+            retriever = _refitted(release, exporter, facts, n)
+            lists, rows = Sample.of(retriever, n), len(retriever._train)
+            version = Version(
+                **facts,
+                version=retriever.version,
+                rows=rows,
+                distinct_items=lists.distinct_items,
+                data_until=retriever.data_until,
+            )
+            serving = release.versions.current()
+            offenders |= check_release(
+                version, lists, Sample.of(benchmarked, n), serving, release.age_limit
+            )
+        checks = {
+            name: Offenders.of(offenders.get(name, pl.DataFrame())) for name in _GATE | CHECKS
+        }
+        shown = {"gate.md": outcome.markdown} | (version.model_dump(mode="json") if version else {})
+        return CandidateArtifact(files=io.output, version=version, checks=checks, metadata=shown)
+
+    return asset
+
+
+def _refitted(release: Release, exporter: Exporter, facts: dict[str, object], n: int) -> Retriever:
+    """As it comes back from its files. If the results have not changed, neither has the fit."""
+    versions = release.versions
+    for kept in versions.kept():
+        if all(getattr(kept, name) == fact for name, fact in facts.items()):
+            with suppress(InputError):
+                return load(versions.place(kept.version))
+    staged = versions.stage(exporter.retriever(release.retriever, False, n, release.with_ranker))
+    return load(versions.place(staged))
+
+
+def current(dataset: Dataset, release: Release) -> dg.AssetsDefinition:
+    @dg.asset(
+        key=key(dataset, "release/current"),
+        deps=keys(dataset, "release/candidate"),
+        description="The version in service, swapped in whole.",
+        group_name=GROUP,
+        kinds={"file"},
+        code_version=code_version(__name__),
+    )
+    @stored_afresh
+    def asset(io: AssetIO) -> Artifact:
+        new, versions = io.input("release/candidate", CandidateArtifact).version, release.versions
+        assert new
+        serving, lists = versions.current(), None
+        if any(each.withdrawn for each in versions.kept() if each.version == new.version):
+            log.warning("Version %s was rolled back, and is not released again.", new.version)
+        elif serving and serving.version == new.version and _is_whole(release):
+            lists = release.write_lists(new)
+            log.info("Version %s in %s is up to date.", new.version, release.to)
+        else:
+            lists, serving = release.write_lists(new), versions.release(new, release.keep)
+            record(io.bench.folder, serving, io.run.run_id, io.trigger)
+            log.info("Released %s to %s as version %s.", new.retriever, release.to, new.version)
+        shown = serving.model_dump(mode="json") if serving else {}
+        return Artifact(
+            files=io.output, metadata=shown | {"to": release.to, "recommendations": lists}
+        )
+
+    return asset
+
+
+def _is_whole(release: Release) -> bool:
+    with suppress(InputError), opened(release.versions.folder):
+        return True
+    return False

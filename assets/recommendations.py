@@ -1,0 +1,42 @@
+"""Every user's list as one Parquet file, in any fsspec store."""
+
+from contextlib import suppress
+from uuid import uuid4
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from assets.artifacts.storage import reaching
+from recs_core.numerics.parallel import distribute, spans
+from recs_core.progress import with_progress
+from recs_core.serving.export_folder import RECOMMENDATIONS
+from recs_core.serving.retriever import Retriever
+
+_BLOCK_ROWS = 500_000
+
+
+def write_recommendations(retriever: Retriever, n: int, folder: str) -> str:
+    """A block of users at a time, here or on the cluster. The file appears whole or not at all."""
+
+    def of_block(loaded: Retriever, users: slice) -> pa.Table:
+        return loaded.retrieve_many(loaded.user_ids[users], n).to_arrow()
+
+    address = f"{folder.rstrip('/')}/{RECOMMENDATIONS}"
+    blocks = spans(len(retriever.user_ids), _BLOCK_ROWS // n + 1)
+    about = {"retriever": retriever.name, "version": retriever.version or ""}
+    schema = of_block(retriever, slice(0)).schema.with_metadata(about)
+    with reaching(address) as (store, path):
+        parent = path.rpartition("/")[0]
+        if not store.async_impl:  # an object store has no folders, and would make a bucket
+            store.makedirs(parent, exist_ok=True)
+        scratch = f"{parent}/.{RECOMMENDATIONS}.{uuid4().hex}"
+        try:
+            with store.open(scratch, "wb") as file, pq.ParquetWriter(file, schema) as writer:
+                tables = distribute(of_block, lambda: retriever, blocks)
+                for table in with_progress("recommendations, blocks of users", tables, len(blocks)):
+                    writer.write_table(table)
+            store.mv(scratch, path)
+        finally:
+            with suppress(OSError):
+                store.rm_file(scratch)
+    return address

@@ -1,0 +1,74 @@
+"""The settings of a release, and putting one of its versions into service."""
+
+from datetime import timedelta
+from pathlib import Path
+from uuid import uuid4
+
+from pydantic import Field, field_validator
+
+from assets.recommendations import write_recommendations
+from assets.sources.files import is_remote
+from recs_core.errors import InputError
+from recs_core.serving.export import load
+from recs_core.serving.versions import Version, Versions
+from recs_core.settings import Settings
+from recs_core.splits.horizons import nanoseconds
+from recs_core.splits.time_cut import Horizon
+from warehouse import history
+from warehouse.folder import Folder, locked
+from warehouse.rebuild import rebuild
+
+
+class Release(Settings):
+    to: str = Field(min_length=1)
+    dataset: str | None = None
+    """By default, the only one."""
+    retriever: str = "advice"
+    budget: int | None = None
+    """By default, the largest."""
+    with_ranker: bool = False
+    recommendations: str | bool = False
+    """A folder or address for every user's list, or true for `to`."""
+    max_age: Horizon | None = None
+    keep: int = Field(default=5, ge=2)
+
+    @field_validator("to")
+    @classmethod
+    def _is_local(cls, to: str) -> str:
+        if is_remote(to.removeprefix("file://")):
+            raise InputError("a service reads a folder. Only `recommendations` may be in a store.")
+        return to
+
+    @property
+    def versions(self) -> Versions:
+        return Versions(Path(self.to))
+
+    @property
+    def age_limit(self) -> timedelta | None:
+        return timedelta(microseconds=nanoseconds(self.max_age) / 1000) if self.max_age else None
+
+    def write_lists(self, version: Version) -> str | None:
+        if not self.recommendations:
+            return None
+        folder = self.to if self.recommendations is True else self.recommendations
+        return write_recommendations(
+            load(self.versions.place(version.version)), version.budget, folder
+        )
+
+
+def record(folder: Folder, version: Version, run_id: str, trigger: str) -> None:
+    row = version.model_dump(mode="json") | {"release": version.version}
+    row["data_until"] = version.data_until and f"{version.data_until:%Y-%m-%d %H:%M:%S.%f}"
+    del row["version"]  # in `history`, that is the version of recs-bench
+    run = (run_id, version.dataset, trigger, version.results_key)
+    history.append(folder, history.Record(*run, {history.RELEASES: [row]}))
+    rebuild(folder)
+
+
+def roll_back(release: Release, folder: Folder, version: str | None) -> Version:
+    """It waits for no run before the swap, since it is used when something is wrong."""
+    chosen = release.versions.roll_back(version)
+    release.write_lists(chosen)
+    with locked(folder):
+        record(folder, chosen, str(uuid4()), "rollback")
+    return chosen

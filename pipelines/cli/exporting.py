@@ -1,0 +1,79 @@
+"""`recs-bench export`."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from assets.cluster import on_cluster
+from assets.exports import Exporter
+from assets.sources.files import is_remote
+from pipelines.cli.freshness import check_export
+from pipelines.project import Project
+from recs_core.errors import InputError
+from recs_core.serving.export import save
+from recs_core.serving.export_folder import check_destination
+from warehouse.folder import Folder
+from warehouse.publications import require
+
+
+@dataclass(frozen=True)
+class Export:
+    """The command's flags."""
+
+    to: str
+    dataset: str | None
+    retriever: str | None
+    what: str
+    benchmarked: bool
+    with_ranker: bool
+    labels: str
+    budget: int | None
+    scheduler: str | None
+
+    def write(self, folder: Folder, config: Path | None) -> Sequence[str | Path]:
+        self._check_flags()
+        exporter, name, to = (
+            Exporter(folder, require(folder, self.dataset)),
+            self.retriever,
+            Path(self.to),
+        )
+        check_export(folder, exporter.publication, config, self._serves and not self.benchmarked)
+        if self.what == "split":
+            return exporter.split(to)
+        if name is None:
+            raise InputError(
+                f"name one with --retriever: advice, {', '.join(exporter.publication.plans)}."
+            )
+        fitted = (name, self.benchmarked, self.budget, self.with_ranker)
+        match self.what, self.labels:
+            case "retriever", _:
+                check_destination(to)
+                save(exporter.retriever(*fitted), to)
+                return [to]
+            case "recommendations", _:
+                scheduler = self._scheduler(folder, config)
+                with on_cluster(scheduler) if scheduler else nullcontext():
+                    return exporter.recommendations(*fitted, self.to)
+            case "trec", _:
+                return exporter.trec(name, self.budget, to)
+            case _, "validation":
+                return exporter.validation_training(name, self.budget, to)
+        return exporter.training(name, self.budget, to)
+
+    @property
+    def _serves(self) -> bool:
+        return self.what in ("retriever", "recommendations")
+
+    def _check_flags(self) -> None:
+        if self.with_ranker and not self._serves:
+            raise InputError("--with-ranker is for --what retriever or recommendations.")
+        if self.labels == "validation" and self.what != "training":
+            raise InputError("--labels is for --what training.")
+        if is_remote(self.to) and self.what != "recommendations":
+            raise InputError("--to must be a local folder, except for --what recommendations.")
+
+    def _scheduler(self, folder: Folder, config: Path | None) -> str | None:
+        with suppress(InputError):  # exporting does not need the settings
+            return self.scheduler or Project.open(config, folder.root).settings.scheduler
+        return None

@@ -1,0 +1,47 @@
+"""`recs-bench serve`."""
+
+import logging
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import uvicorn
+from starlette.applications import Starlette
+
+from recs_core.progress import log
+from recs_core.serving.export_folder import opened
+from recs_core.serving.http import TOKEN, http_app, read_token
+from recs_core.serving.metrics import SHARED_FOLDER
+
+_FOLDER = "RECS_BENCH_SERVED"
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
+_GRACE_SECONDS = 20
+
+
+def serve(folder: Path, host: str, port: int, workers: int) -> None:
+    with opened(folder):  # so that a wrong folder stops the command, and not each worker
+        _show_log()
+    if not read_token() and host not in _LOOPBACK:
+        log.warning("Anyone who can reach %s gets any user's list. Set %s.", host, TOKEN)
+    options = {
+        "host": host,
+        "port": port,
+        "access_log": False,
+        "timeout_graceful_shutdown": _GRACE_SECONDS,
+    }
+    if workers == 1:
+        return uvicorn.run(http_app(folder), **options)  # type: ignore[arg-type]
+    with TemporaryDirectory() as counts:
+        os.environ.update({_FOLDER: str(folder), SHARED_FOLDER: counts})
+        uvicorn.run(f"{__name__}:worker", factory=True, workers=workers, **options)  # type: ignore[arg-type]
+
+
+def worker() -> Starlette:
+    """It takes no connection before it is warm, so no request meets a cold one among the warm."""
+    _show_log()
+    return http_app(os.environ[_FOLDER], mmap=True, wait=True)
+
+
+def _show_log() -> None:
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
