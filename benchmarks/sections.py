@@ -15,6 +15,7 @@ import recs_core
 from assets.sources.files import read_log
 from benchmarks import shops, tables
 from benchmarks.commands import FIRST_RELEASE, THIS_CODE, first_release, shell
+from benchmarks.serving import measure as measure_serving
 from recs_core.data.interactions import Interactions
 from recs_core.data.settings import LogSettings
 from recs_core.splits import SPLITS
@@ -152,3 +153,7 @@ def scale(_: Inputs) -> Iterator[str]:
     with shell(settings=settings) as here:
         shops.write_parquet(here.folder / "log", 1_000_000, 1_000_000, 100)
         yield tables.stages({"100 million rows": here.measure("run")})
+
+
+def serving(_: Inputs) -> Iterator[str]:
+    return measure_serving()

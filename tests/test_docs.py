@@ -1,8 +1,11 @@
 """Runs the docs. A block that starts with `# name.ext` is saved as that file; `text` is not run."""
 
 import json
+import os
 import re
 import shlex
+import subprocess
+import sys
 import tomllib
 from contextlib import chdir
 from pathlib import Path
@@ -14,6 +17,7 @@ from recs_core.experiment.suite import Suite
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SERVING = ROOT / "docs" / "serving.md"
 COOKBOOK = """
 suite = "full"
 budgets = [10, 50]
@@ -26,13 +30,53 @@ def blocks(page):
     return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p)], ids=lambda page: page.name)
-def test_every_snippet_runs(page, shell, orders, products, customers, ml_100k):
+def write_orders(orders, folder):
     names = ["CustomerID", "sku", "InvoiceDate", "UnitPrice", "Quantity", "Country"]
-    orders.rename(dict(zip(orders.columns, names, strict=True))).write_csv(
-        shell.folder / "orders.csv"
+    orders.rename(dict(zip(orders.columns, names, strict=True))).write_csv(folder / "orders.csv")
+
+
+@pytest.mark.slow
+def test_the_page_on_serving_runs_from_an_installed_wheel(empty, orders, tmp_path):
+    """The wheel is installed alone, and borrows its dependencies from this environment."""
+    pip, site = [sys.executable, "-m", "pip", "--quiet"], tmp_path / "site"
+    subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT], check=True)
+    subprocess.run(
+        [*pip, "install", "--no-deps", "--target", site, *tmp_path.glob("*.whl")], check=True
     )
+    path = f"{site / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    empty.environment |= {"PYTHONPATH": str(site), "PATH": path, "no_proxy": "127.0.0.1"}
+    write_orders(orders, empty.path)
+
+    def run(*command):
+        process = empty.start(*command)
+        assert empty.finish(process) == 0, process.output()
+        return process.output()
+
+    port, script, printed = str(empty.free_port()), "", ""
+    for language, code in blocks(SERVING):
+        if language == "toml":
+            (empty.path / "benchmark.toml").write_text(code)
+        elif language == "sh":
+            for line in code.replace("8000", port).splitlines():
+                command = shlex.split(line.removesuffix("&"))
+                printed = empty.start(*command) if line.endswith("&") else run(*command)
+        elif language == "json":
+            assert json.loads(code).keys() == json.loads(printed).keys()
+            assert len(json.loads(printed)["item_ids"]) == 3
+        elif language == "sql":
+            assert len(json.loads(run("recs-bench", "sql", code, "--format", "json"))) == 1
+        else:
+            script += code
+    script += "dg.Definitions.validate_loadable(defs)\nprint(recs_core.__file__)"
+    assert str(site) in run(sys.executable, "-c", script)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks(p) and p != SERVING], ids=lambda page: page.name
+)
+def test_every_snippet_runs(page, shell, orders, products, customers, ml_100k):
+    write_orders(orders, shell.folder)
     products.write_csv(shell.folder / "products.csv")
     customers.write_csv(shell.folder / "customers.csv")
     if page.name == "sql.md":

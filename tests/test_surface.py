@@ -6,10 +6,13 @@ from pathlib import Path
 
 import duckdb
 
+import pipelines
 import recs_core
 from assets.dataset import DatasetSettings
 from assets.defs import dataset_assets
 from assets.defs.checks import dataset_checks
+from assets.defs.release import release_assets
+from assets.releases import Release
 from assets.sources.demo import Demo
 from pipelines.cli.commands import app
 from pipelines.project import Project
@@ -21,6 +24,7 @@ from recs_core.evaluation.tables import LIFT, WEIGHTED
 from recs_core.rankers.ranker import RankerSettings
 from recs_core.retrieval.generators import GENERATORS
 from recs_core.retrieval.merges import MERGES
+from recs_core.serving.api import openapi
 from recs_core.splits import SPLITS
 from warehouse.folder import Folder
 from warehouse.schema import create_schema
@@ -30,6 +34,7 @@ def python():
     core = recs_core
     yield from (f"python {name}" for name in core.__all__)
     calls = [core.benchmark, core.load, core.save, core.Retriever.retrieve, core.Results.retriever]
+    calls += [core.Retriever.retrieve_many, core.http_app, pipelines.definitions]
     for call in calls:
         yield from (f"python {call.__qualname__}({p})" for p in inspect.signature(call).parameters)
     yield from (f"python Candidates.{name}" for name in core.Candidates.__slots__)
@@ -50,7 +55,13 @@ def commands():
 
 
 def settings():
-    tables = {"": Benchmark, "nightly.": Nightly, "decision.": Decision, "ranker.": RankerSettings}
+    tables = {
+        "": Benchmark,
+        "nightly.": Nightly,
+        "decision.": Decision,
+        "ranker.": RankerSettings,
+        "release.": Release,
+    }
     tables |= {"datasets.*.": DatasetSettings, "datasets.*.demo.": Demo}
     for registry in (GENERATORS, MERGES, SPLITS):
         tables |= {f"{registry.what}[{kind}].": table for kind, table in registry.kinds.items()}
@@ -63,7 +74,8 @@ def assets():
     dataset = Project(Benchmark(suite="full", repeats=1), Folder(Path()), None).dataset(
         "demo", {"allow_repeats": True, "ranker": True, "items": "items.csv", "users": "users.csv"}
     )
-    for asset in [*dataset_assets(dataset), *dataset_checks(dataset)]:
+    released = release_assets(dataset, Release(to="served"), timed=True)
+    for asset in [*dataset_assets(dataset), *released, *dataset_checks(dataset)]:
         yield from (f"asset {'/'.join(key.path[1:])}" for key in asset.keys)
         yield from (f"check {check.name}" for check in asset.check_keys)
     yield from (f"retriever {name}" for name in [*dataset.suite.generators, *dataset.suite.merges])
@@ -78,8 +90,15 @@ def warehouse():
     yield from (f"metric {name}" for name in (LIFT, WEIGHTED))
 
 
+def routes():
+    description = openapi("", has_token=True)
+    yield from (f"route {path}" for path in description["paths"])
+    for name, schema in description["components"]["schemas"].items():
+        yield from (f"field {name}.{field}" for field in schema["properties"])
+
+
 def surface():
-    return {*python(), *commands(), *settings(), *assets(), *warehouse()}
+    return {*routes(), *python(), *commands(), *settings(), *assets(), *warehouse()}
 
 
 def test_the_public_surface_is_the_pinned_one():

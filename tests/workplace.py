@@ -128,6 +128,15 @@ class Workplace:
         assert ui.poll() is None, ui.output()
         return ui
 
+    def start_server(self, folder, *flags):
+        server = self.start(
+            *self.recs_bench, "serve", folder, "--port", port := self.free_port(), *flags
+        )
+        client = Client(port)
+        self.wait_for(lambda: server.poll() is not None or client.health(), every=0.1)
+        assert server.poll() is None, server.output()
+        return server, client
+
     def _has_assets(self):
         with suppress(requests.ConnectionError):
             return self.graphql("{ assetNodes { id } }")["assetNodes"]
@@ -207,3 +216,24 @@ def published(_first_run, request):
     workplace = Workplace(shutil.copytree(saved, path), "slow" in request.keywords)
     yield workplace
     workplace.close()
+
+
+class Client(requests.Session):
+    """For a server on loopback."""
+
+    def __init__(self, port):
+        super().__init__()
+        self.trust_env, self.port = False, port
+
+    def request(self, method, path, **options):
+        return super().request(
+            method, f"http://127.0.0.1:{self.port}{path}", timeout=PATIENCE, **options
+        )
+
+    def retrieve(self, **body):
+        return self.post("/retrieve", json=body)
+
+    def health(self):
+        """None until it is warm."""
+        with suppress(requests.ConnectionError):
+            return answer.json() if (answer := self.get("/health")).ok else None

@@ -52,7 +52,7 @@ def as_json(
 
 
 class _Service:
-    """A request is answered on the event loop, since most take less time than a change of thread."""
+    """It answers on the event loop, since most requests take less than a change of thread."""
 
     def __init__(self, live: LiveRetriever, token: str | None) -> None:
         self.live, self._token, self._metrics = live, token, Metrics(live)

@@ -3,9 +3,11 @@
 import re
 import sys
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
+import polars as pl
 import pytest
 import requests
 from distributed import Client
@@ -76,6 +78,34 @@ def test_trials_repeats_and_folds_fan_out_and_give_the_local_tables(empty, new_w
     with Client(address, timeout=300, set_as_default=False) as client:
         done = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert sum(done.values()) > local.tables()["trials"][0] + 2 * 8
+
+
+def test_a_ranker_and_every_users_list_are_the_same_on_a_cluster(empty, new_workplace):
+    demo = {"demo": {"demo": {"users": 5000, "items": 100, "rows": 30_000}, "sample_users": 300}}
+    settings = {
+        "datasets": demo,
+        "ranker": {"retrievers": ["EASE"], "params": {"num_iterations": 5}},
+    }
+    export = (
+        "export",
+        "--what",
+        "recommendations",
+        "--retriever",
+        "EASE",
+        "--with-ranker",
+        "--to",
+        ".",
+    )
+    local, (address, _) = new_workplace("local"), start_cluster(empty)
+    for place, cluster in ((local, {}), (empty, {"scheduler": address})):
+        place.configure(**settings, **cluster)
+        for process in (place.start_run, partial(place.start, *place.recs_bench, *export)):
+            assert place.finish(started := process()) == 0, started.output()
+    assert empty.tables() == local.tables()
+    here, there = (
+        pl.read_parquet(each.path / "recommendations.parquet") for each in (local, empty)
+    )
+    assert here.equals(there) and len(here) == 50_000
 
 
 def test_a_run_fails_in_time_when_every_worker_is_lost(empty):

@@ -3,8 +3,6 @@
 import json
 import os
 import signal
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import dagster as dg
 import pytest
@@ -15,22 +13,6 @@ from pipelines.orchestration.instance import open_instance
 from warehouse.folder import locked
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def webhook():
-    posts = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/hook", posts
-        server.shutdown()
 
 
 def test_nights_survive_a_kill_reuse_what_they_can_and_raise_alerts(empty, webhook):
