@@ -36,7 +36,8 @@ end
 done = function(summary, latency)
   local e = summary.errors
   print(string.format("figures %d %d %d %d %d", summary.requests, summary.duration,
-    latency:percentile(50), latency:percentile(99), e.connect + e.read + e.write + e.status + e.timeout))
+    latency:percentile(50), latency:percentile(99),
+    e.connect + e.read + e.write + e.status + e.timeout))
 end
 """
 
@@ -77,7 +78,8 @@ def _batch(here: Shell) -> str:
     asset = here.measure("run", "--no-timing", "--force").stages["rankings"]
     many = min(repeat(partial(retriever.retrieve_many, users, 100), number=1, repeat=2))
     return (
-        f"`load` takes {tables.limit(tables.time(loading), loading < 2)}. For {len(users):,} users, "
+        f"`load` takes {tables.limit(tables.time(loading), loading < 2)}. "
+        f"For {len(users):,} users, "
         f"`retrieve_many` takes {tables.time(many)} and the asset `rankings` {tables.time(asset)}, "
         f"a ratio of {tables.limit(f'{many / asset:.2f}', many <= 1.5 * asset)}."
     )

@@ -62,7 +62,7 @@ def openapi(root: str, has_token: bool) -> dict[str, Any]:
     _, schemas = models_json_schema(
         [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"
     )
-    guarded = {"security": [{"bearer": []}]} if has_token else {}
+    guarded: dict[str, Any] = {"security": [{"bearer": []}]} if has_token else {}
     retrieve = {
         "summary": "Candidates for one user",
         "requestBody": {"required": True} | content(RetrieveRequest),

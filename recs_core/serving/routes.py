@@ -41,28 +41,26 @@ class Route(NamedTuple):
         self, train: Interactions, histories: Interactions, allow_repeats: bool, n: int
     ) -> CandidateLists:
         """For many users, what a request gives each."""
-        shape = (
-            len(self.members),
-            histories.n_users,
-            min(self.merge.member_depth(n), train.n_items),
-        )
-        offered = (np.empty(shape, np.int32), np.empty(shape), np.zeros(shape[:2], np.int32))
+        depth = min(self.merge.member_depth(n), train.n_items)
+        shape = (len(self.members), histories.n_users, depth)
+        items, scores = np.empty(shape, np.int32), np.empty(shape)
+        lengths = np.zeros(shape[:2], np.int32)
 
         def rank(users: slice) -> None:
             for at, member in enumerate(self.members):
                 if member:
-                    top = (part[at, users] for part in offered)
-                    member.scorer.top_k(
-                        histories, users.start, allow_repeats, member.is_blocked, *top
-                    )
+                    top = (items[at, users], scores[at, users], lengths[at, users])
+                    left_out = (allow_repeats, member.is_blocked)
+                    member.scorer.top_k(histories, users.start, *left_out, *top)
 
         parallel_rows(rank, histories.n_users)
-        lists = self.merge.combine(Rankings(self.merge.members, *offered, train, histories), n)
+        rankings = Rankings(self.merge.members, items, scores, lengths, train, histories)
+        lists = self.merge.combine(rankings, n)
         if self.reranker:
             for user, length in enumerate(lists.lengths):
-                items = lists.items[user, :length]
-                order = descending(scores := self.reranker.score(histories, user, items))
-                items[:], lists.scores[user, :length] = items[order], scores[order]
+                own = lists.items[user, :length]
+                order = descending(ranked := self.reranker.score(histories, user, own))
+                own[:], lists.scores[user, :length] = own[order], ranked[order]
         return lists
 
 

@@ -101,7 +101,8 @@ def test_each_night_refits_on_all_rows_and_a_rollback_holds(shop, empty):
         shop.roll_back()
     (recall,) = empty.query("SELECT recall FROM advice")[0]
     assert empty.query(
-        "SELECT release, trigger, retriever, recall, day(data_until) FROM history.releases ORDER BY recorded_at"
+        "SELECT release, trigger, retriever, recall, day(data_until) "
+        "FROM history.releases ORDER BY recorded_at"
     ) == [
         (versions[at], trigger, "BuyAgain", recall, 12 + at)
         for at, trigger in [(0, "command"), (1, "command"), (2, "command"), (1, "rollback")]
