@@ -200,10 +200,8 @@ class Races:
     def fuse_and_judge(self) -> Result:
         """ranx starts from lists, so here both sides do."""
         lists = {name: self._rank(self.ours[name]) for name in ("BM25", "EASE")}
-        rankings, users = (
-            Rankings.of(lists, self.train, self.histories),
-            self.held_out.user_ids,
-        )
+        rankings = Rankings.of(lists, self.train, self.histories)
+        users = self.held_out.user_ids
         runs = [
             ranx.Run(
                 {

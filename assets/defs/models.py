@@ -86,10 +86,8 @@ def rankings(dataset: Dataset, name: str) -> dg.AssetsDefinition:
     @stored
     @by_fold()
     def asset(fold: FoldInputs, output: ArtifactFiles) -> Artifact:
-        split, model = (
-            fold.input("split", SplitArtifact),
-            fold.input(f"models/{name}", ModelArtifact),
-        )
+        split = fold.input("split", SplitArtifact)
+        model = fold.input(f"models/{name}", ModelArtifact)
         address, blocks = output.address, range(len(split.load().blocks))
 
         def rank(loaded: tuple[Split, Model], block: int) -> ArtifactFiles:

@@ -204,10 +204,8 @@ def _prune(io: AssetIO, publication: Publication, keep_runs: int) -> int:
 
 def is_published(dataset: Dataset, store: ArtifactStore, folder: Folder) -> bool:
     """Whether the warehouse still holds what the `published` asset put there."""
-    found, folds = (
-        publications.find(folder, dataset.name),
-        store.load_folds(key(dataset, "metrics")),
-    )
+    found = publications.find(folder, dataset.name)
+    folds = store.load_folds(key(dataset, "metrics"))
     return bool(
         found
         and found.key == store.data_version(key(dataset, "published"))

@@ -99,14 +99,10 @@ def models(dataset: Dataset, settings: RankerSettings) -> dg.AssetsDefinition:
     @stored
     @by_fold(fan_out=not settings.source)
     def asset(fold: FoldInputs, output: ArtifactFiles) -> RankersArtifact:
-        shipping, names = (
-            _shipping(suite, [fold]),
-            fold.input("ranker/retrievers", ContendersArtifact).names,
-        )
-        plans, horizons = (
-            reranking.as_shipped(shipping, names, baseline),
-            load_horizons(dataset, fold),
-        )
+        shipping = _shipping(suite, [fold])
+        names = fold.input("ranker/retrievers", ContendersArtifact).names
+        plans = reranking.as_shipped(shipping, names, baseline)
+        horizons = load_horizons(dataset, fold)
         stage, validation = reranking.fit_rankers(settings, plans, shipping.generators, horizons)
         output.put_table("validation", validation)
         for at, ranker in enumerate(stage.rankers.values()):
@@ -148,10 +144,8 @@ def lists(dataset: Dataset, settings: RankerSettings) -> dg.AssetsDefinition:
     @by_fold()
     def asset(fold: FoldInputs, output: ArtifactFiles) -> TopListsArtifact:
         first, address = StoredLists.of(fold, suite, ()), output.address
-        plans, segments = (
-            fold.input("ranker/models", RankersArtifact).plans,
-            Segments.of(first.split.load()),
-        )
+        plans = fold.input("ranker/models", RankersArtifact).plans
+        segments = Segments.of(first.split.load())
 
         def load() -> tuple[Split, dict[str, Reranker]]:
             return (split := first.split.load()), reranking.rerankers(*load_stage(fold), split)

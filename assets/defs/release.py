@@ -64,10 +64,8 @@ def candidate(dataset: Dataset, release: Release, n: int, after: str) -> dg.Asse
             )
             name = next(advised, None) if release.retriever == ADVICE else release.retriever
             cells = named_query(db, "recall_cells", dataset.name)
-        offenders, version = (
-            {"gate": pl.Series("problem", outcome.faults, pl.String).to_frame()},
-            None,
-        )
+        offenders = {"gate": pl.Series("problem", outcome.faults, pl.String).to_frame()}
+        version = None
         if outcome.passed:
             benchmarked = exporter.retriever(release.retriever, True, n, release.with_ranker)
             recall = next(c["recall"] for c in cells if (c["retriever"], c["budget"]) == (name, n))

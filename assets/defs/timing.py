@@ -66,10 +66,8 @@ def latency(dataset: Dataset) -> dg.AssetsDefinition:
     def asset(io: AssetIO) -> TimingArtifact:
         split, load = io.folds[0].input("split", SplitArtifact).load(), psutil.getloadavg()[0]
         models = {name: each.load() for name, each in _models(io, dataset).items()}
-        host, cells = (
-            describe_host(),
-            timing.latencies(split, models, load_plans(io.folds[0], dataset.suite)),
-        )
+        host = describe_host()
+        cells = timing.latencies(split, models, load_plans(io.folds[0], dataset.suite))
         rows = [{"retriever": name, "budget": n, **cell._asdict()} for name, n, cell in cells]
         timings = [{"host_id": host["host_id"], "load": load}]
         tables = {"machine.latency": rows, "machine.timings": timings, "machine.hosts": [host]}
@@ -103,10 +101,8 @@ def throughput(dataset: Dataset) -> dg.AssetsDefinition:
     @stored_afresh
     def asset(io: AssetIO) -> TimingArtifact:
         models = {name: each.load() for name, each in _models(io, dataset).items()}
-        split, depths = (
-            io.folds[0].input("split", SplitArtifact),
-            {g: suite.depth(g) for g in models},
-        )
+        split = io.folds[0].input("split", SplitArtifact)
+        depths = {g: suite.depth(g) for g in models}
         rates = timing.throughput(split.load(), models, load_plans(io.folds[0], suite), depths)
         rows = [
             {"retriever": name, "budget": suite.budgets[-1], "users_per_second": rate}

@@ -33,11 +33,9 @@ class Export:
 
     def write(self, folder: Folder, config: Path | None) -> Sequence[str | Path]:
         self._check_flags()
-        exporter, name, to = (
-            Exporter(folder, require(folder, self.dataset)),
-            self.retriever,
-            Path(self.to),
-        )
+        exporter = Exporter(folder, require(folder, self.dataset))
+        name = self.retriever
+        to = Path(self.to)
         check_export(folder, exporter.publication, config, self._serves and not self.benchmarked)
         if self.what == "split":
             return exporter.split(to)

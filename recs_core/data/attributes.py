@@ -33,11 +33,9 @@ class Attributes:
 
     def known(self, train_items: pl.Series, before: int | None) -> Self:
         """Without the items that no one could have known of when the train rows ended."""
-        items, from_log, has_rows = (
-            self.items,
-            self.from_log,
-            pl.col(ID).is_in(train_items.implode()),
-        )
+        items = self.items
+        from_log = self.from_log
+        has_rows = pl.col(ID).is_in(train_items.implode())
         if items is not None and AVAILABLE in items and before is not None:
             items = items.filter(has_rows | (pl.col(AVAILABLE) < before).fill_null(True))
         from_log = None if from_log is None else from_log.filter(has_rows)

@@ -22,10 +22,10 @@ def describe_retrievers(
         if merge := suite.merges.get(name):
             kind, params = merge.KIND, _params(merge)
             if merge.learns:
-                tuned, params["by_budget"] = (
-                    True,
-                    {n: {"method": each.KIND} | _params(each) for n, each in plan.items()},
-                )
+                tuned = True
+                params["by_budget"] = {
+                    n: {"method": each.KIND} | _params(each) for n, each in plan.items()
+                }
         else:
             kind, params = "single", GENERATORS.dump(fitted[name])
             for machine_specific in ("path", "source"):

@@ -91,10 +91,8 @@ class Features:
                 best, scores = top.scores[0, : top.lengths[0]], scorer.score(histories, user, items)
                 _describe_scores(scores, best, self.layout.depth, out[at : at + 2])
             at += 2
-        context, places = (
-            context_of(self._train, histories, 0, 0),
-            scratch_places(histories.n_items),
-        )
+        context = context_of(self._train, histories, 0, 0)
+        places = scratch_places(histories.n_items)
         _describe(context, user, items, places, out[at : (at := at + len(_CONTEXT))])
         out[at : (at := at + len(self.layout.items))] = self._of_items[items].T
         if self.layout.users:

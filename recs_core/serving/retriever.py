@@ -157,10 +157,8 @@ class Retriever:
         ]
         users = np.array([self._users.get(name, train.n_users) for name in names], np.int32)
         histories = train.take(users, pl.Series(names, dtype=pl.String))
-        lists, is_cold = (
-            CandidateLists.blank(len(users), n := min(n, train.n_items)),
-            histories.lengths == 0,
-        )
+        lists = CandidateLists.blank(len(users), n := min(n, train.n_items))
+        is_cold = histories.lengths == 0
         for routes, own in ((self._routes, ~is_cold), (self._cold_routes, is_cold)):
             if own.any():
                 rows = (

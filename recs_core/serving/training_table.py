@@ -53,11 +53,9 @@ def feature_tables(
     split: Split, merge: Merge, n: int, generators: Mapping[str, Generator], layout: Layout
 ) -> Iterator[pl.DataFrame]:
     """For each block of judged and cold users, the features that a ranker here is given."""
-    train, item_filter, depth = (
-        split.train,
-        split.item_filter,
-        merge.member_depth(n) + merge.conceal_top,
-    )
+    train = split.train
+    item_filter = split.item_filter
+    depth = merge.member_depth(n) + merge.conceal_top
     models = {name: Model.fit(generator, train) for name, generator in generators.items()}
     features = Features(layout, models, train, item_filter)
     for histories, held_out in map(split.block, split.blocks):

@@ -38,10 +38,8 @@ def tune(generator: Generator, load: Callable[[], Split], largest: int, depth: i
     `load` gives the validation split, here or on a worker.
     """
     validation, trials = load(), _Trials(generator, load, largest)
-    space, users = (
-        generator.search_space(validation.train.times is not None),
-        validation.counts.judged_users,
-    )
+    space = generator.search_space(validation.train.times is not None)
+    users = validation.counts.judged_users
     cheaper = generator.for_trials(generator.sees(validation.train))
     cheaper = {key: value for key, value in cheaper.items() if key not in space}
     scores: dict[str, Float64Array] = {}

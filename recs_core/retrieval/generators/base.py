@@ -130,10 +130,8 @@ class Model:
         self, train: Interactions, histories: Interactions, item_filter: ItemFilter, n: int
     ) -> CandidateLists:
         """The top `n` for each user of `histories`, who need not be train users."""
-        lists, scorer = (
-            CandidateLists.blank(histories.n_users, min(n, train.n_items)),
-            self.scorer(train),
-        )
+        lists = CandidateLists.blank(histories.n_users, min(n, train.n_items))
+        scorer = self.scorer(train)
         left_out = (item_filter.allow_repeats, self.is_blocked(item_filter, train))
 
         def rank(span: slice) -> None:

@@ -95,12 +95,10 @@ def predict(weights: Float32Array, features: Float32Array) -> Float64Array:
             unit[column] = weights[at, -2]
         for f in range(0, width - 3, 4):  # four a pass, so the sums are loaded a quarter as often
             a, b, c, d = features[f], features[f + 1], features[f + 2], features[f + 3]
-            wa, wb, wc, wd = (
-                weights[at, f],
-                weights[at, f + 1],
-                weights[at, f + 2],
-                weights[at, f + 3],
-            )
+            wa = weights[at, f]
+            wb = weights[at, f + 1]
+            wc = weights[at, f + 2]
+            wd = weights[at, f + 3]
             for column in range(count):
                 unit[column] = (
                     unit[column] + wa * a[column] + wb * b[column] + wc * c[column] + wd * d[column]

@@ -21,10 +21,8 @@ def matrix(rows: pl.DataFrame) -> NDArray[np.float64]:
 
 
 def recall_at_50(scores: NDArray[np.float64], log: pl.DataFrame) -> float:
-    seen, held_out = (
-        matrix(log.filter(pl.col("age") <= 0.8)),
-        matrix(log.filter(pl.col("age") > 0.8)),
-    )
+    seen = matrix(log.filter(pl.col("age") <= 0.8))
+    held_out = matrix(log.filter(pl.col("age") > 0.8))
     best = np.argsort(np.where(seen, np.inf, -scores))[:, :50]
     return float(np.mean(np.take_along_axis(held_out, best, 1).sum(1) / held_out.sum(1)))
 

@@ -169,10 +169,8 @@ def test_slots_and_hits_are_traced_to_the_only_member_that_had_them(case):
     lists, union = case.lists, (recalls(case, "A") + recalls(case, "B", without="A")).mean()
     for member, other in ("AB", "BA"):
         only = [(u, i) for u in WARM for i in lists["A+B"][u] if i not in lists[other][u]]
-        slots, hits = (
-            sum(len(lists["A+B"][u]) for u in WARM),
-            sum(i in case.held[u] for u, i in only),
-        )
+        slots = sum(len(lists["A+B"][u]) for u in WARM)
+        hits = sum(i in case.held[u] for u, i in only)
         [row] = case.attribution.filter(budget=N, member=member).rows()
         assert row == ("A+B", N, member, slots, len(only), hits, approx(union))
 

@@ -70,10 +70,8 @@ def test_segments_and_weights_against_a_plain_count(orders):
     pairs = week.group_by("user", "item", "country").agg(
         weight=(pl.col("price") * pl.col("units")).sum()
     )
-    known, retriever = (
-        orders.filter(pl.col("time") < CUT)["user"].implode(),
-        results.retriever("BuyAgain"),
-    )
+    known = orders.filter(pl.col("time") < CUT)["user"].implode()
+    retriever = results.retriever("BuyAgain")
     hit = [
         item in retriever.retrieve(user, 4).item_ids for user, item in pairs["user", "item"].rows()
     ]

@@ -151,10 +151,8 @@ def test_a_ranker_of_the_users_is_fitted_served_and_exported(orders, tmp_path):
     results = own_ranker(orders, tmp_path, 'model["sign"] * features["rank"].to_numpy()')
     recs_core.save(results.retriever("Fused", with_ranker=True), tmp_path / "export")
     (tmp_path / "mine.py").unlink()
-    first, both = (
-        results.retriever("Fused").retrieve("5", 8),
-        recs_core.load(tmp_path / "export").retrieve("5", 8),
-    )
+    first = results.retriever("Fused").retrieve("5", 8)
+    both = recs_core.load(tmp_path / "export").retrieve("5", 8)
     assert both.item_ids == first.item_ids[::-1]
     assert both.member_scores["ItemKNN"].tolist() == first.member_scores["ItemKNN"][::-1].tolist()
 

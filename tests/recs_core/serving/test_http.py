@@ -103,10 +103,8 @@ def test_http_a_request_a_batch_and_the_file_give_the_same_lists(every_kind, tmp
                 file = by_user(pl.read_parquet(write_recommendations(retriever, n, str(tmp_path))))
                 assert file.keys() == set(known)
                 for user in users:
-                    one, answer = (
-                        retriever.retrieve(user, n),
-                        client.retrieve(user_id=user, n=n).json(),
-                    )
+                    one = retriever.retrieve(user, n)
+                    answer = client.retrieve(user_id=user, n=n).json()
                     expected = (one.item_ids, one.scores.tolist())
                     assert (answer["item_ids"], answer["scores"]) == expected, retriever.name
                     assert many.get(user, ([], [])) == expected == file.get(user, expected), (
@@ -175,10 +173,8 @@ def test_a_large_body_is_refused_before_it_has_all_been_sent(client, chunked):
 
 def test_generated_requests_get_a_described_answer_and_never_a_5xx(client):
     schema = schemathesis.openapi.from_dict(client.get("/openapi.json").json())
-    statuses, checks = (
-        set(),
-        [not_a_server_error, status_code_conformance, response_schema_conformance],
-    )
+    statuses = set()
+    checks = [not_a_server_error, status_code_conformance, response_schema_conformance]
     operation = schema["/retrieve"]["POST"]
     session = requests.Session()
     session.trust_env = False

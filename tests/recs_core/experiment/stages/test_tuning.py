@@ -18,10 +18,8 @@ def validation(demo):
 
 @pytest.mark.parametrize("kind", ["EASE", "NextItem", "CoVisitation"])
 def test_trials_that_reuse_work_score_what_fresh_fits_do(validation, unpack, kind):
-    train, (histories, held_out) = (
-        validation.train,
-        validation.block(slice(validation.counts.judged_users)),
-    )
+    train = validation.train
+    (histories, held_out) = validation.block(slice(validation.counts.judged_users))
     wanted = np.split(held_out.items, held_out.indptr[1:-1])
 
     def fresh(settings):
