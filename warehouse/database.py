@@ -14,7 +14,7 @@ from duckdb import DuckDBPyConnection
 from recs_core.errors import InputError, check_format
 from warehouse.folder import Folder
 
-SCHEMA_VERSION = 2
+SCHEMA_VERSION = 3
 
 
 def write_ahead_log(database: Path) -> Path:

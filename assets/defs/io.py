@@ -167,11 +167,16 @@ def blocking_checks(asset: dg.AssetKey, checks: Mapping[str, str]) -> list[dg.As
 def check_result(
     asset: dg.AssetKey, check: str, offenders: Offenders, alerts: bool = False
 ) -> dg.AssetCheckResult:
-    metadata: dict[str, Any] = {"offenders": offenders.count, ALERTS: alerts or offenders.blocks}
+    metadata: dict[str, Any] = {
+        "offenders": offenders.count,
+        ALERTS: alerts and offenders.only_warn,
+    }
     summary = None
     if offenders.count:
         metadata["first_offenders"] = dg.MetadataValue.md(markdown(offenders.grid))
-        log.warning("%s", summary := offenders.describe(asset.to_user_string(), check))
+        summary = offenders.describe(asset.to_user_string(), check)
+        if offenders.only_warn:  # any other is shown as the run's error
+            log.warning("%s", summary)
     return dg.AssetCheckResult(
         check_name=check,
         passed=not offenders.count,

@@ -17,12 +17,14 @@ class Problem(NamedTuple):
 def failures(events: Iterable[dg.DagsterEvent]) -> list[Problem]:
     problems = []
     for event in events:
-        if event.is_step_failure:
+        if (check := _failed_check(event)) and check.severity == dg.AssetCheckSeverity.ERROR:
+            problems.append(Problem(str(check.description)))
+        elif event.is_step_failure:
             data = event.step_failure_data
             if plain := data.user_failure_data:
                 flag = plain.metadata.get("bad_input")
                 problems.append(Problem(str(plain.description), bool(flag and flag.value)))
-            elif error := data.error:
+            elif (error := data.error) and error.cls_name != "DagsterAssetCheckFailedError":
                 problems.append(
                     Problem(f"{event.step_key}: {(error.cause or error).message.strip()}")
                 )
@@ -39,11 +41,11 @@ def was_interrupted(events: Iterable[dg.DagsterEvent]) -> bool:
 
 
 def warnings(events: Iterable[dg.DagsterEvent]) -> list[str]:
-    """The summaries of the failed checks that call for an alert."""
-    checks = (
-        event.asset_check_evaluation_data
-        for event in events
-        if event.event_type == dg.DagsterEventType.ASSET_CHECK_EVALUATION
-    )
-    failed = (check for check in checks if not check.passed)
+    """The summaries of the failed checks that block nothing, but call for an alert."""
+    failed = filter(None, map(_failed_check, events))
     return [str(check.description) for check in failed if check.metadata[ALERTS].value]
+
+
+def _failed_check(event: dg.DagsterEvent) -> dg.AssetCheckEvaluation | None:
+    is_check = event.event_type == dg.DagsterEventType.ASSET_CHECK_EVALUATION
+    return check if is_check and not (check := event.asset_check_evaluation_data).passed else None

@@ -45,7 +45,13 @@ def test_nothing_beats_chance_on_noise(noise, split, tied):
     merges = [{"method": method, "members": kinds} for method in methods] + [{"method": "auto"}]
     generators = {kind: {} for kind in kinds} | {"ALS": {"factors": 8}}
     log = noise(users=400, items=100, each=12, tied=tied)
-    results = benchmark(log, split=split, generators=generators, merges=merges, **ALONE)
+    tables = {
+        f"{role}s": log.select(role)
+        .unique(maintain_order=True)
+        .with_columns(kind=pl.row_index() % 7)
+        for role in ("item", "user")
+    }
+    results = benchmark(log, split=split, generators=generators, merges=merges, **tables, **ALONE)
 
     # Under every split a list of 10 is drawn from the items that the user does not have in train.
     histories = results._split.block(slice(results._split.counts.judged_users)).histories

@@ -56,7 +56,11 @@ def test_every_view_can_be_read(ran):
     sizes = {
         v["view_name"]: len(ran.sql("FROM {schema_name}.{view_name}".format(**v))) for v in views
     }
-    assert {name for name, size in sizes.items() if not size} == {"spread", "selection"}
+    assert {name for name, size in sizes.items() if not size} == {
+        "spread",
+        "selection",
+        "ranked_lists",
+    }
 
 
 def test_the_front_is_what_nothing_faster_matches(ran):

@@ -7,6 +7,7 @@ from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
+import fsspec
 import polars as pl
 import pytest
 import requests
@@ -157,6 +158,15 @@ def test_artifacts_can_live_on_s3(empty, local_tables):
 
     again = empty.start_run()
     assert empty.finish(again) == 0 and "Nothing has changed" in again.output()
+
+    export = ("export", "--what", "recommendations", "--retriever", "EASE", "--to")
+    for folder in ("s3://bench/lists", "lists"):
+        assert empty.finish(done := empty.start(*empty.recs_bench, *export, folder)) == 0
+    options = {"endpoint_url": f"http://127.0.0.1:{port}", "key": "testing", "secret": "testing"}
+    store = fsspec.filesystem("s3", **options)
+    (stored,) = store.ls("bench/lists")
+    here = pl.read_parquet(empty.path / "lists" / "recommendations.parquet")
+    assert pl.read_parquet(store.cat(stored)).equals(here), done.output()
 
 
 def test_rights_to_a_prefix_are_enough_and_no_bucket_is_created(empty):

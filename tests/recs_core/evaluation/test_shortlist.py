@@ -18,7 +18,8 @@ def shortlisted(log, judge):
         lists = {"Best": [["a"]] * users, "Same": [["a"]] * users, "Varied": varied}
         plans = {name: {1: Single(members=(name,))} for name in lists}
         shipping = Shipping(plans, dict.fromkeys(lists, MostPopular()), [None])
-        table = shortlist(judge(train, held_out, lists, [1]), shipping, Decision(**decision))
+        tables = judge(train, held_out, lists, [1])
+        table = shortlist(tables.outcomes(), tables.metrics, shipping, Decision(**decision))
         return table.filter("shortlisted")["retriever"].to_list()
 
     return names

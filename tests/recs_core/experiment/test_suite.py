@@ -62,6 +62,8 @@ def test_what_the_data_cannot_support_is_left_out_with_the_reason():
         "LookAhead is left out: it needs a time column.",
         "Trending is left out: it needs a time column.",
         "BuyAgain is left out: it needs `allow_repeats`.",
+        "Content is left out: it needs attributes of items.",
+        "SegmentPopular is left out: it needs attributes of users.",
         "LastItem is left out: it needs a time column.",
         "EASE+Trending is left out: it needs Trending.",
     )

@@ -86,13 +86,13 @@ def test_an_unknown_user_gets_popular_items_where_a_retriever_holds_them(full):
     assert full.retriever("Auto").retrieve("nobody", 5).item_ids == fallback != []
 
 
-def test_round_robin_fills_in_every_members_score_and_rrf_none(full, users):
-    merged = full.retriever("BM25+EASE").retrieve(users[0], 20)
+@pytest.mark.parametrize("name", ["BM25+EASE", "BM25+EASE RRF"])
+def test_a_merge_fills_in_every_members_score(full, users, name):
+    merged = full.retriever(name).retrieve(users[0], 20)
     for member in ("BM25", "EASE"):
         own = full.retriever(member).retrieve(users[0], 999)
         expected = [own.scores[own.item_ids.index(item)] for item in merged.item_ids]
         assert merged.member_scores[member].tolist() == expected
-    assert full.retriever("BM25+EASE RRF").retrieve(users[0], 20).member_scores == {}
 
 
 def test_no_user_is_not_the_user_named_none(log, full):

@@ -332,7 +332,9 @@ def test_an_altered_u_data_is_passed_over_aloud_for_the_wheel(
     assert "passed over RECS_BENCH_DATA: u.data is altered" in capsys.readouterr().out
     assert (files.origin, files.official) == ("the recbole wheel", True)
     assert files.ratings.read_bytes() == RATINGS
-    assert files.titles and files.titles.read_text("latin-1") == "1|Zoë (2031)\n2|unknown\n"
+    films = [line.split("|") for line in files.titles.read_text("latin-1").splitlines()]
+    assert [film[:2] for film in films] == [["1", "Zoë (2031)"], ["2", "unknown"]]
+    assert [film[2:].count("1") for film in films] == [2, 0]  # genres
 
 
 def test_an_altered_wheel_is_refused(monkeypatch: pytest.MonkeyPatch) -> None:
