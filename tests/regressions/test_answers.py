@@ -48,7 +48,7 @@ def test_nothing_beats_chance_on_noise(noise, split, tied):
     tables = {
         f"{role}s": log.select(role)
         .unique(maintain_order=True)
-        .with_columns(kind=pl.row_index() % 7)
+        .with_columns(kind=pl.row_index() % 5)
         for role in ("item", "user")
     }
     results = benchmark(log, split=split, generators=generators, merges=merges, **tables, **ALONE)

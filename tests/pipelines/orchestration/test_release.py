@@ -126,7 +126,7 @@ def test_a_night_that_fails_a_check_changes_nothing(shop, empty):
     shop.configure({"max_age": "2d"})
     assert "longer ago than `max_age`" in refused(15)
     shop.configure({"retriever": "MostPopular"}, decision={"baseline": "BuyAgain"})
-    assert "fails gate: At N = 5, MostPopular is worse overall" in refused(15)
+    assert "fails gate: At N = 5, MostPopular has under half" in refused(15)
     own = {"Own": {"kind": "Custom", "source": "own.py:Spoiled"}}
     shop.configure({"retriever": "Own"}, generators=own, decision={"baseline": "Own"})
     for scores, cause in [
