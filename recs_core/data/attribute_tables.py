@@ -105,7 +105,7 @@ def _typed(table: pl.DataFrame, ids: str, role: str, settings: LogSettings) -> p
     if role == "item" and (since := _available_column(others, settings)):
         columns.append(as_times(others[since], LogSettings()).alias(AVAILABLE))
         others = others.drop(since)
-    columns += [_attribute(each) for each in others if each.name != ID]
+    columns += [_attribute(each) for each in others if each.name != ID and each.count()]
     return pl.DataFrame(columns).drop_nulls(ID)
 
 
@@ -180,4 +180,15 @@ def _account(role: str, table: pl.DataFrame, repeats: int, ids: pl.Series) -> li
         missing and f"{missing:,} of the log's {len(ids):,} {role}s are not in the {role} table.",
         rowless and f"{rowless:,} {role}s of the {role} table are not in the log.",
     ]
-    return [str(note) for note in notes if note]
+    return [*(str(note) for note in notes if note), *_stray_text(role, table.drop(ID))]
+
+
+def _stray_text(role: str, table: pl.DataFrame) -> Iterator[str]:
+    for cells in table.select(pl.col(pl.String)):
+        given = cells.drop_nulls()
+        words = given.filter(~given.str.contains(r"^[-+]?[0-9.,]+$"))
+        if 0 < len(words) <= len(given) / 4 and not re.search(_CODE, cells.name):
+            yield (
+                f"Warning: {cells.name!r} in the {role} table is mostly numbers, but is read as "
+                f"text, since it has {words[0]!r}. Empty such cells to have it read as numbers."
+            )

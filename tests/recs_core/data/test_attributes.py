@@ -130,3 +130,9 @@ def test_attributes_are_segments_and_a_list_puts_a_pair_in_several(orders, produ
             np.mean(rows.group_by("user").agg(pl.mean("hit"))["hit"].to_numpy())
         )
     assert len(set(found.values())) == len(found)
+
+
+def test_a_stray_word_among_numbers_is_named():
+    items = pl.DataFrame({"sku": list("abcd"), "price": ["1", "#DIV/0!", "2.5", "3"]})
+    assert "'price' in the item table is mostly numbers" in (note := describe(items)[1][-1])
+    assert "'#DIV/0!'" in note

@@ -62,3 +62,9 @@ def test_every_source_of_ml_100k_has_genres_and_profiles(ml_100k):
     films, users = (read_attributes(str(ml_100k.with_name(name))) for name in ("u.item", "u.user"))
     assert (len(films), len(users), users["occupation"].n_unique()) == (1682, 943, 21)
     assert films.select(pl.col("genres").list.contains("Western").sum()).item() == 27
+
+
+def test_a_short_table_in_two_scripts_stays_utf_8(tmp_path):
+    titles = ["焊臣痪帆焊臣痪帆焊臣", "Lamp, red", "Zoë's hose", "Big saw"]
+    pl.DataFrame({"item_id": range(4), "title": titles}).write_csv(tmp_path / "items.csv")
+    assert read_attributes(str(tmp_path / "items.csv"))["title"].to_list() == titles
