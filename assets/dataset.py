@@ -81,6 +81,8 @@ class Dataset:
     repeats: int
     max_drift: float
     keep_runs: int
+    flags: tuple[str, ...] = ()
+    """The settings that came from the command line."""
 
     @classmethod
     def of(

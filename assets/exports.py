@@ -121,6 +121,19 @@ class Exporter:
         if budget and name not in self.publication.plans:
             plan = {budget: plan[self._budget(name, budget)]}
         plan, rankers = self._with_rankers(name, plan) if with_ranker else (plan, {})
+        return self._fitted(name, plan, rankers, benchmarked)
+
+    def as_gated(self, name: str, n: int, with_ranker: bool, benchmarked: bool) -> Retriever:
+        """For one budget. Under a ranker the gate judges a retriever with the fallback."""
+        plan, rankers = {n: self._plan(name)[n]}, dict[int, Ranker]()
+        if "ranker/models" in self.publication.artifacts:
+            plan, rankers = self._with_rankers(name, plan)
+        name = name if name in self.publication.plans else self._advised[n]["retriever"]
+        return self._fitted(name, plan, rankers if with_ranker else {}, benchmarked)
+
+    def _fitted(
+        self, name: str, plan: Plan, rankers: dict[int, Ranker], benchmarked: bool
+    ) -> Retriever:
         models = self._models(generators_of(plan, rankers))
         if benchmarked:
             loaded, split = {member: model.load() for member, model in models.items()}, self._split

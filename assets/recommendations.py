@@ -1,6 +1,7 @@
 """Every user's list as one Parquet file, in any fsspec store."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from uuid import uuid4
 
 import pyarrow as pa
@@ -16,7 +17,13 @@ _BLOCK_ROWS = 500_000
 
 
 def write_recommendations(retriever: Retriever, n: int, folder: str) -> str:
-    """A block of users at a time, here or on the cluster. The file appears whole or not at all."""
+    with staged_recommendations(retriever, n, folder) as address:
+        return address
+
+
+@contextmanager
+def staged_recommendations(retriever: Retriever, n: int, folder: str) -> Iterator[str]:
+    """A block of users at a time, here or on the cluster. The file appears, whole, on success."""
 
     def of_block(loaded: Retriever, users: slice) -> pa.Table:
         return loaded.retrieve_many(loaded.user_ids[users], n).to_arrow()
@@ -29,14 +36,18 @@ def write_recommendations(retriever: Retriever, n: int, folder: str) -> str:
         parent = path.rpartition("/")[0]
         if not store.async_impl:  # an object store has no folders, and would make a bucket
             store.makedirs(parent, exist_ok=True)
+        with suppress(OSError):  # what a killed writer left
+            for name in store.ls(parent, detail=False):
+                if name.rpartition("/")[2].startswith(f".{RECOMMENDATIONS}."):
+                    store.rm_file(name)
         scratch = f"{parent}/.{RECOMMENDATIONS}.{uuid4().hex}"
         try:
             with store.open(scratch, "wb") as file, pq.ParquetWriter(file, schema) as writer:
                 tables = distribute(of_block, lambda: retriever, blocks)
                 for table in with_progress("recommendations, blocks of users", tables, len(blocks)):
                     writer.write_table(table)
+            yield address
             store.mv(scratch, path)
         finally:
             with suppress(OSError):
                 store.rm_file(scratch)
-    return address

@@ -1,14 +1,16 @@
 """The settings of a release, and putting one of its versions into service."""
 
+from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
 from pathlib import Path
 from uuid import uuid4
 
 from pydantic import Field, field_validator
 
-from assets.recommendations import write_recommendations
+from assets.recommendations import staged_recommendations
 from assets.sources.files import is_remote
 from recs_core.errors import InputError
+from recs_core.progress import log
 from recs_core.serving.export import load
 from recs_core.serving.versions import Version, Versions
 from recs_core.settings import Settings
@@ -26,7 +28,8 @@ class Release(Settings):
     retriever: str = "advice"
     budget: int | None = None
     """By default, the largest."""
-    with_ranker: bool = False
+    with_ranker: bool | None = None
+    """By default, if there is a ranker."""
     recommendations: str | bool = False
     """A folder or address for every user's list, or true for `to`."""
     max_age: Horizon | None = None
@@ -47,13 +50,13 @@ class Release(Settings):
     def age_limit(self) -> timedelta | None:
         return timedelta(microseconds=nanoseconds(self.max_age) / 1000) if self.max_age else None
 
-    def write_lists(self, version: Version) -> str | None:
+    def lists(self, version: Version) -> AbstractContextManager[str | None]:
+        """Any `recommendations`. They replace the last ones if the block succeeds."""
         if not self.recommendations:
-            return None
+            return nullcontext()
         folder = self.to if self.recommendations is True else self.recommendations
-        return write_recommendations(
-            load(self.versions.place(version.version)), version.budget, folder
-        )
+        retriever = load(self.versions.place(version.version))
+        return staged_recommendations(retriever, version.budget, folder)
 
 
 def record(folder: Folder, version: Version, run_id: str, trigger: str) -> None:
@@ -62,13 +65,21 @@ def record(folder: Folder, version: Version, run_id: str, trigger: str) -> None:
     del row["version"]  # in `history`, that is the version of recs-bench
     run = (run_id, version.dataset, trigger, version.results_key)
     history.append(folder, history.Record(*run, {history.RELEASES: [row]}))
-    rebuild(folder)
 
 
 def roll_back(release: Release, folder: Folder, version: str | None) -> Version:
     """It waits for no run before the swap, since it is used when something is wrong."""
     chosen = release.versions.roll_back(version)
-    release.write_lists(chosen)
-    with locked(folder):
-        record(folder, chosen, str(uuid4()), "rollback")
-    return chosen
+    record(folder, chosen, str(uuid4()), "rollback")
+    log.info("%s holds version %s again: %s.", release.to, chosen.version, chosen.retriever)
+    try:
+        with release.lists(chosen):
+            return chosen
+    except (OSError, InputError) as error:
+        raise InputError(
+            f"the rollback is done, but its recommendations were not written ({error}). To try "
+            f"again, run `recs-bench rollback {chosen.version}`."
+        ) from None
+    finally:
+        with locked(folder):
+            rebuild(folder)

@@ -122,6 +122,7 @@ class Project:
             repeats=settings.repeats,
             max_drift=settings.nightly.max_drift,
             keep_runs=settings.nightly.keep_runs,
+            flags=tuple(flags),
         )
 
 

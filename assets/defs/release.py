@@ -1,6 +1,10 @@
 """release/candidate → release/current. A version is served only after it has passed every check."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from typing import Any, cast
 
 import dagster as dg
 import polars as pl
@@ -17,11 +21,12 @@ from recs_core.serving.export import load
 from recs_core.serving.export_folder import opened
 from recs_core.serving.release_checks import CHECKS, Sample, check_release
 from recs_core.serving.retriever import Retriever
-from recs_core.serving.versions import Version
+from recs_core.serving.versions import Version, Versions
 from warehouse import publications
 from warehouse.advice import Advice
 from warehouse.database import connect, named_query
 from warehouse.gate import gate
+from warehouse.rebuild import rebuild
 
 GROUP = "release"
 _GATE = {"gate": "The retriever is not worse than the baseline, and is within the caps."}
@@ -40,6 +45,8 @@ def release_assets(dataset: Dataset, release: Release, timed: bool) -> list[dg.A
         raise unknown("release.budget", str(n), map(str, suite.budgets))
     if release.with_ranker and not suite.ranker:
         raise InputError("release.with_ranker needs a [ranker].")
+    if release.with_ranker is None:
+        release = release.model_copy(update={"with_ranker": bool(suite.ranker)})
     after = "timing/published" if timed else "published"
     return [candidate(dataset, release, n, after), current(dataset, release)]
 
@@ -56,35 +63,21 @@ def candidate(dataset: Dataset, release: Release, n: int, after: str) -> dg.Asse
     )
     @stored_afresh
     def asset(io: AssetIO) -> CandidateArtifact:
+        if dataset.flags:
+            raise InputError(why_not_released(dataset))
         exporter = Exporter(folder := io.bench.folder, publications.require(folder, dataset.name))
         with connect(folder) as db:
             outcome = gate(db, dataset.name, release.retriever, n)
-            advised = (
-                c["retriever"] for c in Advice.read(db, dataset.name).cells if c["budget"] == n
-            )
-            name = next(advised, None) if release.retriever == ADVICE else release.retriever
+            advised = {c["budget"]: c["retriever"] for c in Advice.read(db, dataset.name).cells}
             cells = named_query(db, "recall_cells", dataset.name)
         offenders = {"gate": pl.Series("problem", outcome.faults, pl.String).to_frame()}
         version = None
         if outcome.passed:
-            benchmarked = exporter.retriever(release.retriever, True, n, release.with_ranker)
+            name = advised[n] if release.retriever == ADVICE else release.retriever
             recall = next(c["recall"] for c in cells if (c["retriever"], c["budget"]) == (name, n))
             facts = {"dataset": dataset.name, "retriever": name, "budget": n, "recall": recall}
-            facts |= {"with_ranker": release.with_ranker, "members": list(benchmarked._models)}
-            facts |= {"results_key": exporter.publication.key}
-            retriever = _refitted(release, exporter, facts, n)
-            lists, rows = Sample.of(retriever, n), len(retriever._train)
-            version = Version(
-                **facts,
-                version=retriever.version,
-                rows=rows,
-                distinct_items=lists.distinct_items,
-                data_until=retriever.data_until,
-            )
-            serving = release.versions.current()
-            offenders |= check_release(
-                version, lists, Sample.of(benchmarked, n), serving, release.age_limit
-            )
+            version, found = _checked(release, exporter, facts, n)
+            offenders |= found
         checks = {
             name: Offenders.of(offenders.get(name, pl.DataFrame())) for name in _GATE | CHECKS
         }
@@ -94,15 +87,41 @@ def candidate(dataset: Dataset, release: Release, n: int, after: str) -> dg.Asse
     return asset
 
 
-def _refitted(release: Release, exporter: Exporter, facts: dict[str, object], n: int) -> Retriever:
+def why_not_released(dataset: Dataset) -> str:
+    return (
+        f"{dataset.name} is not released, since the command line set its "
+        f"{', '.join(dataset.flags)}. Put what you want to keep in the settings, and run again "
+        "without those flags."
+    )
+
+
+def _checked(
+    release: Release, exporter: Exporter, facts: dict[str, Any], n: int
+) -> tuple[Version, dict[str, pl.DataFrame]]:
+    fit = partial(exporter.as_gated, release.retriever, n, bool(release.with_ranker))
+    benchmarked = fit(benchmarked=True)
+    facts = facts | {"with_ranker": release.with_ranker, "members": list(benchmarked._models)}
+    facts |= {"results_key": exporter.publication.key}
+    retriever = _refitted(release.versions, facts, partial(fit, benchmarked=False))
+    lists, serving = Sample.of(retriever, n), release.versions.current()
+    version = Version(
+        **facts,
+        version=retriever.version,
+        rows=len(retriever._train),
+        distinct_items=lists.distinct_items,
+        data_until=retriever.data_until,
+    )
+    before = Sample.of(benchmarked, n)
+    return version, check_release(version, lists, before, serving, release.age_limit)
+
+
+def _refitted(versions: Versions, facts: dict[str, Any], fit: Callable[[], Retriever]) -> Retriever:
     """As it comes back from its files. If the results have not changed, neither has the fit."""
-    versions = release.versions
-    for kept in versions.kept():
+    for kept in versions.ledger().versions:
         if all(getattr(kept, name) == fact for name, fact in facts.items()):
             with suppress(InputError):
                 return load(versions.place(kept.version))
-    staged = versions.stage(exporter.retriever(release.retriever, False, n, release.with_ranker))
-    return load(versions.place(staged))
+    return load(versions.place(versions.stage(fit())))
 
 
 def current(dataset: Dataset, release: Release) -> dg.AssetsDefinition:
@@ -119,14 +138,16 @@ def current(dataset: Dataset, release: Release) -> dg.AssetsDefinition:
         new, versions = io.input("release/candidate", CandidateArtifact).version, release.versions
         assert new
         serving, lists = versions.current(), None
-        if any(each.withdrawn for each in versions.kept() if each.version == new.version):
+        if new.version in versions.ledger().withdrawn:
             log.warning("Version %s was rolled back, and is not released again.", new.version)
         elif serving and serving.version == new.version and _is_whole(release):
-            lists = release.write_lists(new)
-            log.info("Version %s in %s is up to date.", new.version, release.to)
+            with release.lists(new) as lists:
+                log.info("Version %s in %s is up to date.", new.version, release.to)
         else:
-            lists, serving = release.write_lists(new), versions.release(new, release.keep)
-            record(io.bench.folder, serving, io.run.run_id, io.trigger)
+            with release.lists(new) as lists:
+                serving = versions.release(new, release.keep, _begun(io.context))
+                record(io.bench.folder, serving, io.run.run_id, io.trigger)
+            rebuild(io.bench.folder)
             log.info("Released %s to %s as version %s.", new.retriever, release.to, new.version)
         shown = serving.model_dump(mode="json") if serving else {}
         return Artifact(
@@ -140,3 +161,9 @@ def _is_whole(release: Release) -> bool:
     with suppress(InputError), opened(release.versions.folder):
         return True
     return False
+
+
+def _begun(context: dg.AssetExecutionContext) -> datetime:
+    found = context.instance.get_run_record_by_id(context.run.run_id)
+    assert found
+    return cast(datetime, found.create_timestamp)

@@ -213,12 +213,13 @@ def serve(folder: Path, port: int, host: str, workers: int) -> None:
 def rollback(version: str | None, config: Path | None, out: Path) -> None:
     """Put the [release]'s previous version, or VERSION, back into service."""
     from assets.releases import roll_back
+    from pipelines.cli import terminal
     from pipelines.project import Project
 
     if not (release := (project := Project.open(config, out)).settings.release):
         raise InputError("the settings have no [release]. Name them with --config.")
-    chosen = roll_back(release, project.folder, version)
-    print(f"{release.to} holds version {chosen.version} again: {chosen.retriever}.")
+    with terminal.progress():
+        roll_back(release, project.folder, version)
 
 
 @app.command()

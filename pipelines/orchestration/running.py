@@ -39,6 +39,10 @@ def run(
     datasets = [project.dataset(name, flags) for name, flags in requests.items()]
     defs, folder = definitions(project, datasets, force, timed), project.folder
     store = store_of(defs)
+    for each in datasets:
+        if releases and each.flags and key(each, "release/candidate") in store.specs:
+            log.warning("%s", release.why_not_released(each))
+            releases = False
     groups = {timing.GROUP: timed, release.GROUP: releases}
     wanted = [k for k, spec in store.specs.items() if groups.get(str(spec.group_name), True)]
     with locked(folder):

@@ -1,16 +1,17 @@
 """What the HTTP service takes and gives, and its OpenAPI description."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.json_schema import models_json_schema
+from pydantic_core import PydanticCustomError
 
 from recs_core.data.row_rules import MAX_VALUE
 
 MAX_BODY = 1 << 20
 MAX_HISTORY = MAX_N = 10_000
 
-_Id = str | int
+_Id = str | int | float
 _Seconds = Annotated[float, Field(gt=-9e9, le=9e9)]
 _Value = Annotated[float, Field(gt=0, le=MAX_VALUE)]
 
@@ -30,6 +31,12 @@ class RetrieveRequest(BaseModel):
     )
     eligible: list[_Id] | None = Field(default=None, description="The only items to return.")
     now: _Seconds | None = Field(default=None, description="The Unix time of the request.")
+
+    @model_validator(mode="after")
+    def _times_are_of_a_history(self) -> Self:
+        if self.times is not None and self.history is None:
+            raise PydanticCustomError("lone_times", "`times` goes with a `history`")
+        return self
 
 
 class Retrieved(BaseModel):

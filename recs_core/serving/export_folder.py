@@ -93,16 +93,17 @@ def _open_files(folder: Path, stack: ExitStack) -> tuple[Index, dict[str, IO[byt
 
 
 def check_destination(folder: Path) -> None:
-    """Refuse a folder that holds anything but an earlier export, since that will be replaced."""
+    """Refuse a folder that holds anything but an earlier export, unless it is a release's."""
     if folder.exists():
         names = {path.name for path in folder.iterdir()} if folder.is_dir() else {folder.name}
-        ours = {_LOCK, _PARTIAL, "__pycache__", *filter(_STORED.fullmatch, names)}
+        ours = {_LOCK, _PARTIAL, "__pycache__", RECOMMENDATIONS, *filter(_STORED.fullmatch, names)}
         if listed := _listed_files(folder):
             ours |= {INDEX, *listed}
-        if (folder / VERSIONS / LEDGER).is_file():  # a release's, with what it keeps beside
-            ours |= {VERSIONS, INDEX, *(name for name in names if RECOMMENDATIONS in name)}
-        if names - ours:
-            raise InputError(f"{folder} holds other files. Export to a new or empty folder.")
+        if names - ours and not (folder / VERSIONS / LEDGER).is_file():
+            raise InputError(
+                f"{folder} holds other files, such as {min(names - ours)}. Export to a new or "
+                "empty folder."
+            )
 
 
 def _listed_files(folder: Path) -> set[str]:

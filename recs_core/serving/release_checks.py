@@ -33,8 +33,8 @@ class Sample(NamedTuple):
     def of(cls, retriever: Retriever, n: int) -> "Sample":
         known = retriever.user_ids.sample(min(_SAMPLE_USERS, len(retriever.user_ids)), seed=0)
         histories, lists = retriever._lists([*known, ""], n)
-        unscored = ~(np.isfinite(lists.scores) | ~lists.filled()).all(axis=1)
-        users = histories.user_ids.filter(pl.Series(unscored)).to_frame("user")
+        unscored = np.unique(np.nonzero(~np.isfinite(lists.scores) & lists.filled())[0])
+        users = histories.user_ids.gather(unscored).to_frame("user")
         faults = [
             faulty_lists(lists, histories, retriever._item_filter, n),
             users.with_columns(fault=pl.lit("a score is not finite")),

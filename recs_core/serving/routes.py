@@ -50,8 +50,8 @@ class Route(NamedTuple):
             for at, member in enumerate(self.members):
                 if member:
                     top = (items[at, users], scores[at, users], lengths[at, users])
-                    left_out = (allow_repeats, member.is_blocked)
-                    member.scorer.top_k(histories, users.start, *left_out, *top)
+                    scorer, is_blocked = member
+                    scorer.top_k(histories, users.start, allow_repeats, is_blocked, *top)
 
         parallel_rows(rank, histories.n_users)
         rankings = Rankings(self.merge.members, items, scores, lengths, train, histories)

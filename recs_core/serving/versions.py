@@ -5,7 +5,9 @@ import shutil
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Self
 
+from filelock import FileLock
 from pydantic import BaseModel
 
 from recs_core.errors import InputError, check_format, unknown
@@ -21,7 +23,7 @@ from recs_core.serving.export_folder import (
 from recs_core.serving.retriever import Retriever
 
 FORMAT = 1
-_CANDIDATE = "candidate"
+_CANDIDATE, _LOCK = "candidate", ".lock"
 
 
 class Version(BaseModel):
@@ -39,8 +41,18 @@ class Version(BaseModel):
     data_until: datetime | None
     results_key: str
     released_at: datetime | None = None
-    withdrawn: bool = False
-    """Whether a rollback took it out of service."""
+
+
+class Ledger(BaseModel):
+    format: int = FORMAT
+    versions: list[Version] = []
+    """Those that have a copy, in the order in which they were last put into service."""
+    withdrawn: dict[str, datetime] = {}
+    """When a rollback took each out of service. This outlives its copy."""
+
+    def serving(self, version: Version) -> Self:
+        others = (each for each in self.versions if each.version != version.version)
+        return self.model_copy(update={"versions": [*others, version]})
 
 
 @dataclass(frozen=True)
@@ -50,14 +62,12 @@ class Versions:
     def place(self, version: str) -> Path:
         return self.folder / VERSIONS / version
 
-    def kept(self) -> list[Version]:
-        """The oldest first."""
+    def ledger(self) -> Ledger:
         if not (path := self.place(LEDGER)).exists():
-            return []
+            return Ledger()
         try:
-            ledger = json.loads(path.read_bytes())
-            check_format(ledger["format"], FORMAT, path)
-            return [Version(**each) for each in ledger["versions"]]
+            check_format((stored := json.loads(path.read_bytes()))["format"], FORMAT, path)
+            return Ledger(**stored)
         except InputError:
             raise
         except (ValueError, KeyError, TypeError):
@@ -66,56 +76,64 @@ class Versions:
     def current(self) -> Version | None:
         """The one in service, if it was released."""
         serving = _version_in(self.folder)
-        return next((each for each in self.kept() if each.version == serving), None)
+        return next((each for each in self.ledger().versions if each.version == serving), None)
 
     def stage(self, retriever: Retriever) -> str:
         """Write it beside the others, without putting it into service."""
         if not self.place(LEDGER).exists():
             check_destination(self.folder)
-            self._record([])
+            self._record(Ledger())
         self._discard_unreleased()
         save(retriever, scratch := self.place(_CANDIDATE))
         shutil.rmtree(self.place(version := str(_version_in(scratch))), ignore_errors=True)
         scratch.rename(self.place(version))
         return version
 
-    def release(self, staged: Version, keep: int) -> Version:
-        released = staged.model_copy(update={"released_at": datetime.now(UTC)})
-        serving = _version_in(self.folder)
-        others = [each for each in self.kept() if each.version != staged.version]
-        others.sort(key=lambda each: (not each.withdrawn, each.version == serving))
-        kept = sorted(others[1 - keep :], key=lambda each: str(each.released_at))
-        self._record([*kept, released])
-        copy_export(self.place(staged.version), self.folder)
-        self._discard_unreleased()
+    def release(self, staged: Version, keep: int, begun: datetime) -> Version:
+        """The ledger follows the swap, so it never offers a version that was not in service."""
+        with FileLock(self.place(_LOCK)):
+            ledger = self.ledger()
+            if any(moment > begun for moment in ledger.withdrawn.values()):
+                raise InputError("there was a rollback during this run, so nothing is released.")
+            copy_export(self.place(staged.version), self.folder)
+            released = staged.model_copy(update={"released_at": datetime.now(UTC)})
+            versions = ledger.serving(released).versions
+            versions.sort(key=lambda each: each.version not in ledger.withdrawn)
+            self._record(ledger.model_copy(update={"versions": versions[-keep:]}))
+            self._discard_unreleased()
         return released
 
     def _discard_unreleased(self) -> None:
-        kept = {each.version for each in self.kept()}
+        kept = {each.version for each in self.ledger().versions}
         for path in self.place("").iterdir():
             if path.is_dir() and path.name not in kept:
                 shutil.rmtree(path)
 
     def roll_back(self, version: str | None) -> Version:
-        """To that version, or else to the last before the one in service that was not withdrawn."""
-        kept, current = self.kept(), self.current()
-        earlier = kept[: kept.index(current)] if current else kept
-        options = [each for each in earlier if not each.withdrawn]
-        if version is not None:
-            if not (options := [each for each in kept if each.version == version]):
-                raise unknown("version", version, (each.version for each in kept))
-        elif not options:
-            raise InputError(f"{self.folder} keeps no earlier version to go back to.")
-        copy_export(self.place((chosen := options[-1]).version), self.folder)
-        for each in kept:
-            each.withdrawn = each is not chosen and (each.withdrawn or each == current)
-        self._record(kept)
-        return chosen
+        """To that version, or else to the last one in service before that was not withdrawn."""
+        if not self.place(LEDGER).exists():
+            raise InputError(f"nothing has been released to {self.folder} yet.")
+        with FileLock(self.place(_LOCK)):
+            ledger, current = self.ledger(), self.current()
+            if current:
+                ledger.withdrawn[current.version] = datetime.now(UTC)
+            kept = {each.version: each for each in ledger.versions}
+            version = version or next(
+                (v for v in reversed(kept) if v not in ledger.withdrawn), None
+            )
+            if version is None:
+                raise InputError(f"{self.folder} keeps no earlier version to go back to.")
+            if version not in kept:
+                raise unknown("version", version, kept)
+            ledger.withdrawn.pop(version, None)
+            # First, so that a kill cannot leave the bad version free to be released again.
+            self._record(ledger.serving(kept[version]))
+            copy_export(self.place(version), self.folder)
+        return kept[version]
 
-    def _record(self, versions: list[Version]) -> None:
-        ledger = {"format": FORMAT, "versions": [each.model_dump(mode="json") for each in versions]}
+    def _record(self, ledger: Ledger) -> None:
         self.place("").mkdir(parents=True, exist_ok=True)
-        (scratch := self.place(f".{LEDGER}")).write_text(json.dumps(ledger, indent=1))
+        (scratch := self.place(f".{LEDGER}")).write_text(ledger.model_dump_json(indent=1), "utf-8")
         scratch.replace(self.place(LEDGER))
 
 

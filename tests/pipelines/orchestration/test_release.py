@@ -5,7 +5,9 @@ import signal
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from datetime import datetime
+from unittest.mock import patch
 
 import dagster as dg
 import polars as pl
@@ -15,7 +17,11 @@ import pytest
 import pipelines
 import recs_core
 from assets.releases import roll_back
+from pipelines.orchestration import running
+from pipelines.orchestration.definitions import definitions
+from pipelines.orchestration.failures import failures
 from recs_core import InputError
+from recs_core.serving.versions import Versions
 from tests.workplace import Client
 
 SHOP = {
@@ -85,10 +91,7 @@ def test_each_night_refits_on_all_rows_and_a_rollback_holds(shop, empty):
         versions.append(shop.version())
         assert recs_core.load(shop.served).data_until.day == day - 1
     assert not [name for name in empty.built if "fold" in name]
-    assert {path.name for path in (shop.served / "versions").iterdir()} == {
-        *versions[1:],
-        "releases.json",
-    }
+    assert {path.parent.name for path in shop.served.glob("*/*/*.json")} == {*versions[1:]}
     assert shop.night(15) == [] and shop.version() == versions[2]
 
     assert shop.roll_back().version == shop.version() == versions[1]
@@ -96,6 +99,7 @@ def test_each_night_refits_on_all_rows_and_a_rollback_holds(shop, empty):
     retriever = recs_core.load(shop.served)
     lists = pl.read_parquet(shop.served / "recommendations.parquet")
     assert lists.equals(retriever.retrieve_many(retriever.user_ids, 5))
+    assert retriever.name == "BuyAgain"
     assert retriever.retrieve("nobody", 5).item_ids  # the advice's fallback
     with pytest.raises(InputError, match="no earlier version"):
         shop.roll_back()
@@ -109,6 +113,7 @@ def test_each_night_refits_on_all_rows_and_a_rollback_holds(shop, empty):
     ]
 
     next(shop.served.glob("train*")).write_bytes(b"damaged")
+    (shop.served / ".DS_Store").touch()
     assert shop.night(16) == [] and shop.version() not in versions
     assert shop.roll_back().version == versions[1]
 
@@ -137,10 +142,40 @@ def test_a_night_that_fails_a_check_changes_nothing(shop, empty):
         assert cause in refused(15)
 
 
+def test_a_rollback_during_a_run_stands_with_its_lists(shop, monkeypatch):
+    assert shop.night(13) == []
+    before = shop.files()
+    assert shop.night(14) == []
+    versions, release = shop.workplace.project.settings.release, Versions.release
+
+    def after_a_rollback(self, *given):
+        monkeypatch.setattr("assets.releases.locked", nullcontext)  # it would wait for this run
+        shop.roll_back()
+        return release(self, *given)
+
+    monkeypatch.setattr(Versions, "release", after_a_rollback)
+    assert "there was a rollback during this run" in shop.night(15)[0]
+    assert shop.files() == before
+    assert len(versions.versions.ledger().versions) == 2
+
+
+def test_flags_release_nothing_from_the_command_or_at_night(shop, empty, caplog):
+    shop.write_log(13)
+    with patch.object(running, "open_instance", empty.open_instance):
+        outcome = running.run(empty.project, {"shop": {"ties": "row"}}, force=False, timed=False)
+    assert outcome.problems == [] and "the command line set its ties" in caplog.text
+    night = definitions(empty.project, empty.project.scheduled_datasets(), timed=False)
+    result = night.resolve_job_def("benchmark").execute_in_process(
+        asset_selection=[dg.AssetKey(["shop", "release", "candidate"])], raise_on_error=False
+    )
+    assert "the command line set its ties" in failures(result.all_events)[0].message
+    assert not shop.served.exists()
+
+
 def test_a_folder_with_other_files_is_not_released_to(shop):
     shop.served.mkdir()
     (shop.served / "notes.txt").write_text("mine")
-    assert "holds other files" in shop.night(13)[0]
+    assert "holds other files, such as notes.txt" in shop.night(13)[0]
     assert [path.name for path in shop.served.iterdir()] == ["notes.txt"]
 
 

@@ -145,6 +145,7 @@ def test_every_argument_reaches_the_retriever(client, full):
         ('{"user": "1", "n": 5}', 422, "user: Extra inputs"),
         ('{"n": true}', 422, "n: .*integer"),
         ('{"n": 10001}', 422, "n: .*10000"),
+        ('{"n": 5, "user_id": 1, "times": [5]}', 422, "goes with a `history`"),
         ('{"n": 5, "history": "12"}', 422, "history: .*array"),
         ('{"n": 5, "history": {"1": NaN}}', 422, "history: .*finite"),
         (json.dumps({"n": 5, "history": [1] * 10_001}), 422, "history: .*at most 10000"),
