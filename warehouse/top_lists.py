@@ -77,7 +77,9 @@ class TopLists:
     def _enough(self, largest: int) -> str:
         name, n, features = itemgetter("retriever", "budget", "features")(self.leader)
         text = f"The top {self.top} of {name} still improves at N = {n}, the largest budget."
-        if n < largest:
+        if len({cell["budget"] for cell in self.cells}) == 1:
+            text = f"Run with several budgets to see where the top {self.top} of {name} levels off."
+        elif n < largest:
             text = (
                 f"The top {self.top} of {name} does not clearly improve past N = {n}: going to "
                 f"N = {largest} adds {difference(self.leader)}."

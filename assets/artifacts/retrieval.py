@@ -39,6 +39,7 @@ class LearnedMergesArtifact(EvaluationArtifact):
 
     plans: dict[str, dict[int, StoredMerge]]
     fallback: str | None = None
+    crossed: list[dict[str, dict[int, StoredMerge]]] = Field(default_factory=list)
 
 
 class ModelArtifact(Artifact):

@@ -130,7 +130,8 @@ def _read_attributes(dataset: Dataset) -> tuple[AttributeTables, list[str]]:
     for what, address in dataset.attribute_addresses.items():
         if found := source_files(address):
             tables[what] = files.read_attributes(
-                str(found[0]) if is_movielens(address) else address
+                str(found[0]) if is_movielens(address) else address,
+                dataset.settings.item if what == "items" else dataset.settings.user,
             )
         else:
             notes.append(

@@ -103,7 +103,10 @@ def models(dataset: Dataset, settings: RankerSettings) -> dg.AssetsDefinition:
         names = fold.input("ranker/retrievers", ContendersArtifact).names
         plans = reranking.as_shipped(shipping, names, baseline)
         horizons = load_horizons(dataset, fold)
-        stage, validation = reranking.fit_rankers(settings, plans, shipping.generators, horizons)
+        crossed = fold.input("learned_merges", LearnedMergesArtifact).crossed
+        stage, validation = reranking.fit_rankers(
+            settings, plans, shipping.generators, horizons, crossed
+        )
         output.put_table("validation", validation)
         for at, ranker in enumerate(stage.rankers.values()):
             output.put_arrays(f"ranker{at}", ranker.arrays)

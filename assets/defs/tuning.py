@@ -98,6 +98,7 @@ def learned_merges(dataset: Dataset) -> dg.AssetsDefinition:
             files=output,
             plans=learned.plans,
             fallback=learned.fallback,
+            crossed=learned.crossed,
             metadata=metadata | schema_of(learned.selection),
         )
 

@@ -23,6 +23,10 @@ from recs_core.errors import InputError
 _CODE = r"(?i:(^|[\W_])(id|no|nr|key))$|[a-z](Id|ID)$|(?i:code|zip)$"
 """Such a column's numbers are names, and have no order."""
 _MISSING = ["na", "n/a", "nan", "null", "none"]
+_ELEMENT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^,\[\]\s][^,\[\]]*"""
+_MOST_LABELS = 8
+"""Longer lists of fractions are meant as embeddings, even if their lengths differ."""
+_NEVER = np.iinfo(np.int64).max
 _DAY = 86_400e9
 
 
@@ -57,13 +61,14 @@ class AttributeTables:
         for role, ids in (("item", rows.item_ids), ("user", rows.user_ids)):
             if (given := getattr(self, f"{role}s")) is not None:
                 try:
-                    table = _typed(given, _id_column(given, role, log), role, settings)
+                    is_dated = role == "item" and "time" in log.roles
+                    table = _typed(given, _id_column(given, role, log), is_dated, settings)
                     tables[f"{role}s"] = unique = _each_id_once(table)
                     notes += _account(role, unique, len(table) - len(unique), ids)
                 except InputError as error:
                     raise InputError(f"the {role} table: {error}") from None
         if log.first_rows is not None:
-            tables["from_log"] = _each_id_once(_typed(log.first_rows, ID, "log", settings))
+            tables["from_log"] = _each_id_once(_typed(log.first_rows, ID, False, settings))
         if not tables:
             return rows, []
         return self.with_segments(replace(rows, attributes=Attributes(**tables)), settings), notes
@@ -100,10 +105,10 @@ def _id_column(table: pl.DataFrame, role: str, log: Log) -> str:
     return [*named, *next(iter(candidates(role, table.columns)), ()), *table.columns][0]
 
 
-def _typed(table: pl.DataFrame, ids: str, role: str, settings: LogSettings) -> pl.DataFrame:
+def _typed(table: pl.DataFrame, ids: str, is_dated: bool, settings: LogSettings) -> pl.DataFrame:
     columns, others = [as_ids(table[ids]).alias(ID)], table.drop(ids)
-    if role == "item" and (since := _available_column(others, settings)):
-        columns.append(as_times(others[since], LogSettings()).alias(AVAILABLE))
+    if is_dated and (since := _available_column(others, settings)):
+        columns.append(_moments(others[since], settings).alias(AVAILABLE))
         others = others.drop(since)
     columns += [_attribute(each) for each in others if each.name != ID and each.count()]
     return pl.DataFrame(columns).drop_nulls(ID)
@@ -116,23 +121,40 @@ def _available_column(table: pl.DataFrame, settings: LogSettings) -> str | None:
     return next((c for c in table.columns if re.fullmatch(usual, normalize_header(c))), None)
 
 
+def _moments(cells: pl.Series, settings: LogSettings) -> pl.Series:
+    """They may be years, or written as the log's times are. The year 9999 means never."""
+    text = _without_missing(as_text(cells)).str.replace(r"^(\d{4})$", "${1}-01-01")
+    text = text.zip_with(~(never := text.str.contains(r"\b9999\b").fill_null(False)), text.clear(1))
+    try:
+        moments = as_times(text, LogSettings(time_format=settings.time_format))
+    except InputError:
+        moments = as_times(text, LogSettings())
+    return moments.set(never, _NEVER)
+
+
+def _without_missing(text: pl.Series) -> pl.Series:
+    return text.zip_with(~text.str.to_lowercase().is_in(_MISSING), text.clear(1))
+
+
 def _attribute(cells: pl.Series) -> pl.Series:
     if cells.dtype in (pl.List, pl.Array):
+        if cells.explode(empty_as_null=True).dtype.is_nested():
+            raise InputError(f"{cells.name!r} holds lists within lists. Flatten it, or drop it.")
         return _listed(cells.cast(pl.List(pl.String)))
-    with suppress(InputError):
-        if holds_times(cells.drop_nulls().head(HEAD_ROWS), numbers_too=False):
-            return (as_times(cells, LogSettings()) / _DAY).alias(cells.name)
     text = as_text(cells).alias(cells.name)
-    given = text.drop_nulls()
+    given = (known := _without_missing(text)).drop_nulls()
+    with suppress(InputError):
+        dates = cells if cells.dtype.is_temporal() else known
+        if holds_times(dates.drop_nulls().head(HEAD_ROWS), numbers_too=False):
+            return (as_times(dates, LogSettings()) / _DAY).alias(cells.name)
     if len(given) and given.str.contains(r"(?s)^\[.*\]$").all():
-        return _listed(
-            text.str.strip_chars("[] ").str.replace_all(r"(\d\.?)\s+", "$1,").str.split(",")
-        )
+        if given.str.contains(r"^[\[\]\d\s,.eE+-]*$").all():  # NumPy prints no commas
+            known = known.str.replace_all(r"\s+", ",")
+        return _listed(known.str.extract_all(_ELEMENT))
     if given.str.contains("|", literal=True).sum() > len(given) / 100:
-        return _listed(text.str.split("|"))
+        return _listed(known.str.split("|"))
     if not (re.search(_CODE, cells.name) or given.str.contains(r"^0\d").any()):
         with suppress(InputError):
-            known = text.zip_with(~text.str.to_lowercase().is_in(_MISSING), text.clear(1))
             return as_numbers(known, LogSettings()).alias(cells.name)
     return text
 
@@ -146,6 +168,8 @@ def _listed(lists: pl.Series) -> pl.Series:
     if numbers.has_nulls() or (numbers == numbers.floor()).all():
         return lists.fill_null([])
     if len(widths := lengths.filter(lengths > 0).unique().sort()) > 1:
+        if widths[-1] <= _MOST_LABELS:
+            return lists.fill_null([])
         raise InputError(
             f"the embeddings in {lists.name!r} have from {widths[0]} to {widths[-1]} numbers. "
             "Give them all one length."

@@ -41,6 +41,10 @@ class Attributes:
         from_log = None if from_log is None else from_log.filter(has_rows)
         return replace(self, items=items, from_log=from_log)
 
+    def without(self, items: pl.Series) -> Self:
+        is_gone = pl.col(ID).is_in(items.implode())
+        return self if self.items is None else replace(self, items=self.items.remove(is_gone))
+
     def new_items(self, train_items: pl.Series) -> pl.Series:
         listed = train_items if self.items is None else self.items[ID]
         return listed.filter(~listed.is_in(train_items.implode()))

@@ -93,7 +93,8 @@ class Fold(NamedTuple):
     validation: advising.Evaluated | None
     fallback: str | None
     horizons: list[learning.Horizon]
-    """What a ranker learns from, if there is one."""
+    crossed: list[dict[str, Plan]]
+    """These two are what a ranker learns from, if there is one."""
 
     def generators(self) -> dict[str, Generator]:
         return {name: fit.model.generator for name, fit in self.fits.items()}
@@ -152,7 +153,7 @@ def benchmark(
 def run(suite: Suite, splitter: Splitter, split: Split) -> Fold:
     """Every stage from a split to its metrics."""
     generators, learned, validated, fallback = dict(suite.generators), {}, None, None
-    past: list[learning.Horizon] = []
+    past, crossed = list[learning.Horizon](), []
     if suite.needs_validation:
         validation = splitting.validation_split(splitter, split).require()
         earlier = splitting.earlier_splits(splitter, validation, suite.horizons)
@@ -166,7 +167,7 @@ def run(suite: Suite, splitter: Splitter, split: Split) -> Fold:
         merges = learning.learn_merges(
             suite, past := [*starmap(learning.Horizon, horizons.items())]
         )
-        learned, fallback = merges.plans, merges.fallback
+        learned, fallback, crossed = merges.plans, merges.fallback, merges.crossed
         validated = advising.Evaluated(validation, merges.tables)
     fits = {name: fitting.fit(name, each, split.train) for name, each in generators.items()}
     plans, segments = suite.plans(learned), Segments.of(split)
@@ -177,7 +178,9 @@ def run(suite: Suite, splitter: Splitter, split: Split) -> Fold:
         return evaluating.evaluate(plans, rankings, held_out, split.item_filter, segments)[0]
 
     tables = evaluating.summarize(map(evaluate, split.blocks), plans, list(fits), segments)
-    return Fold(split, fits, plans, tables, validated, fallback, past if suite.ranker else [])
+    return Fold(
+        split, fits, plans, tables, validated, fallback, past if suite.ranker else [], crossed
+    )
 
 
 def _rankings(
@@ -193,7 +196,9 @@ def _ranked(
     assert suite.ranker
     split, generators, segments = fold.split, fold.generators(), Segments.of(fold.split)
     plans = reranking.as_shipped(Shipping(fold.plans, generators, [fold.fallback]), names, baseline)
-    stage, validation = reranking.fit_rankers(suite.ranker, plans, generators, fold.horizons)
+    stage, validation = reranking.fit_rankers(
+        suite.ranker, plans, generators, fold.horizons, fold.crossed
+    )
     ready, rows = reranking.rerankers(stage, fold.models(), split), []
     for histories, held_out in map(split.block, split.blocks):
         rankings = _rankings(suite, fold.fits, split, histories)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from difflib import get_close_matches
 from importlib.metadata import version
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -84,6 +85,14 @@ class Boosted(Learner):
             booster = lightgbm.train(params, rows)
         except (lightgbm.basic.LightGBMError, ValueError, TypeError) as error:
             raise InputError(f"LightGBM refuses the ranker's `params`: {error}") from None
+        # LightGBM passes over an unknown name in silence, and over an alias of one that we set.
+        known = lightgbm.Booster(model_str=booster.model_to_string()).params.keys() - _FIXED.keys()
+        for name in sorted(self.params.keys() - known):
+            hint = "".join(f" Did you mean {each!r}?" for each in get_close_matches(name, known, 1))
+            raise InputError(
+                f"ranker.params cannot set {name!r}. Use a parameter's main name in LightGBM, such "
+                f"as num_iterations, and not an alias.{hint}"
+            )
         gains = booster.feature_importance("gain")
         return as_arrays(booster.dump_model()["tree_info"]) | {"importance": gains}
 

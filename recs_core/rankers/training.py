@@ -18,7 +18,6 @@ _TIMELESS = 0.1
 
 
 class LabelledList(NamedTuple):
-    user: int
     is_cold: bool
     features: Float32Array
     labels: Mask
@@ -36,7 +35,7 @@ def labelled_lists(
             values = features.of(histories, user, items)
             if random.random() < _TIMELESS:
                 values[timed] = 0
-            yield LabelledList(user, not histories.lengths[user], values, labels)
+            yield LabelledList(not histories.lengths[user], values, labels)
 
 
 def fit_ranker(learner: Learner, layout: Layout, lists: Sequence[LabelledList]) -> Ranker:

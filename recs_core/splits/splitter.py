@@ -191,7 +191,11 @@ class Splitter:
                 keep &= ~rare
         if not keep.any():
             raise InputError("`min_user_rows` and `min_item_rows` leave no train row. Lower them.")
-        return train.where(keep), dict(+dropped)
+        kept = train.where(keep)
+        if kept.attributes:  # or else they would come back as new items
+            gone = train.item_ids.filter(~train.item_ids.is_in(kept.item_ids.implode()))
+            kept = replace(kept, attributes=kept.attributes.without(gone))
+        return kept, dict(+dropped)
 
     def _sample(self, users: np.ndarray) -> np.ndarray:
         if self.sample_users is None or len(users) <= self.sample_users:

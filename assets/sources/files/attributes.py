@@ -1,6 +1,7 @@
 """A table about items or users, with all its columns."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import PurePath
 
@@ -19,7 +20,8 @@ from recs_core.errors import InputError
 _NEEDS = "A table of attributes needs a column of ids, and at least one more."
 
 
-def read_attributes(path: str) -> pl.DataFrame:
+def read_attributes(path: str, id_name: object = None) -> pl.DataFrame:
+    """`id_name` is what the settings call the log's column of these ids."""
     first, *others = list_files(path)
     with naming(first):
         if not others and (keyed := _keyed_by_id(first)) is not None:
@@ -29,7 +31,8 @@ def read_attributes(path: str) -> pl.DataFrame:
         with naming(first):
             return layout(files.load(files.first.columns))
     # Over a table of words alone, only the name of the id column shows that there is a header.
-    if not files.first.has_header and any(map(_names_ids, files.first.head.row(0))):
+    top = () if files.first.has_header else files.first.head.row(0)
+    if any(_names_ids(cell) or (cell and cell == id_name) for cell in top):
         files = FileSet(path, LogSettings(layout="rows", header=True), _NEEDS)
     return files.load(files.first.columns)
 
@@ -45,12 +48,22 @@ def _keyed_by_id(file: File) -> pl.DataFrame | None:
     with suppress(ValueError, RecursionError, InputError):
         if read_bytes(file, None, 64).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{"):
             content = json.loads(decode(read_bytes(file, None))[0], parse_constant=str)
-    if not content or any(map(_names_ids, content)):
+    if not content:
         return None
-    records = (
+    first = next(iter(content.values()))
+    if len(content) == 1 and isinstance(first, list):  # {"items": [...]}
+        return _table(first)
+    if any(map(_names_ids, content)):  # one record, or each column by row as pandas writes it
+        if not all(isinstance(column, dict) for column in content.values()):
+            return None
+        return _table({name: cells.get(row) for name, cells in content.items()} for row in first)
+    return _table(
         {"id": key} | (own if isinstance(own, dict) else {"attributes": own}) | {"id": key}
         for key, own in content.items()
     )
+
+
+def _table(records: Iterable[object]) -> pl.DataFrame:
     lines = "\n".join(map(json.dumps, records)).encode()
     table = open_json(lines, lambda: iter([lines]))
     return pl.concat(table.batches(table.columns))

@@ -30,6 +30,8 @@ class LearnedMerges(NamedTuple):
     selection: pl.DataFrame
     choices: pl.DataFrame
     fallback: str | None
+    crossed: list[dict[str, Plan]]
+    """For each of the `halves`, the merges that learn, as they were fitted on the other."""
 
 
 class Horizon(NamedTuple):
@@ -60,34 +62,41 @@ def learn_merges(suite: Suite, horizons: Sequence[Horizon]) -> LearnedMerges:
     def plans(fits: Mapping[str, MergeFit]) -> dict[str, Plan]:
         return options.plans({name: fit.plan for name, fit in fits.items()})
 
-    def cross_fitted(fitted_on: Mask, judged: Mask) -> EvaluationSums:
-        fitted, users = plans(fit_all(validation.where(fitted_on))), validation.where(judged)
+    def evaluate(fitted: Mapping[str, Plan], judged: Mask) -> EvaluationSums:
+        users = validation.where(judged)
         return evaluating.evaluate(fitted, *users[:2], split.item_filter, segments)[0]
 
     # A merge looks better than it is on the users that it was fitted on. So each half of the
     # users is judged with merges that were fitted on the other half.
-    judged, cold = split.counts.judged_users, split.held_out.n_users - split.counts.judged_users
-    half = np.append(np.random.default_rng(0).permutation(judged), np.arange(cold)) % 2 == 0
-    folds = [(~half, half), (half, ~half)] if judged > 1 else [(half | True, half | True)]
-    fits = fit_all(validation)
-    final = plans(fits)
-    sums = (cross_fitted(*fold) for fold in folds)
-    tables = evaluating.summarize(sums, final, list(lists), segments)
+    final, parts = plans(fits := fit_all(validation)), halves(split)
+    crossed = [plans(fit_all(validation.where(other))) for other in reversed(parts)]
+    tables = evaluating.summarize(map(evaluate, crossed, parts), final, list(lists), segments)
 
     # Generators come first, so a merge must be strictly better to win.
     winners = tables.recall.sort("recall", descending=True, maintain_order=True)
     winners = winners.unique("budget", keep="first").sort("budget")
-    learned = {name: fit.plan for name, fit in fits.items()}
-    for name, auto in autos.items():
-        best = winners.select("budget", "retriever").iter_rows()
-        for_cold = auto.fallback or fallback
-        learned[name] = {n: final[each][n].with_params(fallback=for_cold) for n, each in best}
+
+    def learned(fitted: Mapping[str, Plan]) -> dict[str, Plan]:
+        best = {n: fitted[each][n] for n, each in winners["budget", "retriever"].iter_rows()}
+        return {name: fitted[name] for name in fits} | {
+            name: {n: m.with_params(fallback=auto.fallback or fallback) for n, m in best.items()}
+            for name, auto in autos.items()
+        }
+
     choices = pl.DataFrame({"retriever": list(autos)}, {"retriever": pl.String}).join(
         winners.select("budget", choice="retriever", validation_recall="recall"),
         how="cross",
         maintain_order="left_right",
     )
-    return LearnedMerges(learned, tables, _selection(fits), choices, fallback)
+    of_halves = list(map(learned, crossed))
+    return LearnedMerges(learned(final), tables, _selection(fits), choices, fallback, of_halves)
+
+
+def halves(split: Split) -> list[Mask]:
+    """Of the held-out users, at random. A lone judged user makes only one."""
+    judged, cold = split.counts.judged_users, split.held_out.n_users - split.counts.judged_users
+    half = np.append(np.random.default_rng(0).permutation(judged), np.arange(cold)) % 2 == 0
+    return [half, ~half] if judged > 1 else [half | True]
 
 
 def _choose_fallback(suite: Suite, horizons: Sequence[ValidationLists]) -> str | None:

@@ -1,8 +1,8 @@
 """Choosing the retrievers to rank, fitting their rankers on validation, and reordering lists."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
-from itertools import islice
+from functools import cache, partial
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from recs_core.evaluation.shipping import Shipping
 from recs_core.evaluation.shortlist import shortlist
 from recs_core.evaluation.tables import MetricTables
 from recs_core.evaluation.top_lists import BothStages, top_list_rows
-from recs_core.experiment.stages.learning import Horizon
+from recs_core.experiment.stages.learning import Horizon, halves
 from recs_core.experiment.suite import Suite
 from recs_core.numerics.arrays import Float64Array
 from recs_core.numerics.parallel import thread_map
@@ -28,6 +28,7 @@ from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators import Generator, Model
 from recs_core.retrieval.merges import Plan
 from recs_core.retrieval.merges.base import stored_budget
+from recs_core.retrieval.merges.validation import ValidationLists
 from recs_core.retrieval.rankings import Rankings
 from recs_core.splits.splitter import Split
 
@@ -93,45 +94,65 @@ def fit_rankers(
     plans: Mapping[str, Plan],
     generators: Mapping[str, Generator],
     horizons: Sequence[Horizon],
+    crossed: Sequence[Mapping[str, Plan]],
 ) -> tuple[SecondStage, pl.DataFrame]:
     """One ranker for each retriever, from its lists at the largest budget.
 
     The first horizon is the validation split. Its `top_list_rows` come second, with each half of
-    its users reordered by rankers that were fitted on the other half.
+    its users served by merges (`crossed`) and rankers that were fitted on the other half.
     """
-    learner, split = settings.learner(), horizons[0].split
+    learner, (latest, *earlier) = settings.learner(), horizons[: settings.horizons]
+    split, validation = latest.split, latest.validation_lists()
     layouts = {name: layout_for(plan, settings, split.train) for name, plan in plans.items()}
-    needed = dict.fromkeys(g for layout in layouts.values() for g in layout.generators)
-    taught = {name: [list[LabelledList]() for _ in horizons] for name in plans}
-    for at, horizon in enumerate(horizons):
-        room = {
-            name: _MOST_CANDIDATES // max(plan) - sum(map(len, taught[name]))
-            for name, plan in plans.items()
-        }
-        if at and not any(room.values()):
-            break
-        train, (rankings, held_out, *_) = horizon.split.train, horizon.validation_lists()
-        models = {name: Model.fit(generators[name], train) for name in needed}
-        if not at:
-            validation = models, rankings, held_out
-        for name, plan in plans.items():
-            features = Features(layouts[name], models, train, horizon.split.item_filter)
-            lists = plan[max(plan)].candidates(rankings, max(plan))
-            found = labelled_lists(features, lists, rankings.histories, held_out)
-            taught[name][at] += islice(found, room[name])
+    parts = [
+        ({name: own.get(name, plan) for name, plan in plans.items()}, validation.where(half))
+        for own, half in zip(crossed, halves(split), strict=True)
+    ]
+    most = _MOST_CANDIDATES // max(map(max, plans.values()))
+    teacher = _Teacher(split, layouts, generators)
+    of_halves = {
+        name: [teacher.lists(name, own[name], users, most // len(parts)) for own, users in parts]
+        for name in plans
+    }
+    of_earlier = {name: list[LabelledList]() for name in plans}
+    for horizon in earlier:
+        room = {name: most - sum(map(len, [*of_halves[name], of_earlier[name]])) for name in plans}
+        if max(room.values()) > len(parts):
+            then, users = _Teacher(horizon.split, layouts, generators), horizon.validation_lists()
+            for name, plan in plans.items():
+                of_earlier[name] += then.lists(name, plan, users, room[name])
 
-    (models, rankings, held_out), rankers, judged = validation, {}, []
-    halves = np.random.default_rng(0).permutation(held_out.n_users) % 2
+    rankers, judged = {}, [list[list[BothStages]]() for _ in parts]
     for name in with_progress("rankers", plans, len(plans)):
-        latest, *earlier = taught.pop(name)
-        parts = [latest, *([each for each in latest if halves[each.user] != h] for h in (0, 1))]
-        jobs = [(layouts[name], sum(earlier, part)) for part in parts]
-        rankers[name], *crossed = thread_map(lambda job: fit_ranker(learner, *job), jobs)
-        rerankers = [Reranker(each, models, split.train, split.item_filter) for each in crossed]
-        by_user = [rerankers[half] for half in halves]
-        judged.append(_both_stages(plans[name], by_user, rankings, settings.top))
-    rows = top_list_rows(rankings.histories, held_out, Segments.of(split), judged)
-    return SecondStage(dict(plans), rankers), rows
+        own, more = of_halves.pop(name), of_earlier.pop(name)
+        jobs = [[*chain(*own), *more], *([*other, *more] for other in reversed(own))]
+        rankers[name], *others = thread_map(partial(fit_ranker, learner, layouts[name]), jobs)
+        for (own_plans, users), ranker, done in zip(parts, others, judged, strict=True):
+            reranker = Reranker(ranker, teacher.models, split.train, split.item_filter)
+            done.append(_both_stages(own_plans[name], reranker, users.rankings, settings.top))
+    rows = (
+        top_list_rows(users.rankings.histories, users.held_out, Segments.of(split), done)
+        for (_, users), done in zip(parts, judged, strict=True)
+    )
+    return SecondStage(dict(plans), rankers), pl.concat(rows)
+
+
+class _Teacher:
+    """Makes the training lists of one horizon."""
+
+    def __init__(
+        self, split: Split, layouts: Mapping[str, Layout], generators: Mapping[str, Generator]
+    ) -> None:
+        needed = dict.fromkeys(g for layout in layouts.values() for g in layout.generators)
+        self.models = {name: Model.fit(generators[name], split.train) for name in needed}
+        self._split, self._layouts = split, layouts
+
+    def lists(self, name: str, plan: Plan, users: ValidationLists, most: int) -> list[LabelledList]:
+        train, item_filter = self._split.train, self._split.item_filter
+        features = Features(self._layouts[name], self.models, train, item_filter)
+        lists = plan[max(plan)].candidates(users.rankings, max(plan))
+        found = labelled_lists(features, lists, users.rankings.histories, users.held_out)
+        return list(islice(found, most))
 
 
 def rerankers(stage: SecondStage, models: Mapping[str, Model], split: Split) -> dict[str, Reranker]:
@@ -145,20 +166,15 @@ def rerank(
     plans: Mapping[str, Plan], ready: Mapping[str, Reranker], rankings: Rankings, top: int
 ) -> list[list[BothStages]]:
     """For one block of users, as retrievers × budgets."""
-    return [
-        _both_stages(plan, [ready[name]] * rankings.n_users, rankings, top)
-        for name, plan in plans.items()
-    ]
+    return [_both_stages(plan, ready[name], rankings, top) for name, plan in plans.items()]
 
 
-def _both_stages(
-    plan: Plan, by_user: Sequence[Reranker], rankings: Rankings, top: int
-) -> list[BothStages]:
+def _both_stages(plan: Plan, reranker: Reranker, rankings: Rankings, top: int) -> list[BothStages]:
     @cache
     def scored(n: int) -> tuple[CandidateLists, Float64Array]:
         lists = plan[n].candidates(rankings, n)
         scores = np.zeros(lists.items.shape)
-        for user, (reranker, length) in enumerate(zip(by_user, lists.lengths, strict=True)):
+        for user, length in enumerate(lists.lengths):
             items = lists.items[user, :length]
             scores[user, :length] = reranker.score(rankings.histories, user, items)
         return lists, scores

@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import date, datetime
 
 import numpy as np
 import polars as pl
@@ -45,6 +45,13 @@ def train_before(day, rows):
         ("tags", [[1, 2], [3, 4], None], [["1", "2"], ["3", "4"], []]),
         ("vector", ["[0.5, 1]", "[2. 0.25]", None], [[0.5, 1], [2, 0.25], [0, 0]]),
         ("vector", [[0.5, 1.0], [2.0, 0.25], None], [[0.5, 1], [2, 0.25], [0, 0]]),
+        (
+            "tags",
+            ['["Top 10 hits", "Books, used"]', "[a b, c]", "NA"],
+            [["Top 10 hits", "Books, used"], ["a b", "c"], []],
+        ),
+        ("sizes", ["7|7.5|8", "9|9.5", None], [["7", "7.5", "8"], ["9", "9.5"], []]),
+        ("made", ["1970-01-03", "NA", "1970-01-02"], [2.0, None, 1.0]),
         ("made", ["1970-01-03", None, "1970-01-02"], [2.0, None, 1.0]),
     ],
 )
@@ -70,7 +77,7 @@ def test_repeated_and_unmatched_ids_are_counted():
     [
         ({"sku": ["A", "B"], "x": [1, 2]}, {}, "none of its ids, such as 'A', is in the log"),
         ({"sku": ["a"]}, {}, "at least one attribute"),
-        ({"sku": ["a", "b"], "v": [[0.5], [0.5, 1.0]]}, {}, "from 1 to 2 numbers"),
+        ({"sku": ["a", "b"], "v": [[0.5], [0.5] * 9]}, {}, "from 1 to 9 numbers"),
         ({"sku": ["a"], "v": [[0.5, float("nan")]]}, {}, "not finite"),
         ({"sku": ["a"], "launch": ["soon"]}, {"available": "launch"}, "'soon' in column 'launch'"),
         ({"sku": ["a"], "launch": [DAYS[0]]}, {"available": "lunch"}, "launch"),
@@ -136,3 +143,24 @@ def test_a_stray_word_among_numbers_is_named():
     items = pl.DataFrame({"sku": list("abcd"), "price": ["1", "#DIV/0!", "2.5", "3"]})
     assert "'price' in the item table is mostly numbers" in (note := describe(items)[1][-1])
     assert "'#DIV/0!'" in note
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings"),
+    [
+        (["2020", "2023", "2025"], {}),
+        (["NA", "2024-01-02", "9999-12-31"], {}),
+        ([None, date(2024, 1, 2), date(9999, 12, 31)], {}),
+        (["01/01/2024", "02/01/2024", "01/02/2024"], {"time_format": "%d/%m/%Y"}),
+    ],
+)
+def test_availability_as_people_write_it(cells, settings):
+    rows, _ = describe(pl.DataFrame({"sku": list("axy"), "available_from": cells}), **settings)
+    train = train_before(4, rows)
+    assert train.item_ids.tail(train.new_items).to_list() == ["x"]
+
+
+def test_an_item_that_is_too_rare_does_not_come_back_as_new():
+    rows, _ = describe(pl.DataFrame({"sku": list("abcx"), "colour": list("rgby")}))
+    train = Splitter(TimeCut(date=DAYS[4]), allow_repeats=True, min_item_rows=2).for_serving(rows)
+    assert train.item_ids.to_list() == ["a", "b", "x"]

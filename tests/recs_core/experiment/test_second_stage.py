@@ -8,6 +8,10 @@ from scipy.stats import ttest_rel
 
 import recs_core
 from recs_core import InputError
+from recs_core.evaluation.outcomes import Outcomes
+from recs_core.evaluation.pooling import numbered
+from recs_core.evaluation.top_lists import TopLists
+from recs_core.experiment.stages import judging_top
 
 CUT = datetime(2024, 3, 11)
 SETTINGS = {
@@ -141,6 +145,22 @@ def test_on_noise_the_ranker_stays_at_chance():
     assert set(results.ranked_deltas["verdict"]) == {"unclear"}
 
 
+def test_a_learned_merge_is_not_flattered_on_the_rankers_validation_rows(orders, monkeypatch):
+    seen, judge = {}, judging_top.judge
+
+    def spy(suite, folds, shipping, first, decision):
+        lists = TopLists(Outcomes(numbered([folds[0].validation]), [*folds[0].rankers], [8, 30]), 5)
+        seen["second"] = lists.table().filter(segment="everyone", metric="recall")
+        seen["first"] = first
+        return judge(suite, folds, shipping, first, decision)
+
+    monkeypatch.setattr(judging_top, "judge", spy)
+    ranker = {"top": 5, "horizons": 1, "retrievers": ["Learned"], "params": {"num_iterations": 2}}
+    recs_core.benchmark(orders, **SETTINGS | {"merges": [{"method": "learned"}], "ranker": ranker})
+    first, second = (seen[name].filter(retriever="Learned") for name in ("first", "second"))
+    assert second["ceiling"].to_list() == pytest.approx(first["basis_recall"].to_list())
+
+
 def own_ranker(orders, folder, scores):
     (folder / "mine.py").write_text(OWN % scores)
     ranker = {"top": 5, "source": f"{folder / 'mine.py'}:Backwards"}
@@ -177,6 +197,8 @@ def test_a_faulty_ranker_is_named(orders, tmp_path, scores, message):
         ({"features": ["Fused"]}, "ranker.features"),
         ({"top": 0}, "ranker.top"),
         ({"params": {"num_leaves": 1}}, "LightGBM refuses"),
+        ({"params": {"n_estimators": 5, "num_iterations": 2}}, "not an alias"),
+        ({"params": {"lerning_rate": 1, "num_iterations": 2}}, "Did you mean 'learning_rate'"),
     ],
 )
 def test_bad_settings_are_refused(orders, ranker, message):

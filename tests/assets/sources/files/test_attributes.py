@@ -68,3 +68,16 @@ def test_a_short_table_in_two_scripts_stays_utf_8(tmp_path):
     titles = ["焊臣痪帆焊臣痪帆焊臣", "Lamp, red", "Zoë's hose", "Big saw"]
     pl.DataFrame({"item_id": range(4), "title": titles}).write_csv(tmp_path / "items.csv")
     assert read_attributes(str(tmp_path / "items.csv"))["title"].to_list() == titles
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.json", '{"items": [{"sku": "a", "colour": "red"}, {"sku": "b", "colour": "blue"}]}'),
+        ("a.json", '{"sku": {"0": "a", "1": "b"}, "colour": {"0": "red", "1": "blue"}}'),
+        ("a.csv", "ware,colour\na,red\nb,blue\n"),
+    ],
+)
+def test_other_shapes_of_a_table(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert read_attributes(str(tmp_path / name), "ware").rows() == [("a", "red"), ("b", "blue")]
