@@ -12,7 +12,15 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from recs_core.errors import InputError
-from recs_core.numerics.arrays import Arrays, Float32Array, Float64Array, Indices, Mask, read_only
+from recs_core.numerics.arrays import (
+    Arrays,
+    Float32Array,
+    Float64Array,
+    Indices,
+    Mask,
+    offsets,
+    read_only,
+)
 from recs_core.rankers.trees import as_arrays, predict
 from recs_core.retrieval.own_code import OwnCode
 from recs_core.settings import Component, Registry
@@ -22,8 +30,8 @@ Predict: TypeAlias = Callable[[Float32Array], Float64Array]
 
 _REGULARISED = {
     "objective": "lambdarank",
-    "num_iterations": 200,
-    "learning_rate": 0.04,
+    "num_iterations": 100,
+    "learning_rate": 0.08,
     "num_leaves": 12,
     "max_depth": 4,
     "min_data_in_leaf": 200,
@@ -37,6 +45,7 @@ _FIXED = {
     **{"use_missing": False, "linear_tree": False},
 }
 _LOWEST = -1e30
+_MOST_MISSES = 150_000
 
 
 class Examples(NamedTuple):
@@ -47,6 +56,13 @@ class Examples(NamedTuple):
     """Candidates × features."""
     labels: Mask
     lengths: Indices
+
+    def thinned(self, misses: int) -> "Examples":
+        """Every list with all its hits, and about so many of the others in all."""
+        lots = np.random.default_rng(0).random(len(self.labels))
+        keep = self.labels | (lots * np.count_nonzero(~self.labels) < misses)
+        lengths = np.add.reduceat(keep, offsets(self.lengths)[:-1], dtype=np.int32)
+        return Examples(self.names, self.features[keep], self.labels[keep], lengths)
 
 
 class Learner(Component):
@@ -74,6 +90,7 @@ class Boosted(Learner):
     def fit(self, examples: Examples) -> Arrays:
         import lightgbm
 
+        examples = examples.thinned(_MOST_MISSES)
         features, params = examples.features, _REGULARISED | self.params | _FIXED
         rows = lightgbm.Dataset(
             np.nan_to_num(features, nan=_LOWEST),
