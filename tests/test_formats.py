@@ -124,3 +124,17 @@ def test_a_backtest_of_version_2_opens_rebuilds_and_serves(shell):
     assert {user: retriever.retrieve(user, 4).item_ids for user in expected["lists"]} == expected[
         "lists"
     ]
+
+
+def test_a_release_with_attributes_and_a_ranker_opens_serves_and_goes_back(shell):
+    with ZipFile(STORED.with_name("v3") / "release.zip") as packed:
+        packed.extractall(shell.folder)
+    expected = json.loads((shell.folder / "expected.json").read_text())
+    for step, (version, lists) in enumerate(reversed(expected["lists"].items())):
+        if step:
+            shell("rollback")  # which also rebuilds the warehouse
+        retriever = recs_core.load(shell.folder / "served")
+        assert retriever.version == version
+        assert {user: retriever.retrieve(user, 8).item_ids for user in lists} == lists
+        assert shell.sql("FROM ranked WHERE segment = 'all' ORDER BY ALL") == expected["ranked"]
+        assert len(shell.sql("FROM history.releases")) == 2 + step
