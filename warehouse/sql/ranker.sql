@@ -68,6 +68,7 @@ SELECT
     dataset, retriever, budget,
     coalesce(both_stages.median_us, first_stage.median_us) AS median_us,
     coalesce(both_stages.p95_us, first_stage.p95_us) AS p95_us,
-    first_stage.median_us AS first_stage_us -- The median time without the ranker.
+    first_stage.median_us AS first_stage_us, -- The median time without the ranker.
+    both_stages.median_us IS NOT NULL AS with_ranker -- If not, all times are the first stage's.
 FROM machine.current_latency AS first_stage
 LEFT JOIN machine.ranked_latency AS both_stages USING (run_id, dataset, retriever, budget);
