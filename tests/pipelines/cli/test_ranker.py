@@ -97,7 +97,11 @@ def test_the_advice_and_the_gate_go_by_the_top_list_and_the_time_of_both_stages(
             (row["ranked"], row["both_stages"])
         )
     assert "Recall of the top 5 after the ranker" in shop.printed
-    assert f"| {rows[1]['ranked']:.3f} |" in shop("gate", "--budget", 30).out
+    (fused,) = shop.sql(  # which retriever is advised depends on the timings
+        "SELECT ranked FROM ranked "
+        "WHERE (retriever, budget, segment, metric) = ('Fused', 30, 'everyone', 'recall')"
+    )
+    assert f"| {fused['ranked']:.3f} |" in shop("gate", "--budget", 30, "--retriever", "Fused").out
     assert "was not ranked" in shop("gate", "--retriever", "SegmentPopular", status=2).err
     report = shop.folder / shop("report", "--format", "markdown").out.strip()
     assert "Does it reach the top 5?" in report.read_text()
