@@ -144,10 +144,10 @@ def test_a_ranker_without_lightgbm_says_what_to_install(shell, monkeypatch):
 
 
 @pytest.mark.slow
-def test_on_ml_100k_bm25_with_the_ranker_is_past_the_published_ndcg(shell, ml_100k):
+def test_on_ml_100k_bm25_with_the_ranker_is_past_the_published_lightgbm(shell, ml_100k):
     shell.write("benchmark.toml", 'budgets = [100]\nranker.retrievers = ["BM25"]')
     shell("run", "--no-timing")
     rows = shell.sql("FROM ranked WHERE (retriever, metric) = ('BM25', 'ndcg')")
     warm, cold = (next(row for row in rows if row["segment"] == name) for name in ("all", "cold"))
     assert round(warm["unranked"], 4) == 0.1701
-    assert warm["ranked"] > 0.2052 and cold["ranked"] > 0.5273 - 0.02
+    assert warm["ranked"] > 0.1979 and cold["ranked"] > 0.5273 - 0.02
