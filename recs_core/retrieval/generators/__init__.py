@@ -14,6 +14,7 @@ from recs_core.retrieval.generators.most_popular import MostPopular
 from recs_core.retrieval.generators.next_item import NextItem
 from recs_core.retrieval.generators.rp3beta import RP3Beta
 from recs_core.retrieval.generators.segment_popular import SegmentPopular
+from recs_core.retrieval.generators.sequence import Sequence
 from recs_core.retrieval.generators.trending import Trending
 from recs_core.settings import Registry
 
@@ -33,6 +34,7 @@ GENERATORS = Registry[Generator](
         BuyAgain,
         Content,
         SegmentPopular,
+        Sequence,
         Custom,
         Imported,
     ],

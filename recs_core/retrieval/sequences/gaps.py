@@ -1,0 +1,20 @@
+"""The time since a user's previous row, as one of a few classes."""
+
+import numpy as np
+
+from recs_core.numerics.arrays import Indices, Int64Array
+from recs_core.numerics.kernels import kernel
+
+GAPS = 32
+UNKNOWN = 0
+_SECOND = 1e9
+
+
+@kernel
+def gap_classes(times: Int64Array, count: int) -> Indices:
+    """For one user's `count` rows. Each class is twice as long as the last. `times` may be empty."""
+    gaps = np.full(count, UNKNOWN, np.int32)
+    for at in range(1, len(times)):
+        seconds = (float(times[at]) - float(times[at - 1])) / _SECOND
+        gaps[at] = min(1 + int(np.log2(1 + max(seconds, 0))), GAPS - 1)
+    return gaps

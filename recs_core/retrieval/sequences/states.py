@@ -1,0 +1,91 @@
+"""The network's forward pass over plain arrays, so that serving it needs no PyTorch."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from recs_core.numerics.arrays import Float32Array, Indices, Int64Array
+from recs_core.numerics.kernels import kernel
+from recs_core.retrieval.sequences.gaps import gap_classes
+
+NORM_EPSILON = 1e-5
+
+
+class Weights(NamedTuple):
+    """Each matrix is inputs × outputs, with the bias as its last row."""
+
+    items: Float32Array
+    """Each item's vector, and then its bias."""
+    gaps: Float32Array
+    gates: Float32Array
+    """From a row's vector and the hidden state to an LSTM's input, forget, cell and output gates."""
+    output: Float32Array
+    norm: Float32Array
+    """The scale, and the shift."""
+
+
+@kernel
+def final_states(
+    weights: Weights, indptr: Int64Array, items: Indices, times: Int64Array, window: int
+) -> Float32Array:
+    """For each user, what the items' vectors are multiplied with. `times` may be empty."""
+    states = np.zeros((len(indptr) - 1, weights.items.shape[1]), np.float32)
+    for user, state in enumerate(states):
+        start, stop = indptr[user], indptr[user + 1]
+        if start < stop:
+            start = max(start, stop - window - 1)  # one more, for the first row's gap
+            gaps = gap_classes(times[start:stop], stop - start)
+            _read(weights, items[start:stop][-window:], gaps[-window:], state)
+    return states
+
+
+@kernel
+def _read(weights: Weights, items: Indices, gaps: Indices, state: Float32Array) -> None:
+    width, size = weights.gaps.shape[1], len(weights.output) - 1
+    given, cell = np.zeros(width + size, np.float32), np.zeros(size, np.float32)
+    gates, hidden = np.empty(4 * size, np.float32), given[width:]
+    for item, gap in zip(items, gaps):  # noqa: B905
+        for at in range(width):
+            given[at] = weights.items[item, at] + weights.gaps[gap, at]
+        _affine(given, weights.gates, gates)
+        admit, keep, new, show = gates[:size], gates[size:], gates[2 * size :], gates[3 * size :]
+        for at in range(size):
+            cell[at] = _sigmoid(keep[at]) * cell[at] + _sigmoid(admit[at]) * _tanh(new[at])
+        for at in range(size):
+            hidden[at] = _sigmoid(show[at]) * _tanh(cell[at])
+
+    out = state[:width]
+    _affine(hidden, weights.output, out)
+    out += given[:width]
+    out -= out.mean()
+    out /= np.sqrt((out * out).mean() + NORM_EPSILON)
+    out *= weights.norm[0]
+    out += weights.norm[1]
+    state[width] = 1
+
+
+@kernel
+def _affine(given: Float32Array, matrix: Float32Array, out: Float32Array) -> None:
+    """Four rows a pass, since storing the sums is most of the work. `given` is a multiple long."""
+    out[:] = matrix[-1]
+    for row in range(0, len(given), 4):
+        a, b, c, d = given[row], given[row + 1], given[row + 2], given[row + 3]
+        p, q, r, s = matrix[row], matrix[row + 1], matrix[row + 2], matrix[row + 3]
+        for at in range(len(out)):
+            out[at] += (a * p[at] + b * q[at]) + (c * r[at] + d * s[at])
+
+
+@kernel
+def _tanh(x: np.float32) -> np.float32:
+    """Lambert's continued fraction, which is vectorised where the library's is not."""
+    x = min(max(x, np.float32(-9)), np.float32(9))
+    square, above, below = x * x, np.float32(31), np.float32(1)
+    for level in range(14, -1, -1):
+        above, below = np.float32(2 * level + 1) * above + square * below, above
+    return np.float32(x * below / above)
+
+
+@kernel
+def _sigmoid(x: np.float32) -> np.float32:
+    half = np.float32(0.5)
+    return half + half * _tanh(half * x)

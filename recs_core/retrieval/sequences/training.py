@@ -1,0 +1,89 @@
+"""Training the network to predict each next row, on a GPU if there is one."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+from torch.optim.swa_utils import AveragedModel
+
+from recs_core.data.interactions import Interactions
+from recs_core.numerics.parallel import thread_count
+from recs_core.retrieval.sequences.batches import PADDING, Batch, Batches
+from recs_core.retrieval.sequences.network import Network
+from recs_core.retrieval.sequences.softmax import softmax_gradients
+from recs_core.retrieval.sequences.states import Weights
+
+_FEW_REPEATS = 0.01
+_RECENCY = 5
+"""The average of the weights counts step t in proportion to t to this power."""
+
+
+class Recipe(NamedTuple):
+    width: int
+    hidden: int
+    window: int
+    dropout: float
+    learning_rate: float
+    weight_decay: float
+    negatives: int
+    seed: int
+
+
+def epochs(train: Interactions, labels: csr_array, recipe: Recipe) -> Iterator[Weights]:
+    """The weights after each epoch, without end.
+
+    They are a running average, which does what a falling rate would without knowing the last epoch.
+    """
+    torch.set_num_threads(thread_count())
+    torch.manual_seed(recipe.seed)
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    network = Network(labels, train.popularity, recipe.width, recipe.hidden, recipe.dropout)
+    average = AveragedModel(network.to(device), multi_avg_fn=_move_average)
+    groups = [
+        {"params": [p for p in network.parameters() if p.ndim > 1]},
+        {"params": [p for p in network.parameters() if p.ndim == 1], "weight_decay": 0},
+    ]
+    optimizer = torch.optim.AdamW(
+        groups, recipe.learning_rate, (0.9, 0.98), weight_decay=recipe.weight_decay, fused=True
+    )
+    batches = Batches(train, recipe.window, recipe.negatives, recipe.seed)
+    has_repeats = train.popularity.sum() < (1 - _FEW_REPEATS) * len(train)
+    while True:
+        for batch in batches.epoch():
+            optimizer.zero_grad()
+            backpropagate(network, batch, has_repeats)
+            optimizer.step()
+            average.update_parameters(network)
+        yield average.module.export()
+
+
+def _move_average(averages: list[Tensor], latest: list[Tensor], steps: Tensor) -> None:
+    for average, value in zip(averages, latest, strict=True):
+        average.lerp_(value, (_RECENCY + 1) / (int(steps) + _RECENCY + 1))
+
+
+def backpropagate(network: Network, batch: Batch, has_repeats: bool) -> None:
+    """In a log without repeats, an item that the user already has is no rival to the next one."""
+    items, gaps, targets, negatives, log_chances, first_seen = (
+        torch.from_numpy(np.ascontiguousarray(each)).to(network.bias.device) for each in batch
+    )
+    windows, positions = (filled := targets != PADDING).nonzero().T
+    vectors, targets = network.vectors(), targets[filled]
+    states = network(vectors, items, gaps)[filled]
+    positives = (states * vectors.index_select(0, targets)).sum(1)
+    positives = positives + network.bias.index_select(0, targets)
+    offsets = network.bias.index_select(0, negatives) - log_chances
+    first_seen, positions, negative_ids = first_seen.float(), positions.float(), negatives.float()
+
+    def leave_out(rows: slice, shares: Tensor) -> None:
+        if has_repeats:
+            shares.mul_((negative_ids - targets[rows, None]).ne_(0))
+        else:
+            shares.mul_(first_seen.index_select(0, windows[rows]).gt_(positions[rows, None]))
+
+    given = (states, vectors.index_select(0, negatives), offsets, positives)
+    gradients = softmax_gradients(*given, leave_out)
+    torch.autograd.backward(given, [each / len(states) for each in gradients])
