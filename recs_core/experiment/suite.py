@@ -20,7 +20,7 @@ from recs_core.retrieval.merges.learned import Learned
 from recs_core.settings import Name, Settings, require_distinct
 
 MAX_BUDGET = 10_000
-SUITES = ("reference", "full", "none")
+SUITES = ("reference", "full", "neural", "none")
 
 
 class SuiteSettings(Settings):

@@ -22,6 +22,8 @@ from recs_core.splits.splitter import Block, Split
 Params: TypeAlias = dict[str, Any]
 
 _PASSES = 2
+_PATIENCE, _LEAST_GAIN = 2, 0.005
+"""Training stops when so many checkpoints in a row have together added less than this share."""
 _TRIAL = {"params": pl.String, "validation_recall": pl.Float64, "users": pl.Int64}
 
 
@@ -68,6 +70,10 @@ def tune(generator: Generator, load: Callable[[], Split], largest: int, depth: i
         best = max(finished, key=lambda option: option[1])[0]
         space[key] = [each[key] for each, _ in finished]
 
+    if generator.tune and (stopped := trials.stop_early(best)):
+        scores |= {_key(params): recalls for params, recalls in stopped}
+        best = max(stopped, key=lambda option: option[1].mean())[0]
+
     histories, held_out = validation.block(slice(None))
     lists = trials.model(best).rank(validation.train, histories, validation.item_filter, depth)
     scores.setdefault(_key(best), overall_recalls(lists, held_out, largest)[:users])
@@ -85,6 +91,10 @@ def earlier_lists(generator: Generator, split: Split, depth: int) -> CandidateLi
 
 def _key(params: Params) -> str:
     return json.dumps(params, sort_keys=True)
+
+
+def _fit_key(generator: Generator) -> str:
+    return generator.model_dump_json(exclude=generator.SCORING_ONLY)
 
 
 @dataclass(eq=False)
@@ -114,12 +124,23 @@ class _Trials:
 
     def model(self, params: Params) -> Model:
         generator = self.generator.with_params(**params)
-        key = generator.model_dump_json(exclude=generator.SCORING_ONLY)
+        key = _fit_key(generator)
         arrays = dict(filter(None, [self.latest, self.best])).get(key)
         self.latest = None  # its memory is free before the next fit
         arrays = Model.fit(generator, self.train).arrays if arrays is None else arrays
         self.latest = key, arrays
         return Model(generator, arrays)
+
+    def stop_early(self, params: Params) -> list[tuple[Params, Float64Array]]:
+        """The settings and each user's recall at the checkpoints of one fit, while it improves."""
+        generator, reached = self.generator.with_params(**params), []
+        for stop, arrays in generator.checkpoints(generator.sees(self.train)):
+            self.latest = _fit_key(generator.with_params(**stop)), arrays
+            reached.append((params | stop, self.run((params | stop, None))))
+            means = [recalls.mean() for _, recalls in reached]
+            if max(means[-_PATIENCE:]) < (1 + _LEAST_GAIN) * max(means[:-_PATIENCE], default=0):
+                break
+        return reached
 
     def run(self, trial: tuple[Params, Float64Array | None]) -> Float64Array:
         """Each user's recall, as far as the first group after which it clearly trails the rival."""

@@ -1,6 +1,7 @@
 """What a generator must do, and a fitted one."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -39,6 +40,10 @@ class Generator(Component):
 
     @abstractmethod
     def scorer(self, arrays: Arrays, train: Interactions) -> Scorer: ...
+
+    def checkpoints(self, train: Interactions) -> Iterator[tuple[dict[str, Any], Arrays]]:
+        """If a fit can stop early: what it has at each such point, and the settings that stop it."""
+        return iter(())
 
     @property
     def personal(self) -> bool:
