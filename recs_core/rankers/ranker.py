@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ from pydantic import Field
 
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
-from recs_core.errors import InputError
+from recs_core.extras import require
 from recs_core.numerics.arrays import Arrays, Float64Array, Indices
 from recs_core.rankers.features import Features, Layout
 from recs_core.rankers.learners import LEARNERS, Boosted, CustomRanker, Learner
@@ -36,8 +35,7 @@ class RankerSettings(Settings):
     def learner(self) -> Learner:
         if self.source:
             return CustomRanker(source=self.source, params=self.params).pinned()
-        if not find_spec("lightgbm"):
-            raise InputError("the ranker needs LightGBM: pip install 'recs-bench[ranker]'.")
+        require("lightgbm", "ranker", "the ranker")
         return Boosted(params=self.params)
 
 

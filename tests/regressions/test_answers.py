@@ -36,11 +36,12 @@ def train_rows(frame, **settings):
     "split",
     ["leave-one-out", *(pytest.param(kind, marks=pytest.mark.slow) for kind in OTHER_SPLITS)],
 )
-def test_nothing_beats_chance_on_noise(noise, split, tied):
+def test_nothing_beats_chance_on_noise(noise, split, tied, request):
     from recs_core.retrieval.generators import GENERATORS
     from recs_core.retrieval.merges import MERGES
 
-    kinds = [kind for kind in GENERATORS.kinds if kind not in ("Custom", "Imported", "BuyAgain")]
+    left_out = ["Custom", "Imported", "BuyAgain"] + ["Sequence"] * ("slow" not in request.keywords)
+    kinds = [kind for kind in GENERATORS.kinds if kind not in left_out]
     methods = [m for m in MERGES.kinds if m not in ("single", "auto")]
     merges = [{"method": method, "members": kinds} for method in methods] + [{"method": "auto"}]
     generators = {kind: {} for kind in kinds} | {"ALS": {"factors": 8}}

@@ -26,11 +26,8 @@ def fit(name: str, generator: Generator, train: Interactions) -> Fitted:
         # The copy has nothing cached, so the time is of all the work, and no matrix is kept.
         model = Model.fit(generator, replace(train))
     seconds = perf_counter() - started - sum(compiling)
-    n_items = generator.sees(train).n_items
-    if (limit := getattr(generator, "max_items", n_items)) >= n_items:
-        return Fitted(model, seconds)
-    modelled = f"{limit:,} most popular of {n_items:,} items"
-    return Fitted(model, seconds, (f"{name} models only the {modelled} (`max_items`).",))
+    notes = (f"{name} {remark}." for remark in generator.remarks(generator.sees(train)))
+    return Fitted(model, seconds, tuple(notes))
 
 
 def index(name: str, generator: Imported, lists: pl.DataFrame, split: Split) -> Fitted:

@@ -70,9 +70,9 @@ def tune(generator: Generator, load: Callable[[], Split], largest: int, depth: i
         best = max(finished, key=lambda option: option[1])[0]
         space[key] = [each[key] for each, _ in finished]
 
-    if generator.tune and (stopped := trials.stop_early(best)):
-        scores |= {_key(params): recalls for params, recalls in stopped}
-        best = max(stopped, key=lambda option: option[1].mean())[0]
+    if generator.tune and (stopped := trials.stop_early(best | cheaper)):
+        scores |= {_key(best | cheaper | stop): recalls for stop, recalls in stopped}
+        best |= max(stopped, key=lambda option: option[1].mean())[0]
 
     histories, held_out = validation.block(slice(None))
     lists = trials.model(best).rank(validation.train, histories, validation.item_filter, depth)
@@ -132,11 +132,11 @@ class _Trials:
         return Model(generator, arrays)
 
     def stop_early(self, params: Params) -> list[tuple[Params, Float64Array]]:
-        """The settings and each user's recall at the checkpoints of one fit, while it improves."""
+        """Each checkpoint of one fit while it improves, with each user's recall there."""
         generator, reached = self.generator.with_params(**params), []
         for stop, arrays in generator.checkpoints(generator.sees(self.train)):
             self.latest = _fit_key(generator.with_params(**stop)), arrays
-            reached.append((params | stop, self.run((params | stop, None))))
+            reached.append((stop, self.run((params | stop, None))))
             means = [recalls.mean() for _, recalls in reached]
             if max(means[-_PATIENCE:]) < (1 + _LEAST_GAIN) * max(means[:-_PATIENCE], default=0):
                 break

@@ -8,6 +8,7 @@ from recs_core.retrieval.generators.co_visitation import CoVisitation
 from recs_core.retrieval.generators.content import Content
 from recs_core.retrieval.generators.custom import Custom
 from recs_core.retrieval.generators.ease import EASE
+from recs_core.retrieval.generators.graph_filter import GraphFilter
 from recs_core.retrieval.generators.imported import Imported
 from recs_core.retrieval.generators.item_knn import ItemKNN
 from recs_core.retrieval.generators.most_popular import MostPopular
@@ -27,6 +28,7 @@ GENERATORS = Registry[Generator](
         ItemKNN,
         BM25,
         RP3Beta,
+        GraphFilter,
         CoVisitation,
         NextItem,
         ALS,

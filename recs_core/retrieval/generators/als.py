@@ -1,6 +1,5 @@
 """Implicit ALS (Hu, Koren and Volinsky, 2008), by conjugate gradients (Takács et al., 2011)."""
 
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,17 +11,15 @@ from recs_core.numerics.arrays import Arrays, Float32Array, Float64Array, Indice
 from recs_core.numerics.kernels import kernel
 from recs_core.numerics.linear_algebra import serial_blas
 from recs_core.numerics.parallel import parallel_rows
-from recs_core.retrieval.generators.base import Generator
-from recs_core.retrieval.generators.factor_scorer import FactorScorer
+from recs_core.retrieval.generators.factors import Factors
 from recs_core.retrieval.generators.histories import Weighting, weigh
 from recs_core.retrieval.generators.sparse_rows import Csr, csr_parts
-from recs_core.retrieval.scoring import Scorer
 
 _FIT_STEPS = 3  # each solve starts from the last one's answer
 _FOLD_IN_STEPS = 12  # a request's solve starts from zero
 
 
-class ALS(Generator):
+class ALS(Factors):
     """A pair's confidence is `1 + alpha·value`. A user's factors are solved from their history."""
 
     KIND = "ALS"
@@ -39,7 +36,7 @@ class ALS(Generator):
     binary: bool = True
     seed: int = Field(default=0, ge=0)
 
-    def fit(self, train: Interactions) -> Arrays:
+    def learn(self, train: Interactions) -> Arrays:
         by_item = train.by_item(self.binary)
         by_item.data = 1 + self.alpha * by_item.data
         by_user = by_item.T.tocsr()
@@ -51,12 +48,9 @@ class ALS(Generator):
             for _ in range(self.iterations):
                 _solve_all(by_item, users, self._gram(users), items, _FIT_STEPS)
                 _solve_all(by_user, items, self._gram(items), users, _FIT_STEPS)
-            return {"items": items, "by_factor": items.T.copy(), "gram": self._gram(items)}
+            return {"items": items, "gram": self._gram(items)}
 
-    def scorer(self, arrays: Arrays, train: Interactions) -> Scorer:
-        return FactorScorer(arrays["items"], arrays["by_factor"], partial(self._fold_in, arrays))
-
-    def _fold_in(self, arrays: Arrays, histories: Interactions, users: slice) -> Float32Array:
+    def fold_in(self, arrays: Arrays, histories: Interactions, users: slice) -> Float32Array:
         rule = (self.binary or histories.binary, 0.0, 0)
         indptr = histories.indptr[users.start : users.stop + 1]
         rows = _confidences(indptr, histories.items, histories.values, rule, float(self.alpha))

@@ -42,7 +42,7 @@ class Generator(Component):
     def scorer(self, arrays: Arrays, train: Interactions) -> Scorer: ...
 
     def checkpoints(self, train: Interactions) -> Iterator[tuple[dict[str, Any], Arrays]]:
-        """If a fit can stop early: what it has at each such point, and the settings that stop it."""
+        """Each point at which a fit can stop: the settings that stop it there, and its arrays."""
         return iter(())
 
     @property
@@ -75,6 +75,10 @@ class Generator(Component):
 
     def check_memory(self, train: Interactions) -> None:
         """Refuse a fit that is bound to run out of memory."""
+
+    def remarks(self, train: Interactions) -> list[str]:
+        """What a reader should know of its fit on these rows. Each follows the generator's name."""
+        return []
 
     def for_trials(self, train: Interactions) -> dict[str, Any]:
         """Settings that make a fit much cheaper, and still tell good values of others from bad."""

@@ -48,6 +48,10 @@ class ClosedForm(ItemToItem):
         items = np.sort(train.most_popular(self.max_items))
         return {"items": items, "weights": self.solve(train, items)}
 
+    def remarks(self, train: Interactions) -> list[str]:
+        modelled = f"{self.max_items:,} most popular of {train.n_items:,} items"
+        return [f"models only the {modelled} (`max_items`)"] * (self.max_items < train.n_items)
+
     def check_memory(self, train: Interactions) -> None:
         size, memory = min(self.max_items, train.n_items), psutil.virtual_memory().total
         if self.PEAK_MATRICES * 8 * size**2 > memory:

@@ -46,8 +46,7 @@ class FactorScorer(Scorer):
             sum_rows(self._every_factor, user.astype(np.float64), self.by_factor, line)
 
     def score(self, histories: Interactions, user: int, items: Indices) -> Float64Array:
-        factors = self._users(histories, user, 1)[0].astype(np.float64)
-        return sum_rows_at(self._every_factor, factors, self.items.T, items)
+        return self._score(self._users(histories, user, 1)[0], items)
 
     def top_k(
         self,
@@ -76,6 +75,9 @@ class FactorScorer(Scorer):
                 slack = self._rounding * np.linalg.norm(users.astype(np.float64), axis=1)
                 lists = (items[rows], scores[rows], lengths[rows])
                 _refine(rough, slack, users, self.items.T, start, *left_out, *lists)
+
+    def _score(self, user: Float32Array, items: Indices) -> Float64Array:
+        return sum_rows_at(self._every_factor, user.astype(np.float64), self.items.T, items)
 
     def _users(self, histories: Interactions, first: int, count: int) -> Float32Array:
         if self.known and self.known[0] is histories:

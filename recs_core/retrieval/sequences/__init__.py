@@ -1,1 +1,1 @@
-"""The network of the generator `Sequence`. Only `network`, `softmax` and `training` need PyTorch."""
+"""The network behind `Sequence`. Only `network`, `softmax` and `training` need PyTorch."""

@@ -28,7 +28,7 @@ class Batch(NamedTuple):
     log_chances: Float32Array
     """How likely each negative was to be drawn."""
     first_seen: Indices
-    """Windows × negatives: the first position at which the user has the item, or it is the target."""
+    """Windows × negatives: the first position at which the item is the target, or is seen."""
 
 
 class Batches:

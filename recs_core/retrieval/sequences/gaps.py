@@ -12,7 +12,7 @@ _SECOND = 1e9
 
 @kernel
 def gap_classes(times: Int64Array, count: int) -> Indices:
-    """For one user's `count` rows. Each class is twice as long as the last. `times` may be empty."""
+    """Of one user's `count` rows; `times` may be empty. Each class is twice the last's length."""
     gaps = np.full(count, UNKNOWN, np.int32)
     for at in range(1, len(times)):
         seconds = (float(times[at]) - float(times[at - 1])) / _SECOND

@@ -50,7 +50,8 @@ class Network(nn.Module):
         parts = (
             torch.column_stack([self.vectors(), self.bias]),
             self.gaps,
-            torch.vstack([from_input.T, from_hidden.T, biases[0] + biases[1]]),
+            torch.vstack([from_input.T, biases[0] + biases[1]]),
+            from_hidden.T,
             torch.vstack([self.output.weight.T, self.output.bias]),
             torch.vstack([self.norm.weight, self.norm.bias]),
         )

@@ -12,14 +12,16 @@ NORM_EPSILON = 1e-5
 
 
 class Weights(NamedTuple):
-    """Each matrix is inputs × outputs, with the bias as its last row."""
+    """Each matrix is inputs × outputs. The gates are an LSTM's input, forget, cell and output."""
 
     items: Float32Array
     """Each item's vector, and then its bias."""
     gaps: Float32Array
-    gates: Float32Array
-    """From a row's vector and the hidden state to an LSTM's input, forget, cell and output gates."""
+    input_gates: Float32Array
+    """Its last row is the bias."""
+    hidden_gates: Float32Array
     output: Float32Array
+    """Its last row is the bias."""
     norm: Float32Array
     """The scale, and the shift."""
 
@@ -41,38 +43,30 @@ def final_states(
 
 @kernel
 def _read(weights: Weights, items: Indices, gaps: Indices, state: Float32Array) -> None:
-    width, size = weights.gaps.shape[1], len(weights.output) - 1
-    given, cell = np.zeros(width + size, np.float32), np.zeros(size, np.float32)
-    gates, hidden = np.empty(4 * size, np.float32), given[width:]
-    for item, gap in zip(items, gaps):  # noqa: B905
+    width, size = weights.gaps.shape[1], len(weights.hidden_gates)
+    given = np.ones((len(items), width + 1), np.float32)
+    for row in range(len(items)):
         for at in range(width):
-            given[at] = weights.items[item, at] + weights.gaps[gap, at]
-        _affine(given, weights.gates, gates)
-        admit, keep, new, show = gates[:size], gates[size:], gates[2 * size :], gates[3 * size :]
+            given[row, at] = weights.items[items[row], at] + weights.gaps[gaps[row], at]
+
+    hidden, cell = np.zeros(size, np.float32), np.zeros(size, np.float32)
+    gates = np.empty(4 * size, np.float32)
+    admit, keep, new, show = gates[:size], gates[size:], gates[2 * size :], gates[3 * size :]
+    for from_input in np.dot(given, weights.input_gates):
+        np.dot(hidden, weights.hidden_gates, gates)
+        for at in range(len(gates)):
+            gates[at] += from_input[at]
         for at in range(size):
             cell[at] = _sigmoid(keep[at]) * cell[at] + _sigmoid(admit[at]) * _tanh(new[at])
         for at in range(size):
             hidden[at] = _sigmoid(show[at]) * _tanh(cell[at])
 
-    out = state[:width]
-    _affine(hidden, weights.output, out)
-    out += given[:width]
+    out = given[-1, :width] + np.dot(hidden, weights.output[:-1]) + weights.output[-1]
     out -= out.mean()
     out /= np.sqrt((out * out).mean() + NORM_EPSILON)
-    out *= weights.norm[0]
-    out += weights.norm[1]
+    for at in range(width):
+        state[at] = out[at] * weights.norm[0, at] + weights.norm[1, at]
     state[width] = 1
-
-
-@kernel
-def _affine(given: Float32Array, matrix: Float32Array, out: Float32Array) -> None:
-    """Four rows a pass, since storing the sums is most of the work. `given` is a multiple long."""
-    out[:] = matrix[-1]
-    for row in range(0, len(given), 4):
-        a, b, c, d = given[row], given[row + 1], given[row + 2], given[row + 3]
-        p, q, r, s = matrix[row], matrix[row + 1], matrix[row + 2], matrix[row + 3]
-        for at in range(len(out)):
-            out[at] += (a * p[at] + b * q[at]) + (c * r[at] + d * s[at])
 
 
 @kernel

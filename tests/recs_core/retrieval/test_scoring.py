@@ -95,7 +95,8 @@ def sparse_log(random_log):
 @pytest.mark.parametrize(
     "settings",
     [
-        *({"kind": kind} for kind in GENERATORS.kinds if kind not in ("Custom", "Imported")),
+        *({"kind": k} for k in GENERATORS.kinds if k not in ("Custom", "Imported", "Sequence")),
+        pytest.param({"kind": "Sequence", "epochs": 1}, marks=pytest.mark.slow),
         {"kind": "ALS", "l2": 0.1, "factors": 7},
         {"kind": "EASE", "max_items": 60, "l2": 2},
         {"kind": "ItemKNN", "half_life": 2},

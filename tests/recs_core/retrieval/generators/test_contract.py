@@ -16,13 +16,15 @@ from recs_core.splits import Random
 from recs_core.splits.splitter import Splitter
 
 FOR_ANYONE = {"MostPopular": list("abcd"), "Trending": list("bacd"), "SegmentPopular": list("abcd")}
-BY_POSITION = {"CoVisitation", "NextItem"}
+BY_POSITION = {"CoVisitation", "NextItem", "Sequence"}
 OWN = {"source": "recs_core.implicit_adapter:Implicit", "params": {"model": "cosine", "K": 99}}
 
 pytestmark = pytest.mark.filterwarnings("ignore:Method expects CSR")
 
 
-@pytest.fixture(params=GENERATORS.kinds)
+@pytest.fixture(
+    params=[pytest.param(k, marks=[pytest.mark.slow] * (k == "Sequence")) for k in GENERATORS.kinds]
+)
 def kind(request):
     return request.param
 

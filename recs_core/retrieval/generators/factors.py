@@ -1,0 +1,70 @@
+"""Generators that score an item by the dot product of its vector with the user's."""
+
+from abc import abstractmethod
+from functools import partial
+from typing import Any
+
+from pydantic import Field
+
+from recs_core.data.interactions import Interactions
+from recs_core.extras import require
+from recs_core.numerics.arrays import Arrays, Float32Array
+from recs_core.retrieval.generators.base import Generator
+from recs_core.retrieval.generators.factor_scorer import FactorScorer
+from recs_core.retrieval.scoring import Scorer
+
+_LARGE_CATALOGUE = 100_000
+
+
+class Factors(Generator):
+    index: bool = False
+    """Search a nearest-neighbour index, which is faster and may miss some of the best items."""
+    index_share: float = Field(default=0.05, gt=0, le=1)
+    """The share of the index that a request searches."""
+
+    @abstractmethod
+    def learn(self, train: Interactions) -> Arrays:
+        """The items' vectors as `items`, and whatever else `fold_in` needs."""
+
+    @abstractmethod
+    def fold_in(self, arrays: Arrays, histories: Interactions, users: slice) -> Float32Array:
+        """These users' vectors."""
+
+    def fit(self, train: Interactions) -> Arrays:
+        return self.searchable(self.learn(train))
+
+    def searchable(self, learned: Arrays) -> Arrays:
+        if not self.index:
+            return learned | {"by_factor": learned["items"].T.copy()}
+        from recs_core.retrieval.generators.index_scorer import build_index
+
+        return learned | {"index": build_index(learned["items"])}
+
+    def scorer(self, arrays: Arrays, train: Interactions) -> Scorer:
+        items, fold_in = arrays["items"], partial(self.fold_in, arrays)
+        if not self.index:
+            return FactorScorer(items, arrays["by_factor"], fold_in)
+        self._faiss()
+        from recs_core.retrieval.generators.index_scorer import IndexScorer, open_index
+
+        index = open_index(arrays["index"], self.index_share)
+        return IndexScorer(items, items.T, fold_in, index=index)
+
+    def libraries(self) -> list[str]:
+        return [self._faiss()] if self.index else []
+
+    def for_trials(self, train: Interactions) -> dict[str, Any]:
+        """So it is tuned to the same settings as a twin without an index."""
+        tuned = self.search_space(has_time=True)
+        return {"index": False} if self.index and "index_share" not in tuned else {}
+
+    def remarks(self, train: Interactions) -> list[str]:
+        if self.index or train.n_items <= _LARGE_CATALOGUE:
+            return []
+        return [
+            f"scores all {train.n_items:,} items for each request. Add a twin of it with "
+            "`index = true` to see what a nearest-neighbour index saves, and what it misses"
+        ]
+
+    def _faiss(self) -> str:
+        return require("faiss-cpu", "index", f"{self.KIND} with `index = true`")
