@@ -60,7 +60,7 @@ def app() -> None:
 @option("--items", metavar="PATH", help="A table of item attributes, or 'none'.")
 @option("--users", metavar="PATH", help="A table of user attributes, or 'none'.")
 @option("--ranker/--no-ranker", default=None, help="Reorder the candidates, and judge the top ten.")
-@option("--suite", help="reference or full.")
+@option("--suite", help="reference, full or neural.")
 @option("--budgets", help="Such as 10,20,50.")
 @option("--force", is_flag=True, help="Recompute everything.")
 @option("--no-timing", is_flag=True, help="Leave out the timings.")

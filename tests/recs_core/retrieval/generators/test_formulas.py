@@ -70,7 +70,20 @@ def rp3beta(r, k, alpha=1, beta=0.6):
     return largest((w / w.sum(axis=1, keepdims=True)).T, k).T
 
 
-WEIGHTS = {"EASE": ease, "ItemKNN": item_knn, "BM25": bm25, "RP3Beta": rp3beta}
+def graph_filter(r, k, source=0.6, target=0.3, user=1):
+    items, users = r.sum(axis=0), r.sum(axis=1)
+    w = np.diag(items**-source) @ r.T @ np.diag(users**-user) @ r @ np.diag(items**-target)
+    np.fill_diagonal(w, 0)
+    return largest(w, k)
+
+
+WEIGHTS = {
+    "GraphFilter": graph_filter,
+    "EASE": ease,
+    "ItemKNN": item_knn,
+    "BM25": bm25,
+    "RP3Beta": rp3beta,
+}
 
 
 @pytest.mark.parametrize(
@@ -81,6 +94,8 @@ WEIGHTS = {"EASE": ease, "ItemKNN": item_knn, "BM25": bm25, "RP3Beta": rp3beta}
         ("ItemKNN", {"k": 99}),
         ("BM25", {"k": 5}),
         ("BM25", {"k": 99, "k1": 9, "b": 0.3}),
+        ("GraphFilter", {"k": 5}),
+        ("GraphFilter", {"k": 99, "source": 0.2, "target": 0.7, "user": 0.5}),
         ("RP3Beta", {"k": 5}),
         ("RP3Beta", {"k": 99, "alpha": 0.5, "beta": 0.2}),
     ],

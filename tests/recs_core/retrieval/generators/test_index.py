@@ -3,7 +3,8 @@ import pytest
 
 from recs_core import InputError, benchmark, extras, load, save
 from recs_core.data.item_filter import ItemFilter
-from recs_core.retrieval.generators import Model, factors
+from recs_core.experiment.stages.tuning import tune
+from recs_core.retrieval.generators import GENERATORS, Model, factors
 from recs_core.retrieval.generators.als import ALS
 
 SMALL = {"kind": "ALS", "factors": 8, "l2": 1}
@@ -40,8 +41,9 @@ def test_an_indexed_twin_is_tuned_alike_and_exported_whole(events, tmp_path):
     exact = SMALL | {"tune": {"alpha": [0.1, 1, 10]}}
     generators = {"Exact": exact, "Indexed": exact | {"index": True, "index_share": 0.3}}
     results = benchmark(events, suite="none", budgets=[10], generators=generators)
-    scores = results.trials.filter(results.trials["trial"] <= 3).partition_by("generator")
-    assert scores[0]["validation_recall"].equals(scores[1]["validation_recall"])
+    twins = (GENERATORS.parse(each) for each in generators.values())
+    first, second = (tune(each, lambda: results._split, 10, 10).trials[:3] for each in twins)
+    assert first["validation_recall"].equals(second["validation_recall"])
 
     save(indexed := results.retriever("Indexed"), tmp_path)
     user = indexed.user_ids[0]

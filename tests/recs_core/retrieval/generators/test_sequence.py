@@ -9,6 +9,7 @@ import pytest
 from scipy.sparse import csr_array
 
 from recs_core import Interactions, benchmark, save
+from recs_core.experiment.stages.tuning import tune
 from recs_core.retrieval.generators import Model
 from recs_core.retrieval.generators.sequence import Sequence
 from recs_core.retrieval.sequences.batches import PADDING, Batches
@@ -43,7 +44,7 @@ def walks():
 
 @pytest.fixture(scope="module")
 def results(walks):
-    generators = {"Sequence": SMALL | {"tune": True, "epochs": 60}, "CoVisitation": {}}
+    generators = {"Sequence": SMALL | {"epochs": 15}, "CoVisitation": {}}
     return benchmark(walks, generators=generators, **ALONE)
 
 
@@ -53,9 +54,9 @@ def test_it_learns_what_only_the_time_between_rows_can_tell(results):
 
 
 def test_validation_stops_the_training_and_the_best_epoch_is_kept(results):
-    trials = results.trials.filter(generator="Sequence")
-    assert 2 < len(trials) < 40
-    assert trials.filter("chosen")["validation_recall"].item() == trials["validation_recall"].max()
+    tuned = tune(Sequence(**SMALL, epochs=60, tune=True), lambda: results._split, 5, 5)
+    best = tuned.trials["validation_recall"].arg_max()
+    assert 2 < len(tuned.trials) < 40 and tuned.generator.epochs == best + 1
 
 
 def test_an_export_serves_the_same_lists_without_pytorch(results, tmp_path):
@@ -139,9 +140,7 @@ def test_a_new_item_is_offered_to_those_who_like_its_kind():
     users = np.arange(4000) // 10
     rows = pl.DataFrame({"user": users, "item": 2 * random.integers(40, size=4000) + users % 2})
     table = pl.DataFrame({"item": np.arange(82), "kind": ["even", "odd"] * 41})
-    results = benchmark(
-        rows, items=table, generators={"Sequence": SMALL}, suite="none", budgets=[5]
-    )
+    results = benchmark(rows, items=table, generators={"Sequence": SMALL}, **ALONE)
     retriever = results.retriever("Sequence")
     for user, expected in [("0", ["80", "81"]), ("1", ["81", "80"])]:
         assert retriever.retrieve(user, 2, eligible=["80", "81"]).item_ids == expected
