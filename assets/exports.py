@@ -85,6 +85,10 @@ class Exporter:
             )
         return {cell["budget"]: cell for cell in advice.cells}
 
+    def name_at(self, retriever: str, n: int) -> str:
+        """The retriever's own name, also if it was asked for as the advice."""
+        return retriever if retriever in self.publication.plans else self._advised[n]["retriever"]
+
     def _models(self, names: Iterable[str]) -> dict[str, ModelArtifact]:
         models = {name: self._artifact(f"models/{name}", ModelArtifact) for name in names}
         for name, model in models.items():
@@ -101,16 +105,14 @@ class Exporter:
 
     def _files(self, retriever: str, budget: int | None) -> tuple[int, list[str]]:
         n, cells = self._budget(retriever, budget), self.publication.list_files
-        if retriever not in self.publication.plans:
-            retriever = self._advised[n]["retriever"]
+        retriever = self.name_at(retriever, n)
         return n, next(files for name, at, files in cells if (name, at) == (retriever, n))
 
     def _with_rankers(self, name: str, plan: Plan) -> tuple[Plan, dict[int, Ranker]]:
         stage = SecondStage({}, {})
         if "ranker/models" in self.publication.artifacts:
             stage = self._artifact("ranker/models", RankersArtifact).load()
-        is_advice = name not in self.publication.plans
-        parts = {n: stage.of(self._advised[n]["retriever"] if is_advice else name) for n in plan}
+        parts = {n: stage.of(self.name_at(name, n)) for n in plan}
         return {n: parts[n][0][n] for n in plan}, {n: parts[n][1][n] for n in plan}
 
     def retriever(
@@ -128,8 +130,9 @@ class Exporter:
         plan, rankers = {n: self._plan(name)[n]}, dict[int, Ranker]()
         if "ranker/models" in self.publication.artifacts:
             plan, rankers = self._with_rankers(name, plan)
-        name = name if name in self.publication.plans else self._advised[n]["retriever"]
-        return self._fitted(name, plan, rankers if with_ranker else {}, benchmarked)
+        return self._fitted(
+            self.name_at(name, n), plan, rankers if with_ranker else {}, benchmarked
+        )
 
     def _fitted(
         self, name: str, plan: Plan, rankers: dict[int, Ranker], benchmarked: bool

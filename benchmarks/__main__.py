@@ -14,7 +14,17 @@ from benchmarks.sections import Inputs, Log
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 # Whole commands come first, since a child's peak memory is never below its parent's.
-SECTIONS = ("commands", "full", "rows", "scale", "serving", "peers", "catalogues", "growth")
+SECTIONS = (
+    "commands",
+    "full",
+    "rows",
+    "scale",
+    "serving",
+    "peers",
+    "catalogues",
+    "growth",
+    "vectors",
+)
 _FILE = click.Path(exists=True, resolve_path=True, path_type=Path)
 
 

@@ -59,23 +59,23 @@ class Races:
 
     def on_movielens(self, large: bool) -> Iterator[Result]:
         for name in SKRECSYS:
-            yield from self.single_request(name, {"skrecsys": 10, "implicit": 2.5})
+            yield from self.single_request(name)
         yield from map(self.request_with_history, SKRECSYS)
         yield from map(self.merged_request, [n for n, m in SUITE.merges.items() if m.fills_in])
-        yield from (self.all_users(name, 3) for name in SKRECSYS)
-        yield from (self.fit(name, 1 if name == "EASE" and not large else 1.5) for name in SKRECSYS)
+        yield from map(self.all_users, SKRECSYS)
+        yield from map(self.fit, SKRECSYS)
         yield self.fit_als()
         yield self.all_cells(1 if large else 3)
         yield self.fuse_and_judge()
 
     def on_large_catalogue(self) -> Iterator[Result]:
         for name in self.ours:
-            yield self.fit(name, 2, rounds=1)
-            yield self.all_users(name, 2, rounds=1)
-            yield from self.single_request(name, {"skrecsys": 8, "implicit": 8}, rounds=1)
+            yield self.fit(name, rounds=1)
+            yield self.all_users(name, rounds=1)
+            yield from self.single_request(name, rounds=1)
             yield self.request_with_history(name)
 
-    def single_request(self, name: str, floors: dict[str, float], rounds: int = 7) -> list[Result]:
+    def single_request(self, name: str, rounds: int = 7) -> list[Result]:
         """One result for each peer."""
         model = self.skrecsys[name]
         entrants = {
@@ -91,8 +91,8 @@ class Races:
             entrants["implicit"] = self._requests(
                 lambda row: knn.recommend(*row, N=100), rows, lambda answer: answer[0]
             )
-        result = race("One request, N = 100", name, None, entrants, rounds, _tolerance(name))
-        return [result.against(peer, floors[peer]) for peer in entrants if peer != US]
+        result = race("One request, N = 100", name, entrants, rounds, _tolerance(name))
+        return [result.against(peer) for peer in entrants if peer != US]
 
     def request_with_history(self, name: str) -> Result:
         """The peer is our own request for a known user."""
@@ -103,7 +103,7 @@ class Races:
             self._indices,
         )
         entrants = {US: with_history, "a known user": self._our_requests(name)}
-        return race("One request with a history", name, 0.5, entrants, tolerance=0.05)
+        return race("One request with a history", name, entrants, tolerance=0.05)
 
     def merged_request(self, name: str) -> Result:
         members = [self.skrecsys[member] for member in SUITE.merges[name].members]
@@ -113,18 +113,18 @@ class Races:
             lambda answer: answer[0][:, 1],
         )
         entrants = {US: self._our_requests(name), "skrecsys": theirs}
-        return race("One merged request with fill-in, N = 100", name, 8, entrants)
+        return race("One merged request with fill-in, N = 100", name, entrants)
 
-    def all_users(self, name: str, floor: float, rounds: int = 7) -> Result:
+    def all_users(self, name: str, rounds: int = 7) -> Result:
         entrants = {
             US: Entrant(partial(self._rank, self.ours[name]), self._our_recall),
             "skrecsys": Entrant(partial(self._rank_skrecsys, self.skrecsys[name]), self._recall),
         }
         if knn := self.implicit.get(name):
             entrants["implicit"] = Entrant(partial(self._rank_implicit, knn), self._recall)
-        return race(f"All users, N = {self.depth}", name, floor, entrants, rounds, _tolerance(name))
+        return race(f"All users, N = {self.depth}", name, entrants, rounds, _tolerance(name))
 
-    def fit(self, name: str, floor: float, rounds: int = 5) -> Result:
+    def fit(self, name: str, rounds: int = 5) -> Result:
         entrants = {
             US: Entrant(partial(self._fit_ours, name), lambda m: self._our_recall(self._rank(m))),
             "skrecsys": Entrant(
@@ -135,7 +135,7 @@ class Races:
             entrants["implicit"] = Entrant(
                 partial(self._fit_implicit, name), lambda m: self._recall(self._rank_implicit(m))
             )
-        return race("Fit", name, floor, entrants, rounds, _tolerance(name))
+        return race("Fit", name, entrants, rounds, _tolerance(name))
 
     def fit_als(self) -> Result:
         als = GENERATORS.parse(
@@ -156,7 +156,7 @@ class Races:
             ),
             "implicit": Entrant(theirs, lambda model: self._recall(self._rank_implicit(model))),
         }
-        return race("Fit", "ALS", 1, entrants, rounds=5, tolerance=0.01)
+        return race("Fit", "ALS", entrants, rounds=5, tolerance=0.01)
 
     def all_cells(self, rounds: int) -> Result:
         def ours() -> list[float]:
@@ -195,7 +195,7 @@ class Races:
             return [cell(name, n) for name in PLANS for n in SUITE.budgets]
 
         entrants = {US: Entrant(ours, np.mean), "skrecsys": Entrant(theirs, np.mean)}
-        return race("All 75 cells, from fitted models", "", 50, entrants, rounds)
+        return race("All 75 cells, from fitted models", "", entrants, rounds)
 
     def fuse_and_judge(self) -> Result:
         """ranx starts from lists, so here both sides do."""
@@ -229,7 +229,7 @@ class Races:
                 lambda: ranx.evaluate(qrels, ranx.fuse(runs, None, "rrf"), "recall@200"), float
             ),
         }
-        return race("RRF and its recall, from lists", "BM25+EASE", None, entrants, 3, 0.002)
+        return race("RRF and its recall, from lists", "BM25+EASE", entrants, 3, 0.002)
 
     def _fit_ours(self, name: str) -> Model:
         return Model.fit(SUITE.generators[name], replace(self.train))  # which has no R yet

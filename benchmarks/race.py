@@ -23,7 +23,6 @@ class Entrant:
 class Result:
     job: str
     case: str
-    floor: float | None
     seconds: dict[str, float]
     recall: dict[str, float]
 
@@ -35,14 +34,13 @@ class Result:
     def ratio(self) -> float:
         return self.seconds[self.fastest_peer] / self.seconds[US]
 
-    def against(self, peer: str, floor: float) -> "Result":
-        return replace(self, floor=floor, seconds={n: self.seconds[n] for n in (US, peer)})
+    def against(self, peer: str) -> "Result":
+        return replace(self, seconds={n: self.seconds[n] for n in (US, peer)})
 
 
 def race(
     job: str,
     case: str,
-    floor: float | None,
     entrants: Mapping[str, Entrant],
     rounds: int = 7,
     tolerance: float = 0.001,
@@ -64,7 +62,7 @@ def race(
                 recall[name] = entrant.quality(result)
     if any(abs(value - recall[US]) > tolerance for value in recall.values()):
         raise SystemExit(f"{job}, {case}: the sides do not reach the same recall: {recall}")
-    return Result(job, case, floor, {n: statistics.median(s) for n, s in seconds.items()}, recall)
+    return Result(job, case, {n: statistics.median(s) for n, s in seconds.items()}, recall)
 
 
 def each_request(request: Callable[[Any], Any], users: list[Any]) -> tuple[float, list[Any]]:

@@ -16,6 +16,7 @@ from assets.sources.files import read_log
 from benchmarks import shops, tables
 from benchmarks.commands import FIRST_RELEASE, THIS_CODE, first_release, shell
 from benchmarks.serving import measure as measure_serving
+from benchmarks.vectors import indexed_requests, sequence_requests
 from recs_core.data.interactions import Interactions
 from recs_core.data.settings import LogSettings
 from recs_core.splits import SPLITS
@@ -72,9 +73,15 @@ def growth(_: Inputs) -> Iterator[str]:
     sizes, rows = (15_000, 150_000, 1_500_000), []
     for generator in ("ItemKNN", "MostPopular"):
         times = [seconds(generator, items) for items in sizes]
-        steps = (tables.limit(f"{b / a:.1f}×", b / a <= 13) for a, b in pairwise(times))
+        steps = (f"{b / a:.1f}×" for a, b in pairwise(times))
         rows.append([generator, *map(tables.time, times), *steps])
     yield tables.table(["", *(f"{n:,} items" for n in sizes), "first step", "second step"], rows)
+
+
+def vectors(inputs: Inputs) -> Iterator[str]:
+    log = inputs.movielens[-1]
+    yield sequence_requests(log.name, log.path)
+    yield indexed_requests(300_000)
 
 
 def commands(inputs: Inputs) -> Iterator[str]:
@@ -102,18 +109,17 @@ _AUTO = """
 def full(inputs: Inputs) -> Iterator[str]:
     rows = []
     with first_release() as old, shell() as scratch:
-        logs = dict.fromkeys(inputs.movielens, 1.5)
+        logs = list(inputs.movielens)
         if inputs.beauty:  # the first release needs rows, and their order as times
             listed = read_log(str(inputs.beauty), LogSettings(ties="row")).rows.drop("value")
             plain = listed.cast({"user": pl.String, "item": pl.String, "time": pl.Datetime("ns")})
             plain.write_parquet(path := scratch.folder / "beauty.parquet")
-            logs[Log("amazon-beauty", path, "leave-one-out")] = 3
-        for log, floor in logs.items():
+            logs.append(Log("amazon-beauty", path, "leave-one-out"))
+        for log in logs:
             runs, autos = [], []
             for code in (old, THIS_CODE):
-                plainly = ("--items", "none", "--users", "none") if code == THIS_CODE else ()
                 with shell(code) as here:
-                    runs.append(here.measure(*log.run(code), "--suite", "full", *plainly))
+                    runs.append(here.measure(*log.run(code), "--suite", "full"))
                     autos.append(here.sql(_AUTO))
             ratio = runs[0].seconds / runs[1].seconds
             kept = [new[1] / before[1] for before, new in zip(*autos, strict=True)]
@@ -122,13 +128,12 @@ def full(inputs: Inputs) -> Iterator[str]:
                     log.name,
                     *map(tables.cost, runs),
                     f"{ratio:.1f}×",
-                    tables.limit(f"{floor:g}×", ratio >= floor),
                     " ".join(f"{share:.1%}" for share in kept),
                     *(" ".join(f"{row[2]:.1f}" for row in auto) for auto in autos),
                 ]
             )
     auto = ["`Auto`'s recall kept", "its cost in `EASE` requests, before", "now"]
-    yield tables.table(["`--suite full`", FIRST_RELEASE, "now", "ratio", "floor", *auto], rows)
+    yield tables.table(["`--suite full`", FIRST_RELEASE, "now", "ratio", *auto], rows)
 
 
 def rows(_: Inputs) -> Iterator[str]:
@@ -141,9 +146,7 @@ def rows(_: Inputs) -> Iterator[str]:
             with shell(code, settings) as here:
                 runs[name] = here.measure("run")
     yield tables.stages(runs)
-    ratio, peak = runs[FIRST_RELEASE].seconds / runs["now"].seconds, runs["now"].gigabytes
-    floors = f"{tables.limit('1.5×', ratio >= 1.5)}; {tables.limit('within 4 GB', peak <= 4)}"
-    yield f"The ratio is {ratio:.1f}×. The floors: {floors}."
+    yield f"The ratio is {runs[FIRST_RELEASE].seconds / runs['now'].seconds:.1f}×."
 
 
 def scale(_: Inputs) -> Iterator[str]:

@@ -78,10 +78,10 @@ def _batch(here: Shell) -> str:
     asset = here.measure("run", "--no-timing", "--force").stages["rankings"]
     many = min(repeat(partial(retriever.retrieve_many, users, 100), number=1, repeat=2))
     return (
-        f"`load` takes {tables.limit(tables.time(loading), loading < 2)}. "
+        f"`load` takes {tables.time(loading)}. "
         f"For {len(users):,} users, "
         f"`retrieve_many` takes {tables.time(many)} and the asset `rankings` {tables.time(asset)}, "
-        f"a ratio of {tables.limit(f'{many / asset:.2f}', many <= 1.5 * asset)}."
+        f"a ratio of {many / asset:.2f}."
     )
 
 

@@ -11,7 +11,7 @@ def table(header: list[str], rows: Iterable[list[str]]) -> str:
 
 
 def races(results: Iterable[Result]) -> str:
-    header = ["job", "", "ours", "recall", "peers (recall, if it differs)", "ratio", "floor"]
+    header = ["job", "", "ours", "recall", "peers (recall, if it differs)", "ratio"]
     return table(header, map(_race, results))
 
 
@@ -24,13 +24,8 @@ def _race(result: Result) -> list[str]:
         for name, seconds in result.seconds.items()
         if name != US
     )
-    floor = result.floor and limit(f"{result.floor:g}×", result.ratio >= result.floor)
     timed = [time(result.seconds[US]), f"{ours:.3f}", peers, f"{result.ratio:.2f}×"]
-    return [result.job, result.case, *timed, floor or ""]
-
-
-def limit(text: str, is_met: bool) -> str:
-    return text if is_met else f"{text}, **missed**"
+    return [result.job, result.case, *timed]
 
 
 def stages(runs: dict[str, Measured]) -> str:

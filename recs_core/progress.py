@@ -16,6 +16,6 @@ def with_progress(what: str, values: Iterable[Value], total: int) -> Iterator[Va
     said = time.monotonic()
     for count, value in enumerate(values, 1):
         if time.monotonic() - said > _QUIET_SECONDS:
-            log.info("%s: %d of %d", what, count, total)
+            log.info("%s: %d of %d", what, count, total, extra={"under_way": True})
             said = time.monotonic()
         yield value

@@ -1,10 +1,9 @@
 """The view `advice` in words. The terminal, UI, report, exports and gate all read this."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
-from operator import itemgetter
 from typing import Self
 
 from duckdb import DuckDBPyConnection
@@ -14,6 +13,10 @@ from warehouse.folder import Folder
 from warehouse.grids import MISSING, Grid, Row, escape_markdown, from_records, markdown, number
 from warehouse.upgrade import connect_current
 
+WARNING = "Warning: "
+_MANY_DROPPED = 0.1
+_FEW_USERS = 10
+
 
 @dataclass(frozen=True)
 class Advice:
@@ -21,15 +24,20 @@ class Advice:
     cells: Sequence[Row]
     """One for each budget that has advice."""
     budgets: Sequence[Row]
-    failures: Sequence[Row]
-    """The segments in which what is advised is clearly worse than the baseline."""
+    segments: Sequence[Row]
+    """What is advised against the baseline, in each segment."""
     challengers: Sequence[Row]
+    notes: Sequence[str]
 
     @classmethod
     def read(cls, db: DuckDBPyConnection, dataset: str) -> Self:
         (about,) = rows(db, "FROM datasets WHERE dataset = $dataset", dataset=dataset)
-        parts = ("advice_cells", "advice_budgets", "advice_failures", "advice_challengers")
-        return cls(about, *(named_query(db, name, dataset) for name in parts))
+        cells, budgets, segments, challengers = (
+            named_query(db, f"advice_{part}", dataset)
+            for part in ("cells", "budgets", "segments", "challengers")
+        )
+        notes = rows(db, "FROM notes WHERE dataset = $dataset ORDER BY position", dataset=dataset)
+        return cls(about, cells, budgets, segments, challengers, [row["note"] for row in notes])
 
     @property
     def is_timed(self) -> bool:
@@ -38,9 +46,8 @@ class Advice:
     def summary(self) -> str:
         steps = defaultdict[str, list[Row]](list)
         for cell in self.cells:
-            steps[
-                "keep the baseline" if cell["keep_baseline"] else f"ship {cell['retriever']}"
-            ] += [cell]
+            step = "keep the baseline" if cell["keep_baseline"] else f"ship {cell['retriever']}"
+            steps[step].append(cell)
         if not steps:
             return "Nothing is advised."
         text = "; ".join(f"{step} at {at_budgets(cells)}" for step, cells in steps.items())
@@ -55,12 +62,12 @@ class Advice:
         about, caps = self.about, self.caps()
         within = f", within {' and '.join(caps)}," if caps else ""
         return (
-            f"Of the retrievers{within} that clearly beat the baseline, each is the "
+            f"Of the retrievers{within} that clearly beat the baseline, the advice is the "
             f"{'fastest' if self.is_timed else 'simplest'} that is shown to be within "
             f"{100 * about['margin']:g}% of the best on {about['advice_basis']} rows. A merge "
             "must also clearly beat every cheaper generator. The figures are on held-out rows, "
             f"and count cold users by their share.{self.basis()}"
-        ) + "".join(map(_challenge, self.challengers))
+        ) + "".join(f" {challenge(row)}" for row in self.challengers)
 
     def basis(self) -> str:
         top = self.about["ranker_top"]
@@ -74,11 +81,10 @@ class Advice:
         def record(cell: Row) -> Row:
             changes = cell["delta"] is not None and not cell["keep_baseline"]
             folds = self.about["folds"]
-            recall = cell["baseline_recall"] if cell["keep_baseline"] else cell["everyone_recall"]
             return {
-                "ship": "(the baseline)" if cell["keep_baseline"] else shipped_name(cell),
+                "ship": "(the baseline)" if cell["keep_baseline"] else cell["retriever"],
                 "N": str(cell["budget"]),
-                "recall": number(cell["recall"] if recall is None else recall),
+                "recall": number(cell["recall"]),
                 "baseline": number(cell["baseline_recall"]),
                 "gain (95%)": difference(cell) if changes else MISSING,
                 "folds won": f"{cell['folds_won']} of {folds}"
@@ -91,14 +97,16 @@ class Advice:
         return from_records(map(record, self.cells))
 
     def harms(self) -> list[str]:
-        warnings = []
-        for (name, segment), found in groupby(self.failures, itemgetter("retriever", "segment")):
-            cells = list(found)
+        failures, warnings = defaultdict[tuple[str, str], list[Row]](list), []
+        for row in self.segments:
+            if row["fails_gate"] and not row["keep_baseline"]:
+                failures[row["retriever"], row["segment"]].append(row)
+        for (name, segment), cells in sorted(failures.items()):
             size = f"by up to {-min(cell['delta'] for cell in cells):.3f}"
             size = "by over half in the latest fold" if cells[0]["collapsed"] else size
             warnings.append(
-                f"Warning: {name} is clearly worse than the baseline for the segment {segment} at "
-                f"{at_budgets(cells)}, {size}."
+                f"{WARNING}{name} fails the gate for the segment {segment} at {at_budgets(cells)}: "
+                f"it is worse than the baseline {size}."
             )
         return warnings
 
@@ -116,10 +124,38 @@ class Advice:
         why = f"no retriever is within {' and '.join(self.caps())}"
         if self.about["max_latency_us"] and not self.is_timed:
             why = "`max_latency_us` needs timings. Run without --no-timing"
-        return [f"Warning: there is no advice at {at_budgets(budgets)}: {why}."]
+        return [f"{WARNING}there is no advice at {at_budgets(budgets)}: {why}."]
 
     def warnings(self) -> list[str]:
-        return [*self.harms(), *self.gaps()]
+        """All that should make a reader think twice before acting on it."""
+        synthetic = f"{WARNING}this data is synthetic, and says nothing about real users."
+        return [
+            *[synthetic] * self.about["synthetic"],
+            *self.harms(),
+            *self.gaps(),
+            *self._unserved(),
+            *self._dropped(),
+            *(note for note in self.notes if note.startswith(WARNING)),
+        ]
+
+    def _unserved(self) -> list[str]:
+        cold = [row for row in self.segments if row["segment"] == "cold" and not row["recall"]]
+        counts = self.about["cold_users"], self.about["judged_users"]
+        if not cold or counts[0] < _FEW_USERS:
+            return []
+        return [
+            f"{WARNING}at {at_budgets(cold)}, what is advised finds nothing for the cold users, "
+            f"who have no history and are {counts[0] / sum(counts):.0%} of all."
+        ]
+
+    def _dropped(self) -> list[str]:
+        if (share := self.about["rows_dropped"] / self.about["rows_read"]) < _MANY_DROPPED:
+            return []
+        reason, count = max(json.loads(self.about["dropped"]).items(), key=lambda each: each[1])
+        return [
+            f"{WARNING}{share:.0%} of the log's rows were dropped, and no figure covers them. The "
+            f"commonest reason, for {count:,} rows, is: {reason}."
+        ]
 
     def markdown(self) -> str:
         table = [markdown(self.grid()), escape_markdown(self.method())] if self.cells else []
@@ -146,7 +182,7 @@ def at_budgets(cells: Iterable[Row]) -> str:
     return f"N = {', '.join(str(cell['budget']) for cell in cells)}"
 
 
-def _challenge(row: Row) -> str:
+def challenge(row: Row) -> str:
     why = "a limit or the margin rules it out" if row["verdict"] == "pays" else "not clearly"
     lead = f"{row['retriever']} leads the baseline by {difference(row)}"
-    return f" At N = {row['budget']}, {lead}, but {why}."
+    return f"At N = {row['budget']}, {lead}, but {why}."

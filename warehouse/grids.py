@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import Any, TypeAlias
 
 Row: TypeAlias = Mapping[str, Any]
@@ -10,13 +11,17 @@ Grid: TypeAlias = list[list[str]]
 BEST, MISSING = "*", "–"
 VERDICT_MARKS = {"pays": "▲", "loses": "▼"}
 RECALL_LEGEND = (
-    f"{BEST} best at that budget. In brackets, a merge's delta over its best member. "
-    "▲ clearly above, ▼ clearly below the best single generator."
+    f"{BEST} is the best at that budget. In brackets is a merge's delta over its own best member, "
+    "with ▲ if it is clearly above that member and ▼ if it is clearly below."
 )
 
 
 def number(value: float | None, form: str = ".3f") -> str:
     return MISSING if value is None else format(value, form)
+
+
+def at(cells: Iterable[Row], budget: int) -> list[Row]:
+    return [cell for cell in cells if cell["budget"] == budget]
 
 
 def from_records(records: Iterable[Row]) -> Grid:
@@ -37,14 +42,14 @@ def grid(cells: Iterable[Row], show: Callable[[Row], str]) -> Grid:
 
 
 def recall_grid(cells: Sequence[Row]) -> Grid:
-    """From rows of `recall`, each with its `delta` and `verdict_vs_best_single` or None."""
+    """From rows of `recall`, each with its `delta` and `verdict` or None."""
     best: dict[int, float] = {}
     for cell in cells:
         best[cell["budget"]] = max(best.get(cell["budget"], 0), cell["recall"])
 
     def show(cell: Row) -> str:
         delta = "" if cell["delta"] is None else f" ({round(cell['delta'], 3) + 0:+.3f})"
-        mark = VERDICT_MARKS.get(cell["verdict_vs_best_single"], "")
+        mark = VERDICT_MARKS.get(cell["verdict"], "")
         return f"{cell['recall']:.3f}{delta}{mark}{BEST * (cell['recall'] == best[cell['budget']])}"
 
     return grid(cells, show)
@@ -58,10 +63,14 @@ def usual_budget(budgets: Iterable[int]) -> int:
 def fold_grid(cells: Iterable[Row], budget: int) -> Grid:
     """From rows of `fold_recall` with their `cut`."""
     records: dict[str, dict[str, str]] = {}
-    for cell in (cell for cell in cells if cell["budget"] == budget):
+    for cell in at(cells, budget):
         record = records.setdefault(cell["retriever"], {"retriever": cell["retriever"]})
-        record[f"{cell['cut']:%Y-%m-%d %H:%M}".removesuffix(" 00:00")] = number(cell["recall"])
+        record[moment(cell["cut"])] = number(cell["recall"])
     return from_records(records.values())
+
+
+def moment(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
 
 
 def latency_grid(cells: Sequence[Row]) -> Grid:

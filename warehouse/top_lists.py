@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from warehouse.advice import difference
 from warehouse.database import named_query
-from warehouse.grids import VERDICT_MARKS, Grid, Row, grid
+from warehouse.grids import VERDICT_MARKS, Grid, Row, at, grid
 
 _VERDICTS = {"pays": "a clear gain", "loses": "a clear loss", "unclear": "no clear difference"}
 
@@ -35,7 +35,10 @@ class TopLists:
 
     @property
     def legend(self) -> str:
-        return "In brackets, without the ranker. ▲ clearly above, ▼ clearly below the baseline."
+        return (
+            "It is for known users, and in brackets is the same without the ranker. ▲ marks a "
+            "retriever that is clearly above the baseline, and ▼ one that is clearly below."
+        )
 
     def grid(self) -> Grid:
         return grid(
@@ -45,10 +48,10 @@ class TopLists:
             ),
         )
 
-    def findings(self) -> list[str]:
-        """At the largest budget, for the retriever and the merge that raise the ceiling most."""
+    def findings(self, budget: int | None = None) -> list[str]:
+        """For the retriever and the merge that raise the ceiling most."""
         largest = max(cell["budget"] for cell in self.cells)
-        cells = [cell for cell in self.cells if cell["budget"] == largest]
+        cells = at(self.cells, budget or largest)
         versus_baseline = [
             {**c, "rival": c["baseline"]} for c in cells if c["retriever"] != c["baseline"]
         ]
@@ -71,7 +74,7 @@ class TopLists:
             f"At N = {row['budget']}, {row['retriever']} differs from {row['rival']} by "
             f"{row['ceiling_delta']:+.3f} in candidate recall, and by {difference(row)} in the top "
             f"{self.top}: {_VERDICTS[row['verdict']]}"
-            + (f", and {row['share']:.0%} of the first." if has_share else ".")
+            + (f", and {row['share']:.0%} of the gain in candidates." if has_share else ".")
         )
 
     def _enough(self, largest: int) -> str:

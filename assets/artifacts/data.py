@@ -79,12 +79,8 @@ def put_rows(files: ArtifactFiles, name: str, rows: Interactions) -> None:
     files.put_arrays(name, rows.arrays())
     if rows.details is not None:
         files.put_table(f"{name}-details", _as_text(rows.details))
-    for what, table in _attribute_tables(rows).items():
+    for what, table in rows.attribute_tables().items():
         files.put_table(f"{name}-attributes-{what}", table)
-
-
-def _attribute_tables(rows: Interactions) -> dict[str, pl.DataFrame]:
-    return rows.attributes.tables() if rows.attributes else {}
 
 
 def _as_text(details: pl.DataFrame) -> pl.DataFrame:
@@ -110,6 +106,6 @@ def fingerprint(*parts: Interactions) -> str:
         if rows.details is not None:
             digest.update(repr(rows.details.columns).encode())
             digest.update(_as_text(rows.details).hash_rows().to_numpy().tobytes())
-        for table in _attribute_tables(rows).values():
+        for table in rows.attribute_tables().values():
             digest.update(repr(table.schema).encode() + table.hash_rows().to_numpy().tobytes())
     return digest.hexdigest()[:20]

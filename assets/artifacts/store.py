@@ -24,7 +24,7 @@ def code_version(*code: object, settings: object = None, sources: Sequence[str] 
     """An asset's version, from its modules (or their names, or their classes) and its settings.
 
     What follows a `+` changes when a source file may have, so that the UI marks the asset as
-    stale. It is no part of an artifact's address, which has the file's content instead.
+    unsynced. It is no part of an artifact's address, which has the file's content instead.
     """
     modules = (
         each

@@ -6,6 +6,7 @@ import dagster as dg
 
 from assets.dataset import Dataset
 from assets.defs import (
+    advice,
     candidates,
     data,
     deltas,
@@ -38,11 +39,12 @@ def dataset_assets(
     return [
         *assets,
         publishing.published(dataset),
-        publishing.report(dataset, "report", after="published", group="results"),
+        advice.advice(dataset),
+        advice.report(dataset, "report", "advice", advice.GROUP),
         timing.latency(dataset),
         *([timing.ranked_latency(dataset)] if suite.ranker else []),
         timing.throughput(dataset),
         timing.fit_time(dataset),
         timing.published(dataset),
-        publishing.report(dataset, "timing/report", after="timing/published", group=timing.GROUP),
+        advice.report(dataset, "timing/report", "timing/published", timing.GROUP, timing.TAGS),
     ]

@@ -156,7 +156,7 @@ def titles(dataset: Dataset) -> dg.AssetsDefinition:
 
     @dg.asset(
         key=key(dataset, "titles"),
-        deps=keys(dataset, "interactions" if described else "raw"),
+        deps=keys(dataset, "interactions"),
         description="Item titles, for the report.",
         group_name="results",
         kinds={"polars", "parquet"},
@@ -168,6 +168,8 @@ def titles(dataset: Dataset) -> dg.AssetsDefinition:
         own = [files.read_titles(str(file)) for file in source_files(*sources)]
         if described:
             own = _title_columns(io.input("interactions", InteractionsArtifact).rows())
+        if not own and dataset.settings.path:
+            own = files.read_log_titles(dataset.settings.path, dataset.settings)
         none = pl.DataFrame(schema={"item": str, "title": str})
         tables = own or [dataset.demo.titles() if dataset.demo else none]
         table = pl.concat(tables).unique("item", keep="first", maintain_order=True)
@@ -178,9 +180,8 @@ def titles(dataset: Dataset) -> dg.AssetsDefinition:
 
 
 def _title_columns(rows: Interactions) -> list[pl.DataFrame]:
-    tables = rows.attributes.tables() if rows.attributes else {}
     return [
         table.select(item=ID, title=named[0][0]).drop_nulls()
-        for what, table in tables.items()
+        for what, table in rows.attribute_tables().items()
         if what != "users" and (named := candidates("title", table.select(pl.col(str)).columns))
     ]

@@ -44,7 +44,7 @@ def deltas(dataset: Dataset) -> dg.AssetsDefinition:
             pooled, fallbacks = pool([e.tables() for e in learned]), [e.fallback for e in learned]
             validation = Evaluated(latest.input("validation", SplitArtifact).load(), pooled)
         shipping = Shipping(plans, fitted, fallbacks)
-        advice = advise(held_out, validation, shipping, comparison.luck, dataset.decision)
+        advice = advise(held_out, validation, shipping, comparison, dataset.decision)
 
         history_bytes = sum(array.nbytes for array in held_out.split.train.arrays().values())
         costs = shipping.costs({name: each.nbytes for name, each in models.items()}, history_bytes)

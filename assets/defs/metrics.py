@@ -28,6 +28,7 @@ from recs_core.progress import with_progress
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.merges import MERGES
 from recs_core.splits.splitter import Split
+from warehouse.grids import usual_budget
 
 
 def metrics(dataset: Dataset) -> dg.AssetsDefinition:
@@ -84,6 +85,9 @@ def _put(tables: MetricTables, output: ArtifactFiles, blocks: int) -> MetricsArt
     output.put_tables(tables._asdict())
     best = tables.recall.group_by("budget", maintain_order=True).agg(pl.max("recall"))
     metadata = {f"best_recall_at_{n}": recall for n, recall in best.iter_rows()}
+    n = usual_budget(best["budget"])
+    alone = tables.recall.filter(budget=n).join(tables.attribution, "retriever", "anti")
+    metadata |= {f"{name} recall at N = {n}": r for name, r in alone["retriever", "recall"].rows()}
     return MetricsArtifact(
         files=output, blocks=blocks, metadata=metadata | schema_of(tables.metrics)
     )

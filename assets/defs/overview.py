@@ -75,13 +75,13 @@ def _example(split: Split, stored: StoredLists, n: int) -> pl.DataFrame:
     user = judged[np.argsort(histories.lengths[judged], kind="stable")[len(judged) // 2]]
     own = slice(user, user + 1)
     answers = held_out.span(own).items
-    lists = {"(history)": histories.span(own).items[::-1], "(held out)": answers}
+    lists = {"(history)": histories.span(own).items[::-1][:_EXAMPLE_LENGTH], "(held out)": answers}
     for name in stored.plans:
         candidates = read_lists(stored.path(name, n, 0)).cut(n)
-        lists[name] = candidates.items[user, : candidates.lengths[user]]
+        lists[name] = candidates.items[user, : candidates.lengths[user]][:_EXAMPLE_LENGTH]
     rows = [
         (held_out.user_ids[int(user)], name, rank, held_out.item_ids[int(item)], item in answers)
         for name, items in lists.items()
-        for rank, item in enumerate(items[:_EXAMPLE_LENGTH], 1)
+        for rank, item in enumerate(items, 1)
     ]
     return pl.DataFrame(rows, ["user_id", "list", "rank", "item_id", "hit"], orient="row")

@@ -1,4 +1,4 @@
-"""published → report."""
+"""Putting a dataset's tables into the warehouse."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,6 @@ from assets.defs import ranker
 from assets.defs.candidates import StoredLists
 from assets.defs.io import AssetIO, key, keys, stored_afresh
 from assets.defs.overview import overview_tables
-from assets.defs.timing import GROUP, TAGS
 from assets.sources.addresses import is_movielens
 from recs_core.errors import InputError
 from recs_core.evaluation.folds import fold_tables
@@ -30,7 +29,6 @@ from warehouse.advice import read_advice
 from warehouse.folder import Folder
 from warehouse.publications import ALL_FOLDS, Fold, Publication, in_fold
 from warehouse.rebuild import is_current, rebuild
-from warehouse.report import write_report
 
 
 def published(dataset: Dataset) -> dg.AssetsDefinition:
@@ -78,16 +76,14 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
         history.append(folder, history.Record(*run, publication.key, rows, hit_files))
         rebuild(folder)
         changed = before is None or before.key != publication.key
-        advice = read_advice(folder, dataset.name)
         metadata = {
-            "advice.md": advice.markdown(),
             "recall.md": io.input("deltas", Artifact).metadata["recall.md"],
             "warehouse": str(folder.database),
             "table_rows": {name: len(table) for name, table in sorted(tables.items())},
             "artifacts_pruned": _prune(io, publication, dataset.keep_runs) if changed else 0,
         }
         warnings = [note for note in notes if note.startswith("Warning")]
-        warnings += advice.harms()
+        warnings += read_advice(folder, dataset.name).harms()
         is_new = not _wordings(warnings) <= _wordings(earlier)
         return PublishedArtifact(
             files=io.output, warnings=warnings, has_new_warning=is_new, metadata=metadata
@@ -214,20 +210,3 @@ def is_published(dataset: Dataset, store: ArtifactStore, folder: Folder) -> bool
         and (found.sources, found.settings) == (_sources(dataset, store), dataset.digest())
         and is_current(folder)
     )
-
-
-def report(dataset: Dataset, name: str, after: str, group: str) -> dg.AssetsDefinition:
-    @dg.asset(
-        key=key(dataset, name),
-        deps=keys(dataset, after),
-        description="One self-contained HTML page on every published dataset, with any timings.",
-        group_name=group,
-        kinds={"html"},
-        tags=TAGS if group == GROUP else None,
-        code_version=code_version(__name__),
-    )
-    @stored_afresh
-    def asset(io: AssetIO) -> Artifact:
-        return Artifact(files=io.output, metadata={"report": str(write_report(io.bench.folder))})
-
-    return asset

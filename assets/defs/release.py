@@ -23,7 +23,6 @@ from recs_core.serving.release_checks import CHECKS, Sample, check_release
 from recs_core.serving.retriever import Retriever
 from recs_core.serving.versions import Version, Versions
 from warehouse import publications
-from warehouse.advice import Advice
 from warehouse.database import connect, named_query
 from warehouse.gate import gate
 from warehouse.rebuild import rebuild
@@ -68,12 +67,11 @@ def candidate(dataset: Dataset, release: Release, n: int, after: str) -> dg.Asse
         exporter = Exporter(folder := io.bench.folder, publications.require(folder, dataset.name))
         with connect(folder) as db:
             outcome = gate(db, dataset.name, release.retriever, n)
-            advised = {c["budget"]: c["retriever"] for c in Advice.read(db, dataset.name).cells}
             cells = named_query(db, "recall_cells", dataset.name)
         offenders = {"gate": pl.Series("problem", outcome.faults, pl.String).to_frame()}
         version = None
         if outcome.passed:
-            name = advised[n] if release.retriever == ADVICE else release.retriever
+            name = exporter.name_at(release.retriever, n)
             recall = next(c["recall"] for c in cells if (c["retriever"], c["budget"]) == (name, n))
             facts = {"dataset": dataset.name, "retriever": name, "budget": n, "recall": recall}
             version, found = _checked(release, exporter, facts, n)

@@ -12,13 +12,13 @@ from assets.artifacts.results import TimingArtifact
 from assets.artifacts.retrieval import ModelArtifact
 from assets.artifacts.store import ArtifactStore, code_version
 from assets.dataset import Dataset
+from assets.defs import advice
 from assets.defs.candidates import load_plans, plan_inputs
 from assets.defs.io import AssetIO, key, keys, stored_afresh
 from assets.defs.ranker import load_stage
 from assets.host import describe_host
 from recs_core.serving import timing
 from warehouse import history
-from warehouse.advice import read_advice
 from warehouse.folder import Folder
 from warehouse.grids import latency_grid, markdown
 from warehouse.rebuild import is_current, rebuild
@@ -135,7 +135,7 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
 
     @dg.asset(
         key=key(dataset, "timing/published"),
-        deps=keys(dataset, *names),
+        deps=keys(dataset, *names, "advice"),
         description="The timings, in schema `machine` of the warehouse.",
         group_name=GROUP,
         kinds={"duckdb"},
@@ -152,9 +152,9 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
         run = (measured[0].run_id, dataset.name, measured[0].trigger)
         history.append(folder, history.Record(*run, results, tables))
         rebuild(folder)
-        advice = {"advice.md": read_advice(folder, dataset.name).markdown()}
-        io.observe(key(dataset, "published"), advice)  # it now goes by these timings
-        return Artifact(files=io.output, metadata=advice | {"warehouse": str(folder.database)})
+        # The advice now goes by these timings.
+        io.observe(key(dataset, "advice"), advice.shown(folder, dataset))
+        return Artifact(files=io.output, metadata={"warehouse": str(folder.database)})
 
     return asset
 

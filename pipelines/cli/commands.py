@@ -62,6 +62,7 @@ def app() -> None:
 @option("--ranker/--no-ranker", default=None, help="Reorder the candidates, and judge the top ten.")
 @option("--suite", help="reference, full or neural.")
 @option("--budgets", help="Such as 10,20,50.")
+@option("--all", "everything", is_flag=True, help="Print every retriever, not only the leaders.")
 @option("--force", is_flag=True, help="Recompute everything.")
 @option("--no-timing", is_flag=True, help="Leave out the timings.")
 @option("--no-release", is_flag=True, help="Leave out the [release] of the settings.")
@@ -75,6 +76,7 @@ def run(
     items: str | None,
     users: str | None,
     budgets: str | None,
+    everything: bool,
     force: bool,
     no_timing: bool,
     no_release: bool,
@@ -83,12 +85,13 @@ def run(
     out: Path,
     **settings: str | int | None,
 ) -> None:
-    """Compute what is stale, and print the recall table."""
-    from pipelines.cli import terminal
+    """Compute what is stale, and print the recall table and the advice."""
+    from pipelines.cli import results, terminal
     from pipelines.cli.starter import name_for
     from pipelines.orchestration import running
     from pipelines.project import DEFAULT_DATASET, Project
     from pipelines.settings import anchor
+    from warehouse.advice import Advice
     from warehouse.database import connect
 
     project = Project.open(config, out).using(scheduler)
@@ -106,9 +109,12 @@ def run(
         outcome = running.run(project, requests, force, not no_timing, not no_release)
     if outcome.published:
         with connect(project.folder) as db:
+            advice = {each: Advice.read(db, each) for each in outcome.published}
             for each, reading in outcome.published.items():
-                terminal.print_results(db, each, reading, timed=not no_timing)
+                results.print_tables(db, advice[each], reading, not no_timing, everything)
         print(f"\nResults: {out / 'warehouse.duckdb'}\nReport:  {out / 'report.html'}")
+        for own in advice.values():
+            results.print_advice(own)
     for problem in outcome.problems:
         print(f"error: {problem}", file=sys.stderr)
     if outcome.problems:
@@ -253,7 +259,7 @@ def compare(runs: tuple[str, ...], dataset: str | None, config: Path | None, out
 
     RUNS are the starts of two run ids. Default: the last two runs.
     """
-    from pipelines.cli.terminal import print_comparison
+    from pipelines.cli.results import print_comparison
     from warehouse.compare import compare, pick
     from warehouse.publications import require
 

@@ -13,6 +13,8 @@ from pathlib import Path
 import psutil
 import requests
 
+from assets.defs.advice import REPORT_ADDRESS
+from pipelines.cli.report_server import serving_report
 from pipelines.cli.terminal import console
 from pipelines.orchestration import alerts
 from pipelines.orchestration.automation import nightly_schedule
@@ -23,6 +25,7 @@ from recs_core.errors import InputError
 from warehouse.folder import locked, write_whole
 
 _HOST = "127.0.0.1"
+_DG = "from dagster_dg_cli.cli import main; main()"
 _POLL_SECONDS = 3
 _STOPPING_SECONDS = 5
 _RELOAD = """mutation {
@@ -53,7 +56,7 @@ def serve(config: Path | None, out: Path, port: int) -> int:
     }
     for name in {"RECS_BENCH_DATA", "RECS_BENCH_CACHE"} & os.environ.keys():
         environment[name] = os.environ[name] and str(Path(os.environ[name]).expanduser().absolute())
-    command = [sys.executable, "-m", "dagster", "dev", "-w", "workspace.yaml"]
+    command = [sys.executable, "-c", _DG, "dev", "-w", "workspace.yaml"]
     command += ["--host", _HOST, "--port", str(port), "--log-level", "warning"]
 
     say, address = console(stderr=True).print, f"http://{_HOST}:{port}"
@@ -61,7 +64,13 @@ def serve(config: Path | None, out: Path, port: int) -> int:
     # A script's background job starts with SIGINT ignored, and Dagster then ignores SIGTERM too.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
-    with subprocess.Popen(command, cwd=home, env=os.environ | environment) as server:
+    with (
+        serving_report(project.folder, _HOST, port + 1) as report,
+        subprocess.Popen(
+            command, cwd=home, env=os.environ | environment | {REPORT_ADDRESS: report}
+        ) as server,
+    ):
+        say(f"The report is at {report}")
         try:
             while True:
                 with suppress(subprocess.TimeoutExpired):

@@ -9,6 +9,7 @@ from assets.dataset import Dataset
 from assets.defs import dataset_assets, release, timing
 from assets.defs.checks import dataset_checks
 from assets.defs.resource import Bench
+from pipelines.orchestration.presenting import presented
 from pipelines.project import Project
 from recs_core.settings import require_distinct
 
@@ -25,23 +26,23 @@ def definitions(
     upstream: Mapping[str, Sequence[dg.AssetDep]] | None = None,
 ) -> dg.Definitions:
     require_distinct("datasets", (dataset.name for dataset in datasets))
-    assets = [
-        a for each in datasets for a in dataset_assets(each, (upstream or {}).get(each.name, ()))
-    ]
-    if settings := project.settings.release:
-        released = project.released_dataset(each.name for each in datasets)
-        for dataset in (each for each in datasets if each.name == released):
-            assets += release.release_assets(dataset, settings, timed)
+    settings, assets = project.settings.release, []
+    released = settings and project.released_dataset(each.name for each in datasets)
+    for dataset in datasets:
+        own = dataset_assets(dataset, (upstream or {}).get(dataset.name, ()))
+        if settings and dataset.name == released:
+            own += release.release_assets(dataset, settings, timed)
+        assets += presented(own)
 
-    def select(wanted: Callable[[str | None], bool]) -> dg.AssetSelection:
+    def select(wanted: Callable[[str], bool]) -> dg.AssetSelection:
         """By key, since the definitions may be merged with the user's own."""
-        specs = (spec for asset in assets for spec in asset.specs)
-        return dg.AssetSelection.assets(*(spec.key for spec in specs if wanted(spec.group_name)))
+        keys = (key for asset in assets for key in asset.keys)
+        return dg.AssetSelection.assets(*(key for key in keys if wanted(key.path[1])))
 
     jobs = {
         "quality": (
-            select(lambda group: group not in (timing.GROUP, release.GROUP)),
-            "The deterministic results and the report.",
+            select(lambda part: part not in (timing.GROUP, release.GROUP)),
+            "The deterministic results, the advice and the report.",
         ),
         "timing": (
             select(timing.GROUP.__eq__),

@@ -43,8 +43,8 @@ def run(
         if releases and each.flags and key(each, "release/candidate") in store.specs:
             log.warning("%s", release.why_not_released(each))
             releases = False
-    groups = {timing.GROUP: timed, release.GROUP: releases}
-    wanted = [k for k, spec in store.specs.items() if groups.get(str(spec.group_name), True)]
+    optional = {timing.GROUP: timed, release.GROUP: releases}
+    wanted = [each for each in store.specs if optional.get(each.path[1], True)]
     with locked(folder):
         stale = wanted if force else stale_assets(wanted, datasets, store, folder)
         if not stale:

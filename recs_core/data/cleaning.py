@@ -173,8 +173,8 @@ class Cleaner:
         texts = ["user", "item", *filter(is_segment, rows.columns)]
         rows = rows.filter(kept).with_columns(pl.col(c).cast(self._id_types[c]) for c in texts)
         self._parts.append(rows)
-        self._rows_given = self._rows_given + len(given)
-        self._rows_read = self._rows_read + len(frame)
+        self._rows_given += len(given)
+        self._rows_read += len(frame)
         self._waiting, self._chunk_rows = [], CHUNK_ROWS
 
     def _read(self, frame: pl.DataFrame, origins: Sequence[int]) -> tuple[pl.DataFrame, pl.Series]:

@@ -116,6 +116,9 @@ class Interactions:
         """The same, for `user_ids`."""
         return (self.attributes or Attributes()).of_users(self.user_ids)
 
+    def attribute_tables(self) -> dict[str, pl.DataFrame]:
+        return (self.attributes or Attributes()).tables()
+
     def with_new_items(self) -> Self:
         """These train rows, over a catalogue that goes on with the items of the attributes."""
         if self.attributes is None:

@@ -6,7 +6,7 @@ import polars as pl
 from recs_core.evaluation.decision import Decision
 from recs_core.evaluation.outcomes import Outcomes, Sample
 from recs_core.evaluation.paired import Luck, Units
-from recs_core.evaluation.segments import EVERYONE, JUDGED
+from recs_core.evaluation.segments import COLD, EVERYONE, JUDGED
 from recs_core.evaluation.shipping import Shipping
 from recs_core.evaluation.statistics import ALPHA, half_width, holm_once_each, p_values, verdicts
 from recs_core.numerics.arrays import Float64Array, Mask
@@ -35,6 +35,23 @@ def versus_baseline(
         _judged(pl.concat(parts).filter(shown), decision) for parts in (as_they_are, with_fallbacks)
     )
     return first, second
+
+
+def agreeing(versus: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+    """One comparison gets one verdict, though it stands in several families of tests.
+
+    `known` has those of a `retriever` against a `baseline`, for the judged users, and it comes
+    first. Without cold users, everyone is the judged users too.
+    """
+    key = ["retriever", "baseline", "budget"]
+    opposite = pl.col("verdict").replace({"pays": "loses", "loses": "pays"})
+    verdicts = [known, known.select("budget", opposite, retriever="baseline", baseline="retriever")]
+    same_users = [JUDGED] if COLD in versus["segment"] else [JUDGED, EVERYONE]
+    if EVERYONE in same_users:
+        verdicts.append(versus.filter(segment=EVERYONE))
+    first = pl.concat(each.select(*key, "verdict") for each in verdicts).unique(key, keep="first")
+    in_each = first.join(pl.DataFrame({"segment": same_users}), how="cross")
+    return versus.update(in_each, on=[*key, "segment"])
 
 
 def _judged(rows: pl.DataFrame, decision: Decision) -> pl.DataFrame:

@@ -220,7 +220,7 @@ def _results(
     fallbacks = [fold.fallback or best_for_cold_users(tables, suite.fallbacks) for fold in folds]
     shipping = Shipping(plans, generators, fallbacks)
     held_out = advising.Evaluated(split, tables)
-    advice = advising.advise(held_out, validation, shipping, comparison.luck, decision)
+    advice = advising.advise(held_out, validation, shipping, comparison, decision)
     by_fold = ((f.split.train.now, f.split.counts, f.tables.recall) for f in folds)
     of_folds = fold_tables(rule, *zip(*by_fold, strict=True))
     results = Results(

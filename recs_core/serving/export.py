@@ -43,7 +43,7 @@ def _files(retriever: Retriever) -> Iterator[tuple[str, Write]]:
         yield f"model-{name}.npz", partial(write_arrays, model.arrays)
         if isinstance(model.generator, Custom) and model.generator.file:
             yield f"{name}.py", methodcaller("write", model.generator.code())
-    for name, table in train.attributes.tables().items() if train.attributes else ():
+    for name, table in train.attribute_tables().items():
         yield f"attributes-{name}.parquet", table.write_parquet
     for n, ranker in retriever._rankers.items():
         yield f"ranker-{n}.npz", partial(write_arrays, ranker.arrays)

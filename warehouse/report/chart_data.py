@@ -1,28 +1,39 @@
-"""The rows that the page hands to the charts, under the names that their specifications use."""
+"""The points of each chart. Each has `x`, `y`, a `name`, a `role`, and a `text` to read out."""
 
-from warehouse.grids import Row
-from warehouse.report.results import Results
-
-
-def chart_data(results: Results) -> dict[str, list[Row]]:
-    roles = results.highlights
-    rank = {(cell["retriever"], cell["budget"]): i for i, cell in enumerate(results.cells)}
-    segments = [row["segment"] for row in results.segments]
-    return {
-        "cells": [
-            _rounded(cell, role=roles.get(cell["retriever"], "other")) for cell in results.cells
-        ],
-        "overlap": [
-            _rounded(r, row=rank[r["generator"], r["budget"]], column=rank[r["other"], r["budget"]])
-            for r in results.overlap
-        ],
-        "segments": [
-            _rounded(r, row=rank[r["retriever"], r["budget"]], column=segments.index(r["segment"]))
-            for r in results.segment_recall
-        ],
-    }
+from warehouse.answer import duration
+from warehouse.grids import Row, at, moment
+from warehouse.report.view import View
 
 
-def _rounded(cell: Row, /, **more: object) -> Row:
-    """Digits that no chart can show would only make the file larger."""
-    return {k: round(v, 5) if isinstance(v, float) else v for k, v in cell.items()} | more
+def folds(view: View) -> list[Row]:
+    return [
+        _point(view, row, cut, row["recall"], f"in the period from {cut}")
+        for row in at(view.results.folds, view.budget)
+        if row["retriever"] in view.roles and (cut := moment(row["cut"]))
+    ]
+
+
+def budgets(view: View) -> list[Row]:
+    return [
+        _point(view, cell, cell["budget"], cell["shipped_recall"], f"at N = {cell['budget']}")
+        for cell in view.results.cells
+        if cell["retriever"] in view.roles and cell["shipped_recall"] is not None
+    ]
+
+
+def costs(view: View) -> list[Row]:
+    """Labels go to those with a role first, and then from the best down, while there is room."""
+    cells = sorted(view.cells.values(), key=lambda cell: cell["retriever"] not in view.roles)
+    return [
+        _point(view, cell, time, cell["shipped_recall"], f"in {duration(time)} a request")
+        for cell in cells
+        if (time := cell["median_us"]) and cell["shipped_recall"] is not None
+        if not cell["choice"] or cell["retriever"] in view.roles
+    ]
+
+
+def _point(view: View, cell: Row, x: object, recall: float, where: str) -> Row:
+    name = cell["retriever"]
+    text = f"{name} has a recall of {recall:.3f} {where}."
+    role = view.roles.get(name, "other")
+    return {"x": x, "y": round(recall, 5), "name": name, "role": role, "text": text}

@@ -1,17 +1,21 @@
 """Rendering. The words are written once, in templates/; each form supplies the layout."""
 
 import json
+import re
 from functools import cache
 from pathlib import Path
+from zlib import crc32
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from warehouse import grids
-from warehouse.report import tables
-from warehouse.report.chart_data import chart_data
-from warehouse.report.results import Results, at
+from warehouse.advice import WARNING
+from warehouse.answer import listed
+from warehouse.report import chart_data, tables
+from warehouse.report.results import Results
 from warehouse.report.script import chart_script
+from warehouse.report.view import View
 
 
 def render(datasets: list[Results], form: str) -> str:
@@ -29,18 +33,17 @@ def _environment(form: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(
-        form=form, grids=grids, tables=tables, chart_data=chart_data, chart_script=chart_script
-    )
+    environment.globals.update(form=form, View=View, WARNING=WARNING, chart_script=chart_script)
+    environment.globals.update(grids=grids, tables=tables, chart_data=chart_data)
     environment.filters.update(
-        at=at,
         count=lambda value: f"{value:,}",
         from_json=json.loads,
-        listed=_listed,
+        listed=listed,
+        moment=grids.moment,
         number=grids.number,
         one_line=lambda markup: Markup(" ".join(markup.split())),
-        percent=tables.percent,
-        signed=tables.signed,
+        split_at=_split_at,
+        term_id=_term_id,
     )
     return environment
 
@@ -50,6 +53,11 @@ def _as_markdown(value: object) -> Markup:
     return value if isinstance(value, Markup) else Markup(grids.escape_markdown(str(value)))
 
 
-def _listed(values: list[object]) -> str:
-    *most, last = map(str, values)
-    return f"{', '.join(most)} and {last}" if most else last
+def _split_at(text: str, names: list[str]) -> list[str]:
+    """The text in pieces, with each of these names as a piece of its own."""
+    either = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.split(rf"(?<![\w+-])({either})(?![\w+-])", text)
+
+
+def _term_id(name: str, results: Results) -> str:
+    return f"t{crc32(repr((results.about['dataset'], name)).encode()):x}"

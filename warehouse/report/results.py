@@ -1,14 +1,17 @@
 """What the report reads from the warehouse."""
 
+import json
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
 from warehouse.advice import Advice
+from warehouse.answer import listed
 from warehouse.database import named_query, rows
+from warehouse.glossary import SEGMENT_NAMES, TERMS, explain
 from warehouse.grids import Row, usual_budget
 from warehouse.top_lists import TopLists
 
@@ -18,20 +21,16 @@ class Results:
     """One dataset's rows. `cells` runs through the budgets, and from best to worst in each."""
 
     about: Row
-    cells: list[Row]
-    recall: list[Row]
-    latency: list[Row]
     advice: Advice
     top_lists: TopLists | None
-    versus_baseline: list[Row]
+    cells: list[Row]
+    recall: list[Row]
     folds: list[Row]
     auto: list[Row]
     findings: list[Row]
-    notes: list[Row]
     target: list[Row]
     overlap: list[Row]
     segments: list[Row]
-    segment_recall: list[Row]
     metrics: list[Row]
     selection: list[Row]
     spread: list[Row]
@@ -43,38 +42,27 @@ class Results:
 
     @property
     def budget(self) -> int:
-        """The budget that the report opens on."""
-        return usual_budget(self.budgets)
+        """The one that the report opens on: one with advice, if any has it."""
+        return usual_budget([cell["budget"] for cell in self.advice.cells] or self.budgets)
 
-    @property
-    def merges(self) -> list[Row]:
-        return [cell for cell in self.cells if cell["delta"] is not None]
-
-    @property
-    def leader(self) -> Row:
-        """The cell that the report opens with: what to ship, else the best."""
-        ranked = at(self.cells, self.budget)
-        advised = [cell["retriever"] for cell in at(self.advice.cells, self.budget)]
-        return max(ranked, key=lambda cell: cell["retriever"] in advised)
-
-    @property
-    def highlights(self) -> dict[str, str]:
-        """The few retrievers that get a colour, each with its role."""
-        ranked = at(self.cells, self.budget)
-        contenders = {
-            "leader": [self.leader],
-            "single": [cell for cell in ranked if cell["kind"] == "single"],
-            "untuned": [cell for cell in ranked if self.auto and not cell["tuned"]],
+    @cached_property
+    def terms(self) -> dict[str, str]:
+        """The explanation of every name that the report may use for this dataset."""
+        segments = {
+            SEGMENT_NAMES[row["segment"]]: f"The segment {row['segment']}: {row['definition']}."
+            for row in self.segments
+            if row["segment"] in SEGMENT_NAMES
         }
-        roles: dict[str, str] = {}
-        for role, cells in contenders.items():
-            if cells:
-                roles.setdefault(cells[0]["retriever"], role)
-        return roles
+        retrievers = {cell["retriever"]: _explained(cell) for cell in self.cells}
+        return segments | TERMS | {"MostPopular": explain("MostPopular")} | retrievers
 
 
-def at(cells: Iterable[Row], budget: int) -> list[Row]:
-    return [cell for cell in cells if cell["budget"] == budget]
+def _explained(cell: Row) -> str:
+    if cell["kind"] != "single" or "kind" not in (params := json.loads(cell["params"])):
+        is_fixed = '"by_budget"' not in cell["params"]
+        return explain(cell["kind"]) + f" It uses {listed(cell['members'])}." * is_fixed
+    settings = ", ".join(f"{k} {v}" for k, v in params.items() if k != "kind" and v)
+    return explain(params["kind"]) + f" Its settings are {settings}." * bool(settings)
 
 
 def read_results(db: DuckDBPyConnection) -> list[Results]:
@@ -84,33 +72,23 @@ def read_results(db: DuckDBPyConnection) -> list[Results]:
 def _read(db: DuckDBPyConnection, about: Row) -> Results:
     dataset = about["dataset"]
 
-    def own(name: str) -> list[Row]:
-        return _query(db, name, dataset=dataset)
-
-    def shared(name: str) -> list[Row]:
-        return [_without_nan(row) for row in named_query(db, name, dataset)]
-
     def table(name: str) -> list[Row]:
         return _query(db, "table", table=name, dataset=dataset)
 
     return Results(
         about=about,
-        cells=own("cells"),
-        recall=shared("recall_cells"),
-        latency=shared("latency_cells"),
         advice=Advice.read(db, dataset),
         top_lists=TopLists.read(db, about),
-        versus_baseline=own("versus_baseline"),
-        folds=shared("fold_cells"),
-        auto=shared("auto_cells"),
+        cells=_query(db, "cells", dataset=dataset),
+        recall=[*named_query(db, "recall_cells", dataset)],
+        folds=[*named_query(db, "fold_cells", dataset)],
+        auto=[*map(_without_nan, named_query(db, "auto_cells", dataset))],
         findings=table("machine.findings"),
-        notes=table("notes"),
         target=table("target_budget"),
         overlap=table("overlap"),
-        segments=own("segments"),
-        segment_recall=own("segment_recall"),
-        metrics=own("metrics"),
-        selection=own("selection"),
+        segments=table("segments"),
+        metrics=_query(db, "metrics", dataset=dataset),
+        selection=_query(db, "selection", dataset=dataset),
         spread=table("spread"),
         example=table("example"),
     )

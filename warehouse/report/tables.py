@@ -1,146 +1,156 @@
 """The report's tables, as rows of text that either form can lay out."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from warehouse.advice import difference
-from warehouse.grids import MISSING, Grid, from_records, grid, number
-from warehouse.report.results import Results, at
+from warehouse.answer import percent, standing
+from warehouse.glossary import METRICS, SEGMENT_NAMES
+from warehouse.grids import MISSING, Grid, Row, at, from_records, grid, number
+from warehouse.report.results import Results
+from warehouse.report.view import View
+
+DIFFERENCE = "difference (95% interval)"
 
 
-def signed(value: float | None) -> str:
-    return number(value, "+z.3f")
+class Bar(NamedTuple):
+    """An interval to draw in a row. The places are percentages of the column's width."""
+
+    zero: float
+    low: float
+    middle: float
+    high: float
+    verdict: str
 
 
-def percent(share: float | None) -> str:
-    """Small shares keep a decimal, so that a weak result does not read as none."""
-    return number(share, ".1%" if share and share < 0.1 else ".0%")
+def bars(rows: Sequence[Row]) -> list[Bar]:
+    ends = [[row[end] or row["delta"] for end in ("ci_low", "delta", "ci_high")] for row in rows]
+    left, right = min([0, *map(min, ends)]), max([0, *map(max, ends)])
+    scale = 100 / (right - left or 1)
+    return [
+        Bar(*(round((each - left) * scale, 1) for each in (0, low, middle, high)), verdict)
+        for (low, middle, high), verdict in zip(ends, map(_tone, rows), strict=True)
+    ]
 
 
-def versus_baseline(results: Results, budget: int) -> Grid:
+def _tone(row: Row) -> str:
+    return "loses" if row.get("fails_gate") else str(row["verdict"])
+
+
+def versus_best_single(merges: Sequence[Row]) -> list[Row]:
+    figures = ("delta", "ci_low", "ci_high", "verdict")
+    return [
+        {"retriever": cell["retriever"], "recall": cell["recall"]}
+        | {name: cell[f"{name}_vs_best_single"] for name in figures}
+        for cell in merges
+    ]
+
+
+def merges(rows: Sequence[Row]) -> Grid:
     return from_records(
         {
-            "segment": row["segment"].replace("_history", " history"),
+            "merge": row["retriever"],
+            "recall": number(row["recall"]),
+            DIFFERENCE: difference(row),
+            "verdict": row["verdict"],
+        }
+        for row in rows
+    )
+
+
+def segments(rows: Sequence[Row]) -> Grid:
+    return from_records(
+        {
+            "group": SEGMENT_NAMES.get(row["segment"], row["segment"]),
             "users": f"{row['users']:,}",
             "recall": number(row["recall"]),
             "baseline": number(row["baseline_recall"]),
-            "difference (95%)": difference(row),
-            "folds won": f"{row['folds_won']} of {row['folds']}" if row["folds"] > 1 else MISSING,
-            "verdict": "loses" if row["fails_gate"] else row["verdict"],
+            DIFFERENCE: difference(row),
+            "verdict": standing(row),
         }
-        for row in at(results.versus_baseline, budget)
+        for row in rows
+    )
+
+
+def trades(view: View) -> Grid:
+    return from_records(
+        {
+            "merge": cell["retriever"],
+            "best member": cell["best_member"],
+            "gained": number(cell["gained"]),
+            "displaced": number(cell["displaced"]),
+            "ceiling": number(cell["union_recall"]),
+            "depth": str(view.depth(cell)),
+        }
+        for cell in view.merges
+    )
+
+
+def members(view: View, merge: Row) -> Grid:
+    """In the order in which they were picked."""
+    names, picker = view.members(merge), merge["choice"] or merge["retriever"]
+    steps = at(view.results.selection, view.budget)
+    gains = {step["member"]: step["gain"] for step in steps if step["retriever"] == picker}
+    shared = {
+        row["generator"]: percent(row["overlap"] or 0)
+        for row in at(view.results.overlap, view.budget)
+        if row["other"] == names[0] != row["generator"]
+    }
+    return from_records(
+        {
+            "generator": name,
+            "recall alone": number(view.cells[name]["recall"]),
+            "adds on validation": number(gains.get(name), "+z.3f"),
+            "overlap": shared.get(name, MISSING),
+            "µs": number(view.cells[name]["median_us"], ",.0f"),
+        }
+        for name in names
+    )
+
+
+def retrievers(view: View) -> Grid:
+    def record(cell: Row) -> Row:
+        is_compared = cell["delta"] is not None and cell["retriever"] != baseline
+        return {
+            "retriever": cell["retriever"],
+            "same as": cell["choice"] or MISSING,
+            "recall": number(cell["shipped_recall"]),
+            DIFFERENCE: difference(cell) if is_compared else MISSING,
+            "verdict": standing(cell) if is_compared else MISSING,
+            "coverage": percent(cell["coverage"]),
+            "µs": number(cell["median_us"], ",.0f"),
+            "p95": number(cell["p95_us"], ",.0f"),
+            "MB": number(cell["megabytes"], ",.1f"),
+        }
+
+    baseline = view.results.about["baseline"]
+    cells = (cell for cell in view.cells.values() if cell["shipped_recall"] is not None)
+    return from_records(map(record, sorted(cells, key=lambda cell: -cell["shipped_recall"])))
+
+
+def metrics(view: View) -> Grid:
+    rows = at(view.results.metrics, view.budget)
+    values = {(row["metric"], row["retriever"]): row["value"] for row in rows}
+    return from_records(
+        {"metric": metric}
+        | {name: number(values.get((metric, name))) for name in view.roles}
+        | {"what it is": METRICS.get(metric, "")}
+        for metric in dict.fromkeys(metric for metric, _ in values)
     )
 
 
 def auto(results: Results) -> Grid:
     return from_records(
         {
+            "budget": str(cell["budget"]),
             "choice": cell["choice"],
-            "N": str(cell["budget"]),
             "recall": number(cell["recall"]),
-            "gain": signed(cell["gain"]),
-            "standard error": number(cell["std_error"]),
-            "over": cell["best_untuned"],
+            "best untuned": cell["best_untuned"],
+            "its recall": number(cell["recall"] - cell["gain"]),
         }
         for cell in results.auto
     )
 
 
-def deltas(results: Results, budget: int, rival: str) -> Grid:
-    """Each merge against its `rival`: "best_single" or "best_member"."""
-    suffix = "_vs_best_single" if rival == "best_single" else ""
-    folds = results.about["folds"]
-    return from_records(
-        {
-            "merge": cell["retriever"],
-            "against": cell[rival],
-            "delta": signed(cell[f"delta{suffix}"]),
-            "95% from": signed(cell[f"ci_low{suffix}"]),
-            "to": signed(cell[f"ci_high{suffix}"]),
-            "folds won": f"{cell[f'folds_won{suffix}']} of {folds}" if folds > 1 else MISSING,
-            "verdict": cell[f"verdict{suffix}"],
-        }
-        for cell in at(results.merges, budget)
-    )
-
-
-def trades(results: Results, budget: int) -> Grid:
-    return from_records(
-        {
-            "merge": cell["retriever"],
-            "gained": number(cell["gained"]),
-            "displaced": number(cell["displaced"]),
-            "delta": signed(cell["delta"]),
-            "ceiling": number(cell["union_recall"]),
-        }
-        for cell in at(results.merges, budget)
-    )
-
-
-def overlap(results: Results, budget: int) -> Grid:
-    names = [cell["retriever"] for cell in at(results.cells, budget) if cell["kind"] == "single"]
-    shares = {(row["generator"], row["other"]): row for row in at(results.overlap, budget)}
-    return from_records(
-        {"": name}
-        | {other: percent(shares.get((name, other), {}).get("overlap")) for other in names}
-        for name in names
-    )
-
-
-def front(results: Results, budget: int) -> Grid:
-    return from_records(
-        {
-            "on the front": cell["retriever"],
-            "recall": number(cell["recall"]),
-            "µs": number(cell["median_us"], ",.0f"),
-        }
-        for cell in at(results.cells, budget)
-        if cell["on_front"]
-    )
-
-
-def segments(results: Results) -> Grid:
-    return from_records(
-        {
-            "segment": f"{row['segment']}: {row['definition']}",
-            "users": number(row["users"], ","),
-            "held-out rows": number(row["held_out_rows"], ","),
-        }
-        for row in results.segments
-    )
-
-
-def segment_recall(results: Results, budget: int) -> Grid:
-    recall = {
-        (r["retriever"], r["segment"]): r["recall"] for r in at(results.segment_recall, budget)
-    }
-    return _by_retriever(results, budget, [row["segment"] for row in results.segments], recall)
-
-
-def metrics(results: Results, budget: int, *only: str) -> Grid:
-    values = {(r["retriever"], r["metric"]): r["value"] for r in at(results.metrics, budget)}
-    return _by_retriever(results, budget, [*only] or sorted({name for _, name in values}), values)
-
-
-def selection(results: Results, budget: int) -> Grid:
-    return from_records(
-        {
-            "merge": row["retriever"] if row["step"] == 1 else "",
-            "member": row["member"],
-            "adds": signed(row["gain"]),
-            "recall so far": number(row["validation_recall"]),
-            "µs a request": number(row["member_us"], ",.0f"),
-        }
-        for row in at(results.selection, budget)
-    )
-
-
 def spread(results: Results) -> Grid:
     return grid(results.spread, lambda cell: f"{number(cell['mean'])} ± {number(cell['std'])}")
-
-
-def _by_retriever(
-    results: Results, budget: int, columns: list[str], values: dict[tuple[str, str], float]
-) -> Grid:
-    names = (cell["retriever"] for cell in at(results.cells, budget))
-    return from_records(
-        {"retriever": name} | {column: number(values.get((name, column))) for column in columns}
-        for name in names
-    )

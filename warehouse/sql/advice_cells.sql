@@ -1,7 +1,14 @@
--- For each budget, what to ship, and how it compares with the baseline for everyone.
+-- For each budget, what to ship, what it is, and how it compares with the baseline for everyone.
 SELECT
-    advice.*, versus.recall AS everyone_recall, baseline_recall, delta, ci_low, ci_high, folds_won
+    advice.* REPLACE (coalesce(versus.recall, advice.recall) AS recall),
+    baseline_recall, delta, ci_low, ci_high, verdict, folds_won, choice, kind, members, params,
+    timed.p95_us, theirs.median_us AS baseline_us
 FROM machine.advice
 LEFT JOIN (FROM with_fallback WHERE segment = 'everyone') AS versus USING (dataset, retriever, budget)
-WHERE dataset = $dataset
-ORDER BY budget
+LEFT JOIN retrievers USING (dataset, retriever)
+LEFT JOIN (FROM choices WHERE fold = 1) USING (dataset, retriever, budget)
+LEFT JOIN machine.end_to_end AS timed USING (dataset, retriever, budget)
+LEFT JOIN machine.end_to_end AS theirs
+    ON (theirs.dataset, theirs.retriever, theirs.budget) = (advice.dataset, advice.baseline, advice.budget)
+WHERE advice.dataset = $dataset
+ORDER BY advice.budget

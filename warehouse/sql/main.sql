@@ -293,7 +293,7 @@ CREATE TABLE choices (
     fold INTEGER DEFAULT 1
 );
 
--- The judged user with a median history: their latest train items, held-out items and top 10s.
+-- The judged user with a median history: their latest train items, all their held-out items, and top 10s.
 CREATE TABLE example (
     dataset VARCHAR,
     user_id VARCHAR, -- The user's id, exactly as in the input.

@@ -1,4 +1,4 @@
-SELECT retriever, budget, recall.recall, delta, verdict_vs_best_single
+SELECT retriever, budget, recall.recall, delta, verdict
 FROM recall
 JOIN retrievers USING (dataset, retriever)
 LEFT JOIN deltas USING (dataset, retriever, budget)

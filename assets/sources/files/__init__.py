@@ -3,7 +3,7 @@
 from assets.sources.files.attributes import read_attributes
 from assets.sources.files.items import read_item_ids, read_titles
 from assets.sources.files.lists import read_lists
-from assets.sources.files.logs import detect_roles, read_log
+from assets.sources.files.logs import detect_roles, read_log, read_log_titles
 from assets.sources.files.paths import is_remote, list_files
 
 __all__ = [
@@ -14,5 +14,6 @@ __all__ = [
     "read_item_ids",
     "read_lists",
     "read_log",
+    "read_log_titles",
     "read_titles",
 ]

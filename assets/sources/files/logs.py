@@ -1,10 +1,16 @@
 """An event log, from its files."""
 
+from contextlib import suppress
+
+import polars as pl
+
 from assets.sources.files.file_set import FileSet
 from assets.sources.files.table import naming
+from recs_core.data.cells import as_ids, as_text
 from recs_core.data.cleaning import SPLIT_NEEDS, Cleaner, Log, needed_columns
-from recs_core.data.roles import find_roles
+from recs_core.data.roles import candidates, find_roles
 from recs_core.data.settings import LogSettings
+from recs_core.errors import InputError
 
 
 def read_log(path: str, settings: LogSettings) -> Log:
@@ -24,6 +30,26 @@ def read_log(path: str, settings: LogSettings) -> Log:
 def detect_roles(path: str, settings: LogSettings) -> dict[str, str]:
     """The roles that `read_log` will use, from the head of the first file."""
     return _roles(FileSet(path, settings, SPLIT_NEEDS, keyed=True))[0]
+
+
+def read_log_titles(path: str, settings: LogSettings) -> list[pl.DataFrame]:
+    """Each item's commonest title, if the log has a column of titles. No result rests on them."""
+    files = FileSet(path, settings, SPLIT_NEEDS, keyed=True)
+    roles = _roles(files)[0]
+    named = candidates("title", [c for c in files.first.columns if c not in roles.values()])
+    if not named:
+        return []
+    counts = (
+        pl.DataFrame({"item": as_ids(batch[roles["item"]]), "title": as_text(batch[named[0][0]])})
+        .drop_nulls()
+        .group_by("item", "title")
+        .len()
+        for batch in files.batches([roles["item"], named[0][0]])
+    )
+    with suppress(InputError):
+        titles = pl.concat(counts).group_by("item", "title").sum()
+        return [titles.sort("len", "item", "title", descending=True).drop("len")]
+    return []
 
 
 def _roles(files: FileSet) -> tuple[dict[str, str], list[str]]:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import polars as pl
 
-from recs_core.evaluation.baseline import versus_baseline
+from recs_core.evaluation.baseline import agreeing, versus_baseline
 from recs_core.evaluation.decision import Decision
 from recs_core.evaluation.evidence import at_chance, unusable
 from recs_core.evaluation.findings import at_budgets
-from recs_core.evaluation.paired import Luck
 from recs_core.evaluation.shipping import Shipping
 from recs_core.evaluation.shortlist import shortlist
-from recs_core.evaluation.tables import MetricTables
+from recs_core.evaluation.tables import CELL, MetricTables
+from recs_core.experiment.stages.evaluating import Comparison
 from recs_core.splits.splitter import Split
 
 
@@ -35,7 +35,7 @@ def advise(
     held_out: Evaluated,
     validation: Evaluated | None,
     shipping: Shipping,
-    luck: Luck,
+    comparison: Comparison,
     decision: Decision,
 ) -> Advice:
     """The shortlist is from validation if there is one, and the verdicts are from held-out rows."""
@@ -51,9 +51,15 @@ def advise(
         where = at_budgets(n for n in reasons if reasons[n] == why)
         warnings.append(f"Warning: there is no advice at {where}: {why}")
     usable = ~pl.col("budget").is_in(list(reasons))
+    known = pl.concat(
+        comparison.deltas.select(*CELL, baseline=rival, verdict=f"verdict{suffix}")
+        for rival, suffix in [("best_member", ""), ("best_single", "_vs_best_single")]
+    )
+    as_they_are, with_fallback = versus_baseline(outcomes, shipping, comparison.luck, decision)
     return Advice(
         table.with_columns(pl.col("shortlisted", "allowed") & usable),
-        *versus_baseline(outcomes, shipping, luck, decision),
+        agreeing(as_they_are, known),
+        agreeing(with_fallback, known),
         [*warnings, *_leaders_left_out(held_out.tables.recall, table, decision.baseline)],
     )
 

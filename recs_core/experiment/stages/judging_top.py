@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from recs_core.evaluation.baseline import versus_baseline
+from recs_core.evaluation.baseline import agreeing, versus_baseline
 from recs_core.evaluation.decision import Decision
 from recs_core.evaluation.outcomes import Outcomes
 from recs_core.evaluation.pooling import numbered
-from recs_core.evaluation.segments import JUDGED
 from recs_core.evaluation.shipping import Shipping
 from recs_core.evaluation.shortlist import shortlist
 from recs_core.evaluation.tables import CELL
@@ -56,7 +55,6 @@ def judge(
     luck = luck_at_top(lists)
     shipping = replace(shipping, fallbacks=[None])  # the lists have theirs
     deltas = ranked_deltas(lists, decision.baseline, suite.generators, luck)
-    same = deltas.filter(metric="recall").select(*CELL, "verdict", segment=pl.lit(JUDGED))
     versus = versus_baseline(held_out, shipping, luck, decision)[0]
     return RankedTables(
         lists.table(),
@@ -64,7 +62,7 @@ def judge(
         enough_budgets(lists, luck),
         numbered([_importance(fold.rankers) for fold in folds]),
         _by_top_lists(first_shortlist, validation, shipping, decision),
-        versus.update(same, on=[*CELL, "segment"]),
+        agreeing(versus, deltas.filter(metric="recall")),
     )
 
 

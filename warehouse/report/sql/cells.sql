@@ -1,22 +1,22 @@
--- All that the charts show of each retriever at each budget.
+-- Each retriever at each budget: for the known users, and for everyone as it would be shipped.
 SELECT
-    retriever, budget, kind, tuned, recall.recall,
-    recall.ci_low AS recall_low, recall.ci_high AS recall_high, popular_recall, coverage,
-    best_member, delta, deltas.ci_low, deltas.ci_high, verdict, gained, displaced, union_recall,
-    best_single, delta_vs_best_single, ci_low_vs_best_single, ci_high_vs_best_single,
-    verdict_vs_best_single, folds_won, folds_won_vs_best_single, median_us, on_front
+    retriever, budget, kind, retrievers.members, params, choice, recall.recall, coverage,
+    best_member, deltas.delta AS member_delta, gained, displaced, union_recall, best_single,
+    delta_vs_best_single, ci_low_vs_best_single, ci_high_vs_best_single, verdict_vs_best_single,
+    if(datasets.baseline IS NULL, recall.recall, versus.recall) AS shipped_recall,
+    versus.delta, versus.ci_low, versus.ci_high, versus.verdict, fails_gate,
+    median_us, p95_us, megabytes
 FROM recall
+JOIN datasets USING (dataset)
 JOIN retrievers USING (dataset, retriever)
 JOIN (
-    SELECT
-        dataset, retriever, budget,
-        any_value(value) FILTER (metric = 'popular_recall') AS popular_recall,
-        any_value(value) FILTER (metric = 'coverage') AS coverage
-    FROM metrics
-    WHERE segment = 'all'
-    GROUP BY ALL
+    SELECT dataset, retriever, budget, value AS coverage
+    FROM metrics WHERE segment = 'all' AND metric = 'coverage'
 ) USING (dataset, retriever, budget)
 LEFT JOIN deltas USING (dataset, retriever, budget)
-LEFT JOIN machine.front USING (dataset, retriever, budget)
+LEFT JOIN (FROM with_fallback WHERE segment = 'everyone') AS versus USING (dataset, retriever, budget)
+LEFT JOIN (FROM choices WHERE fold = 1) USING (dataset, retriever, budget)
+LEFT JOIN costs USING (dataset, retriever, budget)
+LEFT JOIN machine.end_to_end USING (dataset, retriever, budget)
 WHERE dataset = $dataset
 ORDER BY budget, recall.recall DESC, position

@@ -1,0 +1,149 @@
+"""The advice at one budget, in the sentences that the report opens with and the UI shows."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from warehouse.advice import Advice, challenge
+from warehouse.glossary import SEGMENT_NAMES, explain
+from warehouse.grids import Row, at
+
+_NAMED_SEGMENTS = 3
+
+
+@dataclass(frozen=True)
+class Answer:
+    about: Row
+    cell: Row
+    segments: Sequence[Row]
+    challengers: Sequence[Row]
+
+    @classmethod
+    def of(cls, advice: Advice, budget: int) -> Self | None:
+        if not (cells := at(advice.cells, budget)):
+            return None
+        return cls(
+            advice.about, cells[0], at(advice.segments, budget), at(advice.challengers, budget)
+        )
+
+    @property
+    def name(self) -> str:
+        return str(self.cell["retriever"])
+
+    @property
+    def headline(self) -> str:
+        return f"{'Keep' if self.cell['keep_baseline'] else 'Ship'} {self.name}"
+
+    @property
+    def is_compared(self) -> bool:
+        """Results of the first release have no baseline."""
+        return self.cell["delta"] is not None and not self.cell["keep_baseline"]
+
+    @property
+    def members(self) -> list[str]:
+        return list(settings_at(self.cell).get("members", []))
+
+    def finds(self) -> str:
+        n, top = self.cell["budget"], self.about["ranker_top"]
+        text = f"Its {n} candidates for each user hold" if n > 1 else "Its one candidate holds"
+        if top:
+            text = f"A ranker's top {top} of its {n} candidates holds"
+        text += f" {percent(self.cell['recall'])} of the items that the user went on to choose."
+        if self.is_compared:
+            baseline = percent(self.cell["baseline_recall"])
+            text += f" The baseline, {self.about['baseline']}, reaches {baseline}."
+        return text
+
+    def gain(self) -> str:
+        cell, folds = self.cell, self.about["folds"]
+        if cell["keep_baseline"]:
+            kept = "It is the baseline, and nothing that could be advised clearly beats it."
+            return " ".join([kept, *map(challenge, self.challengers)])
+        if not self.is_compared:
+            return "These results are too old to have a baseline. Run again to compare with one."
+        text = (
+            f"It differs from the baseline by {cell['delta']:+z.3f} in recall, with a 95% interval "
+            f"from {cell['ci_low']:+z.3f} to {cell['ci_high']:+z.3f}."
+        )
+        if cell["verdict"] == "pays":
+            text = text.replace("It differs from the baseline by", "That is a clear gain of")
+        else:
+            text += " It is advised because the baseline breaks one of your limits."
+        return text + f" It was ahead in {cell['folds_won']} of {folds} periods." * (folds > 1)
+
+    def kind(self) -> str:
+        """What it is, without its members."""
+        cell, settings = self.cell, settings_at(self.cell)
+        text = explain(settings.get("method") or settings.get("kind") or cell["kind"] or self.name)
+        if cell["choice"]:
+            text = f"Here {self.name} is another name for {cell['choice']}. {text}"
+        return text
+
+    def made_of(self) -> str:
+        fallback = self.cell["fallback"] or settings_at(self.cell).get("fallback")
+        members = f" It uses {listed(self.members)}." if self.members else ""
+        cold = f" Users without a history get {fallback}." if fallback else ""
+        return self.kind() + members + cold
+
+    def cost(self) -> str:
+        cell, text = self.cell, "It was not timed."
+        if cell["median_us"]:
+            text = (
+                f"A request takes {duration(cell['median_us'])}, and one in twenty takes over "
+                f"{duration(cell['p95_us'])}."
+            )
+        if cell["baseline_us"] and not cell["keep_baseline"]:
+            text += f" The baseline takes {duration(cell['baseline_us'])}."
+        if cell["megabytes"] is not None:
+            text += f" It needs {max(cell['megabytes'], 0.1):,.1f} MB."
+        return text
+
+    def serves_worse(self) -> str:
+        """Those for whom it trails the baseline, and the users for whom it finds least."""
+        parts, groups = [], [s for s in self.segments if s["segment"] not in ("everyone", "all")]
+        behind = sorted((s for s in groups if s["delta"] < 0), key=lambda s: s["delta"])
+        if self.is_compared and (worse := [s for s in behind if standing(s) != "unclear"]):
+            parts.append(f"It is worse than the baseline for {_segments(worse)}.")
+        elif self.is_compared:
+            parts.append("No group is shown to do worse than with the baseline.")
+            if behind:
+                parts.append(f"It trails, though not clearly, for {_segments(behind)}.")
+        if users := [s for s in groups if s["segment"].endswith(("_history", "cold"))]:
+            least = min(users, key=lambda s: s["recall"])
+            whom = SEGMENT_NAMES[least["segment"]]
+            parts.append(f"It finds least for {whom}: {percent(least['recall'])}.")
+        return " ".join(parts) or "These results have no figures on that."
+
+
+def settings_at(cell: Row) -> Row:
+    """A retriever's settings at the cell's budget."""
+    params = json.loads(cell["params"] or "{}")
+    return dict(params.get("by_budget", {}).get(str(cell["budget"]), params))
+
+
+def standing(segment: Row) -> str:
+    """The gate's test is a stricter one, so where it fails, that is all that is said."""
+    return "fails the gate" if segment["fails_gate"] else str(segment["verdict"])
+
+
+def percent(share: float) -> str:
+    """Small shares keep a decimal, so that a weak result does not read as none."""
+    return format(share, ".1%" if 0 < share < 0.1 else ".0%")
+
+
+def duration(microseconds: float) -> str:
+    return f"{microseconds:,.0f} µs" if microseconds < 1000 else f"{microseconds / 1000:,.1f} ms"
+
+
+def listed(values: Iterable[object]) -> str:
+    *most, last = map(str, values)
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def _segments(segments: Sequence[Row]) -> str:
+    named = [
+        f"{SEGMENT_NAMES.get(each['segment'], each['segment'])} ({each['delta']:+z.3f})"
+        for each in segments[:_NAMED_SEGMENTS]
+    ]
+    return listed(named + [f"{len(segments) - len(named)} more"] * (len(segments) > len(named)))

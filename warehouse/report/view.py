@@ -1,0 +1,56 @@
+"""One dataset at one budget, which is what the page shows at a time."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from warehouse.answer import Answer, settings_at
+from warehouse.grids import Row, at
+from warehouse.report.results import Results
+
+
+@dataclass(frozen=True)
+class View:
+    results: Results
+    budget: int
+
+    @cached_property
+    def answer(self) -> Answer | None:
+        return Answer.of(self.results.advice, self.budget)
+
+    @cached_property
+    def cells(self) -> dict[str, Row]:
+        """By retriever, the best first."""
+        return {cell["retriever"]: cell for cell in at(self.results.cells, self.budget)}
+
+    @cached_property
+    def merges(self) -> list[Row]:
+        """Without one that is only another name for a retriever, unless that name is advised."""
+        advised = self.answer and self.answer.name
+        merges = (cell for cell in self.cells.values() if cell["best_member"])
+        return [cell for cell in merges if not cell["choice"] or cell["retriever"] == advised]
+
+    @cached_property
+    def featured_merge(self) -> Row | None:
+        """The one that is advised, or else the best."""
+        advised = self.answer and self.answer.name
+        return max(self.merges, key=lambda cell: cell["retriever"] == advised, default=None)
+
+    @cached_property
+    def roles(self) -> dict[str, str]:
+        """The few retrievers that get a colour and a column, each with the reason."""
+        contenders = {
+            "advised": self.answer and self.answer.name,
+            "baseline": self.results.about["baseline"] or "MostPopular",
+            "best generator": next(n for n, cell in self.cells.items() if not cell["best_member"]),
+        }
+        roles: dict[str, str] = {}
+        for role, name in contenders.items():
+            if name in self.cells:
+                roles.setdefault(str(name), role)
+        return roles
+
+    def members(self, merge: Row) -> list[str]:
+        return list(settings_at(merge).get("members") or merge["members"])
+
+    def depth(self, merge: Row) -> int:
+        return max(int(settings_at(merge).get("depth", 0)), self.budget)
