@@ -15,10 +15,10 @@ test: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 # One more worker than cores, since some of these tests mostly wait.
-test-slow: .venv/installed-dev
+test-slow: .venv/installed-torch
 	$(BIN)/pytest -n 3 --dist worksteal -m slow $(ARGS)
 
-lint: .venv/installed-dev
+lint: .venv/installed-torch
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -41,3 +41,7 @@ $(BIN)/python:
 	@echo "Installing recs-bench and its test tools into .venv; this takes a few minutes."
 	@$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	@touch $@ .venv/installed
+
+.venv/installed-torch: .venv/installed-dev
+	@$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt torch
+	@touch $@

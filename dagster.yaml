@@ -1,5 +1,5 @@
-# Makes a plain `dagster dev -w workspace.yaml` use the instance of `recs-bench run`.
-# All but `storage` is as in pipelines/dagster.yaml.
+# Makes a plain `dg dev -w workspace.yaml` use the instance of `recs-bench run`.
+# All but `storage` is as in pipelines/orchestration/dagster.yaml.
 
 storage:
   sqlite:

@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from contextlib import chdir, nullcontext, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ from pipelines.orchestration import running
 
 pytest_plugins = ["tests.workplace"]
 _fetch = movielens.fetch
+# PyTorch's idle threads would otherwise spin, and starve the tests that run beside it.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -41,6 +44,11 @@ class Ended(NamedTuple):
     status: int
     out: str
     err: str
+
+    @property
+    def prose(self):
+        """Stdout without its line breaks."""
+        return " ".join(self.out.split())
 
 
 @dataclass

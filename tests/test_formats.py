@@ -118,7 +118,10 @@ def test_a_backtest_of_version_2_opens_rebuilds_and_serves(shell):
         assert shell.sql("FROM fold_recall ORDER BY ALL") == expected["fold_recall"]
         versus = shell.sql("SELECT retriever, segment, delta FROM versus_baseline ORDER BY ALL")
         assert versus == expected["versus_baseline"]
-        assert "Fold by fold" in Path(shell.folder, shell("report").out.strip()).read_text()
+        assert (
+            "Each period, for every retriever"
+            in Path(shell.folder, shell("report").out.strip()).read_text()
+        )
         rebuild(Folder(shell.folder / "results"))
     retriever = recs_core.load(shell.folder / "export")
     assert {user: retriever.retrieve(user, 4).item_ids for user in expected["lists"]} == expected[

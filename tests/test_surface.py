@@ -3,6 +3,7 @@
 import inspect
 from dataclasses import fields
 from pathlib import Path
+from unittest.mock import patch
 
 import duckdb
 
@@ -71,7 +72,7 @@ def settings():
 
 
 def assets():
-    dataset = Project(Benchmark(suite="full", repeats=1), Folder(Path()), None).dataset(
+    dataset = Project(Benchmark(suite="neural", repeats=1), Folder(Path()), None).dataset(
         "demo", {"allow_repeats": True, "ranker": True, "items": "items.csv", "users": "users.csv"}
     )
     released = release_assets(dataset, Release(to="served"), timed=True)
@@ -98,7 +99,8 @@ def routes():
 
 
 def surface():
-    return {*routes(), *python(), *commands(), *settings(), *assets(), *warehouse()}
+    with patch("recs_core.extras.version", str):  # the quick tests do without PyTorch
+        return {*routes(), *python(), *commands(), *settings(), *assets(), *warehouse()}
 
 
 def test_the_public_surface_is_the_pinned_one():

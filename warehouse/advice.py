@@ -10,7 +10,7 @@ from duckdb import DuckDBPyConnection
 
 from warehouse.database import named_query, rows
 from warehouse.folder import Folder
-from warehouse.grids import MISSING, Grid, Row, escape_markdown, from_records, markdown, number
+from warehouse.grids import MISSING, Grid, Row, from_records, number
 from warehouse.upgrade import connect_current
 
 WARNING = "Warning: "
@@ -156,11 +156,6 @@ class Advice:
             f"{WARNING}{share:.0%} of the log's rows were dropped, and no figure covers them. The "
             f"commonest reason, for {count:,} rows, is: {reason}."
         ]
-
-    def markdown(self) -> str:
-        table = [markdown(self.grid()), escape_markdown(self.method())] if self.cells else []
-        parts = [escape_markdown(self.summary()), *table, *map(escape_markdown, self.warnings())]
-        return "\n\n".join(parts)
 
 
 def read_advice(folder: Folder, dataset: str) -> Advice:

@@ -7,7 +7,7 @@ from typing import Self
 
 from warehouse.advice import Advice, challenge
 from warehouse.glossary import SEGMENT_NAMES, explain
-from warehouse.grids import Row, at
+from warehouse.grids import Row, at, number
 
 _NAMED_SEGMENTS = 3
 
@@ -20,12 +20,12 @@ class Answer:
     challengers: Sequence[Row]
 
     @classmethod
-    def of(cls, advice: Advice, budget: int) -> Self | None:
-        if not (cells := at(advice.cells, budget)):
-            return None
-        return cls(
-            advice.about, cells[0], at(advice.segments, budget), at(advice.challengers, budget)
-        )
+    def by_budget(cls, advice: Advice) -> dict[int, Self]:
+        """For those that have advice."""
+        return {
+            n: cls(advice.about, cell, at(advice.segments, n), at(advice.challengers, n))
+            for n, cell in ((cell["budget"], cell) for cell in advice.cells)
+        }
 
     @property
     def name(self) -> str:
@@ -62,15 +62,16 @@ class Answer:
             return " ".join([kept, *map(challenge, self.challengers)])
         if not self.is_compared:
             return "These results are too old to have a baseline. Run again to compare with one."
-        text = (
-            f"It differs from the baseline by {cell['delta']:+z.3f} in recall, with a 95% interval "
-            f"from {cell['ci_low']:+z.3f} to {cell['ci_high']:+z.3f}."
+        size = (
+            f"{cell['delta']:+z.3f} in recall, with a 95% interval from "
+            f"{number(cell['ci_low'], '+z.3f')} to {number(cell['ci_high'], '+z.3f')}"
         )
-        if cell["verdict"] == "pays":
-            text = text.replace("It differs from the baseline by", "That is a clear gain of")
-        else:
-            text += " It is advised because the baseline breaks one of your limits."
-        return text + f" It was ahead in {cell['folds_won']} of {folds} periods." * (folds > 1)
+        text = f"That is a clear gain of {size}."
+        if cell["verdict"] != "pays":
+            text = f"That is a change of {size}. The baseline is outside one of your limits."
+        if folds > 1:
+            text += f" It was ahead in {cell['folds_won']} of {folds} periods."
+        return text
 
     def kind(self) -> str:
         """What it is, without its members."""

@@ -18,6 +18,8 @@ Kind = TypeVar("Kind", bound=Artifact)
 
 SOURCES = "sources"
 """The metadata of an asset's definition that lists the outside files which it reads."""
+OPTIONAL_INPUT = "optional_input"
+"""The metadata that names an input which an asset waits for if it runs, and can do without."""
 
 
 def code_version(*code: object, settings: object = None, sources: Sequence[str] = ()) -> str:
@@ -58,8 +60,10 @@ class ArtifactStore:
         return cls(root, {spec.key: spec for asset in assets for spec in asset.specs})
 
     def parents(self, key: dg.AssetKey) -> list[dg.AssetKey]:
-        """Without any of the user's own assets, which only decide when ours run."""
-        return sorted(dep.asset_key for dep in self.specs[key].deps if dep.asset_key in self.specs)
+        """Without an optional one, or the user's own assets, which only decide when ours run."""
+        optional = self.specs[key].metadata.get(OPTIONAL_INPUT)
+        own = (dep.asset_key for dep in self.specs[key].deps if dep.asset_key in self.specs)
+        return sorted(each for each in own if "/".join(each.path[1:]) != optional)
 
     def ancestors(self, *keys: dg.AssetKey) -> list[dg.AssetKey]:
         """In the order of the definitions, in which each asset comes after its inputs."""

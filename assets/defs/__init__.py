@@ -39,12 +39,12 @@ def dataset_assets(
     return [
         *assets,
         publishing.published(dataset),
-        advice.advice(dataset),
-        advice.report(dataset, "report", "advice", advice.GROUP),
+        advice.report(dataset, "report", "published", advice.GROUP),
         timing.latency(dataset),
         *([timing.ranked_latency(dataset)] if suite.ranker else []),
         timing.throughput(dataset),
         timing.fit_time(dataset),
         timing.published(dataset),
+        advice.advice(dataset),
         advice.report(dataset, "timing/report", "timing/published", timing.GROUP, timing.TAGS),
     ]

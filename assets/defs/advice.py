@@ -6,57 +6,64 @@ from typing import Any
 import dagster as dg
 
 from assets.artifacts.base import Artifact
-from assets.artifacts.store import code_version
+from assets.artifacts.store import OPTIONAL_INPUT, code_version
 from assets.dataset import Dataset
 from assets.defs.io import AssetIO, key, keys, stored_afresh
-from warehouse.advice import read_advice
+from warehouse.advice import Advice, read_advice
 from warehouse.answer import Answer
-from warehouse.folder import Folder
-from warehouse.grids import usual_budget
+from warehouse.grids import escape_markdown, usual_budget
 from warehouse.report import write_report
 
 GROUP = "answer"
 REPORT_ADDRESS = "RECS_BENCH_REPORT_ADDRESS"
 """Where `recs-bench ui` serves the report. A page from a server may not link to a file."""
+_METHOD = """\
+1. The log is [cleaned]({0}/interactions) and [split]({0}/split) into train and held-out rows.
+2. Each generator is [fitted]({0}/models) on the train rows, and [ranks]({0}/rankings) the items.
+3. Merges combine those lists into [candidates]({0}/candidates) for each budget N.
+4. These are [measured]({0}/metrics) on the held-out rows, [compared]({0}/deltas) and \
+[timed]({0}/timing/latency)."""
 
 
 def advice(dataset: Dataset) -> dg.AssetsDefinition:
+    method = _METHOD.format(f"/assets/{dataset.name}")
+
     @dg.asset(
         key=key(dataset, "advice"),
-        deps=keys(dataset, "published"),
-        description=f"What to ship for {dataset.name}, at each budget.{_link(dataset)}",
+        deps=keys(dataset, "published", "timing/published"),
+        description=f"What to ship for {dataset.name}.{_link(dataset)}\n\n{method}",
         group_name=GROUP,
         kinds={"duckdb"},
+        metadata={OPTIONAL_INPUT: "timing/published"},
         code_version=code_version(__name__, Answer),
     )
     @stored_afresh
     def asset(io: AssetIO) -> Artifact:
-        return Artifact(files=io.output, metadata=shown(io.bench.folder, dataset))
+        return Artifact(
+            files=io.output, metadata=_shown(read_advice(io.bench.folder, dataset.name))
+        )
 
     return asset
 
 
-def shown(folder: Folder, dataset: Dataset) -> dict[str, Any]:
-    """Text stands on the asset's page without a click, and each number gets a plot over time."""
-    given = read_advice(folder, dataset.name)
-    metadata: dict[str, Any] = {"Advice": given.summary(), "Advice in full.md": given.markdown()}
-    metadata["Warnings"] = " ".join(given.warnings()) or "None."
-    budgets = [cell["budget"] for cell in given.cells] or dataset.suite.budgets
-    if answer := Answer.of(given, n := usual_budget(budgets)):
-        cell = answer.cell
-        metadata[f"At N = {n}"] = " ".join([f"{answer.headline}.", answer.finds(), answer.gain()])
-        details = {
-            "what it is made of": answer.made_of(),
-            "what it costs": answer.cost(),
-            "whom it serves worse": answer.serves_worse(),
-        }
-        metadata |= {f"At N = {n}, {what}": text for what, text in details.items()}
-        metadata |= {
-            f"Recall at N = {n}, advised": cell["recall"],
-            f"Recall at N = {n}, baseline": cell["baseline_recall"],
-            f"Time at N = {n} in µs, advised": cell["median_us"],
-            f"Time at N = {n} in µs, baseline": cell["baseline_us"],
-        }
+def _shown(advice: Advice) -> dict[str, Any]:
+    """Text stands on the asset's page, and each number gets a plot over time."""
+    answers = Answer.by_budget(advice)
+    metadata: dict[str, Any] = {"Advice": advice.summary()}
+    metadata["Warnings.md"] = "\n\n".join(map(escape_markdown, advice.warnings())) or "None."
+    for n, answer in answers.items():
+        metadata[f"At N = {n}"] = f"{answer.headline}. {answer.finds()} {answer.gain()}"
+        if n == usual_budget(answers):
+            cell = answer.cell
+            metadata |= {
+                f"At N = {n}, it is made of": answer.made_of(),
+                f"At N = {n}, it costs": answer.cost(),
+                f"At N = {n}, it serves worse": answer.serves_worse(),
+                f"Recall at N = {n}, advised": cell["recall"],
+                f"Recall at N = {n}, baseline": cell["baseline_recall"],
+                f"Time at N = {n} in µs, advised": cell["median_us"],
+                f"Time at N = {n} in µs, baseline": cell["baseline_us"],
+            }
     return metadata
 
 

@@ -91,7 +91,7 @@ def candidates(dataset: Dataset, n: int) -> dg.AssetsDefinition:
         deps=keys(dataset, *StoredLists.inputs(suite, ())),
         description=f"Every retriever's {n} candidates for each user. A list that is the start of "
         "a longer one is stored and checked there.",
-        group_name="candidates",
+        group_name="lists",
         kinds={"numba", "parquet"},
         check_specs=blocking_checks(key(dataset, f"candidates/n{n}"), merging.CHECKS),
         code_version=code_version(

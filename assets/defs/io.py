@@ -80,10 +80,6 @@ class AssetIO:
     def run(self) -> dg.DagsterRun:
         return self.context.run
 
-    def observe(self, asset: dg.AssetKey, metadata: Mapping[str, Any]) -> None:
-        """Bring what another asset's page shows up to date."""
-        self.context.log_event(dg.AssetObservation(asset, metadata=_shown(metadata)))
-
     @property
     def trigger(self) -> str:
         tags = self.run.tags
@@ -167,10 +163,7 @@ def blocking_checks(asset: dg.AssetKey, checks: Mapping[str, str]) -> list[dg.As
 def check_result(
     asset: dg.AssetKey, check: str, offenders: Offenders, alerts: bool = False
 ) -> dg.AssetCheckResult:
-    metadata: dict[str, Any] = {
-        "offenders": offenders.count,
-        ALERTS: alerts and offenders.only_warn,
-    }
+    metadata: dict[str, Any] = {"offenders": offenders.count, ALERTS: alerts}
     summary = None
     if offenders.count:
         metadata["first_offenders"] = dg.MetadataValue.md(markdown(offenders.grid))

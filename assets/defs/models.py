@@ -40,7 +40,7 @@ def model(dataset: Dataset, name: str) -> dg.AssetsDefinition:
         key=key(dataset, f"models/{name}"),
         deps=keys(dataset, "split", *([f"tuning/{name}"] if given.tune else [])),
         description=f"{name}, fitted on the train rows.",
-        group_name="models",
+        group_name="lists",
         kinds={"numba", "numpy"},
         metadata={SOURCES: sources},
         code_version=code_version(
@@ -79,7 +79,7 @@ def rankings(dataset: Dataset, name: str) -> dg.AssetsDefinition:
         key=key(dataset, f"rankings/{name}"),
         deps=keys(dataset, "split", f"models/{name}"),
         description=f"Each user's top {depth} from {name}. Smaller budgets take a prefix.",
-        group_name="rankings",
+        group_name="lists",
         kinds={"numba", "parquet"},
         code_version=code_version(__name__, put_lists, fitting, settings=depth),
     )

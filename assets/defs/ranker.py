@@ -31,7 +31,6 @@ from recs_core.retrieval.generators import Model
 from recs_core.retrieval.merges import Plan
 from recs_core.splits.splitter import Split
 
-GROUP = "ranker"
 TABLES = (*judging_top.RankedTables._fields, "costs")
 
 
@@ -65,7 +64,7 @@ def retrievers(dataset: Dataset) -> dg.AssetsDefinition:
         key=key(dataset, "ranker/retrievers"),
         deps=keys(dataset, *_tunings(suite)),
         description="Which retrievers are ranked: the baseline, and the leaders on validation.",
-        group_name=GROUP,
+        group_name="results",
         code_version=code_version(
             __name__, reranking, settings=[suite.ranker.retrievers, decision]
         ),
@@ -89,7 +88,7 @@ def models(dataset: Dataset, settings: RankerSettings) -> dg.AssetsDefinition:
         key=key(dataset, "ranker/models"),
         deps=keys(dataset, "ranker/retrievers", "validation", *_tunings(suite)),
         description="A ranker for each of those, fitted on its candidates for the validation rows.",
-        group_name=GROUP,
+        group_name="results",
         kinds={"python" if settings.source else "lightgbm"},
         code_version=code_version(
             *(__name__, RankersArtifact, reranking),
@@ -139,7 +138,7 @@ def lists(dataset: Dataset, settings: RankerSettings) -> dg.AssetsDefinition:
         key=key(dataset, "ranker/lists"),
         deps=keys(dataset, *StoredLists.inputs(suite, ()), *model_inputs(suite)),
         description=f"Each user's top {settings.top} after the ranker, at every budget.",
-        group_name=GROUP,
+        group_name="results",
         kinds={"numba", "parquet"},
         code_version=code_version(__name__, reranking),
     )
@@ -197,7 +196,7 @@ def deltas(dataset: Dataset) -> dg.AssetsDefinition:
         key=key(dataset, "ranker/deltas"),
         deps=keys(dataset, "ranker/lists", "deltas", *model_inputs(suite), *_tunings(suite)),
         description="The top lists' metrics, and whether a better first stage still shows in them.",
-        group_name=GROUP,
+        group_name="results",
         kinds={"scipy", "parquet"},
         code_version=code_version(__name__, judging_top, settings=dataset.decision),
     )

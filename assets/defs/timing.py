@@ -12,7 +12,6 @@ from assets.artifacts.results import TimingArtifact
 from assets.artifacts.retrieval import ModelArtifact
 from assets.artifacts.store import ArtifactStore, code_version
 from assets.dataset import Dataset
-from assets.defs import advice
 from assets.defs.candidates import load_plans, plan_inputs
 from assets.defs.io import AssetIO, key, keys, stored_afresh
 from assets.defs.ranker import load_stage
@@ -135,7 +134,7 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
 
     @dg.asset(
         key=key(dataset, "timing/published"),
-        deps=keys(dataset, *names, "advice"),
+        deps=keys(dataset, *names),
         description="The timings, in schema `machine` of the warehouse.",
         group_name=GROUP,
         kinds={"duckdb"},
@@ -152,8 +151,6 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
         run = (measured[0].run_id, dataset.name, measured[0].trigger)
         history.append(folder, history.Record(*run, results, tables))
         rebuild(folder)
-        # The advice now goes by these timings.
-        io.observe(key(dataset, "advice"), advice.shown(folder, dataset))
         return Artifact(files=io.output, metadata={"warehouse": str(folder.database)})
 
     return asset

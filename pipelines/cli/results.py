@@ -95,11 +95,10 @@ def print_advice(advice: Advice) -> None:
     out = console()
     out.print(f"\nAdvice for {advice.about['dataset']}", style="bold underline")
     print_prose(out, advice.summary(), "bold")
-    if advice.cells:
+    if answers := Answer.by_budget(advice):
         print_grid(out, "", advice.grid(), advice.method())
-        n = grids.usual_budget(cell["budget"] for cell in advice.cells)
-        if answer := Answer.of(advice, n):
-            print_prose(out, f"{answer.name} at N = {n}: {answer.made_of()}", "dim")
+        answer = answers[n := grids.usual_budget(answers)]
+        print_prose(out, f"{answer.name} at N = {n}: {answer.made_of()}", "dim")
     for warning in advice.warnings():
         out.print()
         print_prose(out, warning, "yellow")

@@ -60,7 +60,10 @@ def serve(config: Path | None, out: Path, port: int) -> int:
     command += ["--host", _HOST, "--port", str(port), "--log-level", "warning"]
 
     say, address = console(stderr=True).print, f"http://{_HOST}:{port}"
-    say(f"Starting the UI at {address}/asset-groups. Ctrl-C stops it, and the nightly schedule.")
+    say("Starting the UI, which takes a few seconds. Ctrl-C stops it, and the nightly schedule.")
+    for dataset in project.scheduled_datasets():
+        say(f"Advice:  {address}/assets/{dataset.name}/advice")
+    say(f"Graph:   {address}/asset-groups")
     # A script's background job starts with SIGINT ignored, and Dagster then ignores SIGTERM too.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
@@ -70,7 +73,7 @@ def serve(config: Path | None, out: Path, port: int) -> int:
             command, cwd=home, env=os.environ | environment | {REPORT_ADDRESS: report}
         ) as server,
     ):
-        say(f"The report is at {report}")
+        say(f"Report:  {report}")
         try:
             while True:
                 with suppress(subprocess.TimeoutExpired):

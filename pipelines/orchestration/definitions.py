@@ -45,8 +45,8 @@ def definitions(
             "The deterministic results, the advice and the report.",
         ),
         "timing": (
-            select(timing.GROUP.__eq__),
-            "Latency, throughput and fit time on this machine.",
+            select(lambda part: part in (timing.GROUP, "advice")),
+            "Latency, throughput and fit time on this machine, and the advice that goes by them.",
         ),
         EVERYTHING: (
             select(lambda _: True),

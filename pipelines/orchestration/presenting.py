@@ -6,10 +6,7 @@ import dagster as dg
 
 from assets.artifacts.code import digest
 
-_STAGES = (
-    *("data", "tuning", "models", "rankings", "candidates"),
-    *("results", "ranker", "answer", "timing", "release"),
-)
+_STAGES = ("data", "tuning", "lists", "results", "timing", "answer", "release")
 
 
 def presented(assets: Iterable[dg.AssetsDefinition]) -> list[dg.AssetsDefinition]:

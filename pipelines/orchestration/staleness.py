@@ -30,7 +30,7 @@ def stale_assets(
 
     stale: list[dg.AssetKey] = []
     for key in wanted:
-        outdated = not set(stale).isdisjoint(store.parents(key))
+        outdated = any(dep.asset_key in stale for dep in store.specs[key].deps)
         if outdated or not store.is_fresh(key) or not output_is_there(key):
             stale.append(key)
     return stale

@@ -153,7 +153,11 @@ class Cleaner:
         if rows.is_empty():
             counts = ", ".join(f"{reason}: {count:,}" for reason, count in dropped.items())
             raise InputError("; ".join([f"no row is left ({counts})", *hints]) + f". {SPLIT_NEEDS}")
-        notes = (*notes, *hints, *_role_warnings(rows, self.roles))
+        notes = (
+            *notes,
+            *(f"Cleaning {hint}." for hint in hints),
+            *_role_warnings(rows, self.roles),
+        )
         return Log(
             rows, columns, self.roles, self._rows_read, dropped, notes, self._first_rows.table()
         )

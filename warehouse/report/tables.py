@@ -26,10 +26,13 @@ class Bar(NamedTuple):
 def bars(rows: Sequence[Row]) -> list[Bar]:
     ends = [[row[end] or row["delta"] for end in ("ci_low", "delta", "ci_high")] for row in rows]
     left, right = min([0, *map(min, ends)]), max([0, *map(max, ends)])
-    scale = 100 / (right - left or 1)
+
+    def place(value: float) -> float:
+        return round(100 * (value - left) / (right - left or 1), 1)
+
     return [
-        Bar(*(round((each - left) * scale, 1) for each in (0, low, middle, high)), verdict)
-        for (low, middle, high), verdict in zip(ends, map(_tone, rows), strict=True)
+        Bar(place(0), place(low), place(middle), place(high), _tone(row))
+        for (low, middle, high), row in zip(ends, rows, strict=True)
     ]
 
 

@@ -15,7 +15,7 @@ class View:
 
     @cached_property
     def answer(self) -> Answer | None:
-        return Answer.of(self.results.advice, self.budget)
+        return Answer.by_budget(self.results.advice).get(self.budget)
 
     @cached_property
     def cells(self) -> dict[str, Row]:

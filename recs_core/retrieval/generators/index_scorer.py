@@ -46,8 +46,8 @@ class IndexScorer(FactorScorer):
         lengths: Indices,
     ) -> None:
         bits = np.packbits(~is_blocked, bitorder="little")
-        allowed = faiss.IDSelectorBitmap(bits) if is_blocked.any() else None
-        search = faiss.SearchParametersIVF(nprobe=self.index.nprobe, sel=allowed)
+        allowed = faiss.IDSelectorBitmap(bits) if is_blocked.any() else None  # type: ignore[call-arg, arg-type]
+        search = faiss.SearchParametersIVF(nprobe=self.index.nprobe, sel=allowed)  # type: ignore[call-arg]
         # One user at a time, or Faiss would round differently in a batch.
         for row, user in enumerate(self._users(histories, first, len(items))):
             seen = histories.of_user(first + row)[0][: 0 if allow_repeats else None]

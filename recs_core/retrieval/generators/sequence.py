@@ -68,8 +68,9 @@ class Sequence(Factors):
         from recs_core.retrieval.sequences.training import Recipe, epochs
 
         density = len(train) / np.count_nonzero(train.popularity)
-        usual = {"dropout": float(np.interp(np.log(density), np.log(_ROWS_AN_ITEM), _DROPOUTS))}
-        recipe = Recipe(**usual | self.model_dump(include=set(Recipe._fields), exclude_none=True))
+        usual = float(np.interp(np.log(density), np.log(_ROWS_AN_ITEM), _DROPOUTS))
+        given = self.model_dump(include=set(Recipe._fields))
+        recipe = Recipe(**given)._replace(dropout=usual if self.dropout is None else self.dropout)
         trained = islice(epochs(train, self._labels(train), recipe), self.epochs)
         return map(Weights._asdict, with_progress("Sequence, epochs", trained, self.epochs))
 

@@ -1,7 +1,7 @@
 """Training the network to predict each next row, on a GPU if there is one."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -42,7 +42,7 @@ def epochs(train: Interactions, labels: csr_array, recipe: Recipe) -> Iterator[W
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network = Network(labels, train.popularity, recipe.width, recipe.hidden, recipe.dropout)
     average = AveragedModel(network.to(device), multi_avg_fn=_move_average)
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [p for p in network.parameters() if p.ndim > 1]},
         {"params": [p for p in network.parameters() if p.ndim == 1], "weight_decay": 0},
     ]
@@ -57,10 +57,12 @@ def epochs(train: Interactions, labels: csr_array, recipe: Recipe) -> Iterator[W
             backpropagate(network, batch, has_repeats)
             optimizer.step()
             average.update_parameters(network)
-        yield average.module.export()
+        yield cast(Network, average.module).export()
 
 
-def _move_average(averages: list[Tensor], latest: list[Tensor], steps: Tensor) -> None:
+def _move_average(
+    averages: Sequence[Tensor], latest: Sequence[Tensor], steps: Tensor | int
+) -> None:
     for average, value in zip(averages, latest, strict=True):
         average.lerp_(value, (_RECENCY + 1) / (int(steps) + _RECENCY + 1))
 

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from assets.sources.demo import Demo
+from warehouse.advice import read_advice
 
 pytestmark = pytest.mark.slow
 
@@ -63,6 +64,12 @@ def test_materialize_all_fills_the_warehouse_and_edits_then_show_as_stale(empty,
     page.goto(f"{empty.ui_address}/runs/{run['id']}")
     status = page.get_by_text("Success", exact=True).or_(page.get_by_text("Failure", exact=True))
     expect(status.first).to_have_text("Success", timeout=PATIENCE_MS)
+    page.goto(f"{empty.ui_address}/assets/shop/advice")
+    summary = read_advice(empty.folder, "shop").summary()
+    expect(page.get_by_text(summary)).to_be_visible(timeout=PATIENCE_MS)
+    page.unroute("**/*")
+    page.goto(page.get_by_role("link", name="Open the report").get_attribute("href"))
+    expect(page.locator(".dateline:visible")).to_contain_text("For shop")
     page.close()
 
     assert empty.query("SELECT DISTINCT dataset, trigger FROM recall, history.runs") == [
@@ -73,7 +80,8 @@ def test_materialize_all_fills_the_warehouse_and_edits_then_show_as_stale(empty,
 
     empty.set_l2(7, datasets=shop)
     stale = empty.wait_for(lambda: stale_assets(empty))
-    assert "models/EASE" in stale and not {"raw", "models/ItemKNN"} & stale
+    assert {"models/EASE", "metrics", "published", "advice", "report"} <= stale
+    assert not {"raw", "models/ItemKNN"} & stale
     rows.head(1400).write_csv(log)
     empty.wait_for(lambda: "raw" in stale_assets(empty))
 

@@ -26,8 +26,8 @@ def test_each_dropped_row_is_counted_once_under_its_first_reason():
 
 def test_a_large_dropped_share_comes_with_a_hint():
     assert log(value=[0, 1]).notes == (
-        "dropped 50% of the rows (value <= 0): if they are interactions too, "
-        "--value none keeps them",
+        "Cleaning dropped 50% of the rows (value <= 0): if they are interactions too, "
+        "--value none keeps them.",
     )
 
 

@@ -57,8 +57,9 @@ def tiny(new_shell) -> Folder:
     """One judged user and one budget, with no timings and no titles."""
     root = (shell := new_shell()).folder
     baskets = {"ann": ["tea"], "bob": ["tea", "jam"], "cy": ["tea", "jam", "oil"]}
-    train = [(user, item) for user, items in baskets.items() for item in items]
-    write_csv(root / "tiny.csv", [("user", "item"), *train])
+    names = {"jam": "Strawberry jam", "tea": "Tea", "oil": ""}
+    train = [(user, item, names[item]) for user, items in baskets.items() for item in items]
+    write_csv(root / "tiny.csv", [("user", "item", "Description"), *train])
     write_csv(root / "test.csv", [("user", "item"), ("ann", "jam"), ("ann", "oil")])
     shell("run", "--data", "tiny.csv", "--test", "test.csv", "--budgets", "1", "--no-timing")
     return Folder(root / "results")

@@ -1,5 +1,4 @@
 import html
-import json
 import re
 import subprocess
 import sys
@@ -10,8 +9,13 @@ from typing import Any
 import altair as alt
 import pytest
 
+from recs_core.evaluation.metrics import OVER_ALL_LISTS, PER_USER
+from recs_core.evaluation.tables import LIFT, WEIGHTED
+from recs_core.retrieval.generators import GENERATORS
+from recs_core.retrieval.merges import MERGES
 from warehouse.database import connect
 from warehouse.folder import Folder
+from warehouse.glossary import KINDS, METRICS
 from warehouse.report import script, write_report
 from warehouse.report.charts import specifications
 
@@ -35,60 +39,85 @@ def one(folder: Folder, query: str) -> Any:
 
 
 @both_forms
-def test_it_opens_with_the_advice_popularity_and_what_auto_gains(shop: Folder, form: str) -> None:
-    at_20 = "SELECT max(recall) FROM recall JOIN retrievers USING (retriever) WHERE budget = 20 AND"
-    auto = one(shop, f"{at_20} retriever = 'Auto'")
-    popular = one(shop, f"{at_20} retriever = 'MostPopular'")
-    untuned = one(shop, f"{at_20} NOT tuned")
-    opening = words(shop, form).partition("What to ship")[0]
-    name, recall = one(shop, "SELECT (retriever, recall) FROM advice WHERE budget = 20")
-    assert f"Given 20 picks for each user, {name} finds {recall:.0%}" in opening
-    assert "Against the baseline, MostPopular: ship" in opening
-    assert float(re.findall(r"popular items finds ([\d.]+)%", opening)[0]) == pytest.approx(
-        100 * popular, abs=0.5
+def test_it_opens_with_what_to_ship_its_gain_and_its_cost(shop: Folder, form: str) -> None:
+    name, recall, low, high, megabytes = one(
+        shop,
+        "SELECT (retriever, versus.recall, ci_low, ci_high, megabytes) FROM advice JOIN "
+        "with_fallback AS versus USING (retriever, budget) "
+        "WHERE budget = 20 AND segment = 'everyone'",
     )
-    assert f"{auto:.3f} for Auto, against {untuned:.3f} for" in opening
-    assert "best single generator" in opening
-    assert f"about {one(shop, 'SELECT detectable_delta FROM datasets'):.3f}" in opening
+    opening = words(shop, form).partition("Its 20 candidates")[2].partition("Does it hold")[0]
+    assert f"Ship {name}" in words(shop, form).partition("Its 20 candidates")[0][-80:]
+    assert opening.startswith(f" for each user hold {recall:.0%} of the items")
+    assert f"interval from {low:+.3f} to {high:+.3f}" in opening
+    assert "A request takes" in opening and f"It needs {megabytes:.1f} MB" in opening
+    assert "It finds least for" in opening and "Warning: " in opening
+    assert str(one(shop, "SELECT max(recorded_at)::DATE FROM history.runs")) in words(shop, form)
 
 
 @both_forms
-def test_it_has_six_findings_and_its_caveats(shop: Folder, form: str) -> None:
+def test_it_asks_a_doubters_questions_in_order_and_keeps_its_caveats(shop, form) -> None:
     text = words(shop, form)
+    questions = [
+        "week after week?",
+        "reach the top ten?",
+        "Do merges pay",
+        "How was this measured?",
+    ]
+    assert sorted(questions, key=text.index) == questions
     answers = one(shop, "SELECT list(answer) FROM machine.findings")
     assert len(answers) == 6
     for expected in [
         *answers,
-        "intervals are not corrected",
+        "not for the number of comparisons",
         "of the best on validation rows",
-        "unjudged users (12, of whom 12 cold)",
-        "What each member adds and costs",
+        "12 users without a history",
+        "adds and costs",
         "recall over 2 splits",
-        "Recall against latency",
+        "what other users chose soon after",
     ]:
         assert expected in text
     assert "synthetic" not in text
     assert "GroupLens" not in text
 
 
+def test_every_kind_of_retriever_and_every_metric_is_explained() -> None:
+    assert KINDS.keys() == {*GENERATORS.kinds, *MERGES.kinds}
+    assert METRICS.keys() == {LIFT, WEIGHTED, *(m.__name__ for m in [*PER_USER, *OVER_ALL_LISTS])}
+
+
+def test_cold_users_who_get_nothing_and_dropped_rows_are_warned_of(altered: Alter) -> None:
+    altered("UPDATE {table} SET recall = 0 WHERE segment = 'cold'", "baseline_recall")
+    dropped = "rows_read = 400, rows_dropped = 100, dropped = '{{\"empty user\": 100}}'"
+    text = words(altered(f"UPDATE {{table}} SET {dropped}", "rows_dropped"), "html")
+    assert "finds nothing for the cold users, who have no history and are 10% of all" in text
+    assert "25% of the log's rows were dropped" in text
+
+
+def test_a_group_that_does_worse_is_named_on_the_first_screen(altered: Alter) -> None:
+    worse = "UPDATE {table} SET delta = -0.25, verdict = 'loses' WHERE segment = 'tail'"
+    opening = words(altered(worse, "baseline_recall"), "markdown").partition("Does it hold")[0]
+    assert "It is worse than the baseline for less popular items (-0.250)" in opening
+
+
+def test_every_ticked_item_is_among_those_that_the_user_chose(shop: Folder) -> None:
+    query = "SELECT list(DISTINCT item_id ORDER BY item_id) FROM {} WHERE {}"
+    held_out = one(shop, query.format("held_out", "user_id IN (SELECT user_id FROM example)"))
+    assert one(shop, query.format("example", "list = '(held out)'")) == held_out
+    assert set(one(shop, query.format("example", "hit"))) == set(held_out)
+
+
 @both_forms
 def test_one_user_at_one_budget_without_timings(tiny: Folder, form: str) -> None:
     text = words(tiny, form)
-    assert re.search(r"Given 1 pick for each user, \S+ finds 50%", text)
-    assert "With one judged user" in text
     assert "No merge clearly beats" in text
     assert "there is no advice at N = 1: only 1 user is judged" in text
-    assert "Nothing is advised" in text.partition("What to ship")[2].partition("Findings")[0]
-    assert not re.search(r"latency|µs|\bnan\b|\bNone\b", text)
+    assert "Nothing is advised" in text.partition("Does it hold")[0]
+    assert not re.search(r"\bnan\b|\bNone\b", text)
 
 
-def test_items_without_titles_show_their_ids(tiny: Folder) -> None:
-    assert '<li class="hit">jam</li>' in source(tiny, "html")
-
-
-def test_chart_data_is_strict_json(tiny: Folder) -> None:
-    (data,) = re.findall(r'<script type="application/json">(.*?)</script>', source(tiny, "html"))
-    assert json.loads(data, parse_constant=pytest.fail)["cells"][0]["recall_low"] is None
+def test_titles_come_from_the_log_and_an_item_without_one_shows_its_id(tiny: Folder) -> None:
+    assert "<li>Strawberry jam</li><li>oil</li>" in source(tiny, "html")
 
 
 @both_forms
@@ -102,7 +131,7 @@ def test_no_merges_and_no_advice(altered: Alter, form: str) -> None:
     text = words(altered("UPDATE {table} SET allowed = false", "shortlisted"), form)
     assert "No merges were compared" in text
     assert "Nothing is advised" in text
-    assert "Gained against displaced" not in text
+    assert "Every merge" not in text
 
 
 @both_forms
@@ -110,10 +139,9 @@ def test_every_dataset_is_covered_and_labelled(altered: Alter, form: str) -> Non
     altered("UPDATE {table} SET synthetic = true", "synthetic")
     altered("INSERT INTO {table} SELECT * REPLACE ('ml-1m' AS dataset) FROM {table}")
     folder = altered("UPDATE {table} SET synthetic = dataset = 'shop'", "synthetic")
-    _, real, generated = words(folder, form).split("Given 20 picks")
-    assert "synthetic" not in real
-    assert "This data is synthetic" in generated
-    assert "GroupLens" in generated.rpartition("Method")[2]
+    real, _, generated = words(folder, form).partition("GroupLens")
+    assert "synthetic" not in real and "Its 20 candidates" in real
+    assert "this data is synthetic" in generated
 
 
 def test_markdown_can_be_published(shop: Folder, altered: Alter) -> None:
@@ -121,7 +149,7 @@ def test_markdown_can_be_published(shop: Folder, altered: Alter) -> None:
     assert text == source(shop, "markdown")
     assert shop.root.parent.name not in text
     assert "owned" not in text  # every title has it
-    assert not re.search(r"\d\d:\d\d|\d{4}-\d\d-\d\d", text)
+    assert not re.search(r"\d\d:\d\d", text)
 
 
 def test_hostile_text_stays_text_in_html(hostile_names: Folder, hostile: str) -> None:
