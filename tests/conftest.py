@@ -24,6 +24,7 @@ pytest_plugins = ["tests.workplace"]
 _fetch = movielens.fetch
 # PyTorch's idle threads would otherwise spin, and starve the tests that run beside it.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.pop("COLUMNS", None)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -44,11 +45,6 @@ class Ended(NamedTuple):
     status: int
     out: str
     err: str
-
-    @property
-    def prose(self):
-        """Stdout without its line breaks."""
-        return " ".join(self.out.split())
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """How the commands print: prose, tables and progress."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from textwrap import fill
@@ -20,8 +21,10 @@ def console(stderr: bool = False) -> Console:
 
 
 def print_prose(out: Console, text: str, style: str = "") -> None:
-    width = min(out.width, _WIDTH) if out.is_terminal else _WIDTH
-    out.print(fill(text, width, break_long_words=False, break_on_hyphens=False), style=style)
+    """In a log it stays one line, to be searched, unless COLUMNS asks for a width."""
+    if out.is_terminal or "COLUMNS" in os.environ:
+        text = fill(text, min(out.width, _WIDTH), break_long_words=False, break_on_hyphens=False)
+    out.print(text, style=style)
 
 
 def print_grid(out: Console, title: str, table: Grid, legend: str = "") -> None:

@@ -49,7 +49,10 @@ def agreeing(versus: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     same_users = [JUDGED] if COLD in versus["segment"] else [JUDGED, EVERYONE]
     if EVERYONE in same_users:
         verdicts.append(versus.filter(segment=EVERYONE))
-    first = pl.concat(each.select(*key, "verdict") for each in verdicts).unique(key, keep="first")
+    schema = versus[*key, "verdict"].schema
+    first = pl.concat(each[schema.names()].cast(schema) for each in verdicts).unique(
+        key, keep="first"
+    )
     in_each = first.join(pl.DataFrame({"segment": same_users}), how="cross")
     return versus.update(in_each, on=[*key, "segment"])
 

@@ -11,7 +11,6 @@ import pytest
 import recs_core
 from warehouse.advice import read_advice
 from warehouse.folder import Folder
-from warehouse.grids import escape_markdown
 
 SETTINGS = """
 suite = "none"
@@ -75,9 +74,8 @@ def test_every_place_gives_the_same_advice(shop):
     )
     assert summary in shop.printed
     assert summary in (shop.folder / "results/report.html").read_text()
-    for name in (["shop", "published"], ["shop", "timing", "published"]):
-        event = shop.instance.get_latest_materialization_event(dg.AssetKey(name))
-        assert escape_markdown(summary) in event.asset_materialization.metadata["advice"].value
+    event = shop.instance.get_latest_materialization_event(dg.AssetKey(["shop", "advice"]))
+    assert event.asset_materialization.metadata["Advice"].value == summary
 
     for name in (names := ("advice", "BuyAgain", "Trending")):
         shop("export", "--retriever", name, "--to", name)
@@ -88,9 +86,9 @@ def test_every_place_gives_the_same_advice(shop):
 
 def test_the_advice_says_so_when_it_harms_a_segment(shop):
     """The best-sellers are what popularity is good for."""
-    harm = "Warning: BuyAgain is clearly worse than the baseline for the segment head at N = 4,"
+    harm = "Warning: BuyAgain fails the gate for the segment head at N = 4: it is worse than"
     assert harm in shop.printed
-    assert harm in (shop.folder / "results/report.html").read_text()
+    assert harm.removeprefix("Warning: ") in (shop.folder / "results/report.html").read_text()
     assert (
         harm in next(c for c in shop.check_results() if c.check_name == "no_warnings").description
     )

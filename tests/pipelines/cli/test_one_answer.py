@@ -40,7 +40,9 @@ def shell(new_shell, orders):
 
 @pytest.fixture(scope="module")
 def printed(shell):
-    return shell("run").out
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COLUMNS", "120")
+        return shell("run").out
 
 
 def test_the_terminal_sql_the_ui_and_the_report_give_the_same_advice(shell, printed):

@@ -2,6 +2,8 @@
 
 import tomllib
 from datetime import datetime
+from importlib.metadata import PackageNotFoundError
+from unittest.mock import Mock
 
 import polars as pl
 import pytest
@@ -139,7 +141,7 @@ def test_the_validation_table_has_the_features_that_a_ranker_gets_and_no_held_ou
 
 
 def test_a_ranker_without_lightgbm_says_what_to_install(shell, monkeypatch):
-    monkeypatch.setattr("recs_core.rankers.ranker.find_spec", lambda _: None)
+    monkeypatch.setattr("recs_core.extras.version", Mock(side_effect=PackageNotFoundError))
     assert "recs-bench[ranker]" in shell("run", "--dataset", "demo", "--ranker", status=2).err
 
 

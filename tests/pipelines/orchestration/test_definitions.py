@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import dagster as dg
 import pytest
 import yaml
 
@@ -18,7 +19,7 @@ def defs(empty):
 
 def test_every_asset_has_a_description_a_group_and_kinds(defs):
     for spec in defs.resolve_all_asset_specs():
-        assert spec.description and spec.kinds and spec.group_name != "default", spec.key
+        assert spec.description and spec.kinds and spec.group_name.startswith("demo_"), spec.key
 
 
 def test_the_timing_assets_alone_are_machine_specific(defs):
@@ -32,8 +33,8 @@ def test_the_quality_and_timing_jobs_divide_the_benchmark(defs):
         defs.resolve_job_def(name).asset_layer.executable_asset_keys
         for name in ("quality", "timing", "benchmark")
     )
-    assert quality | timing == both and not quality & timing
-    assert {key.path[1] for key in timing} == {"timing"}
+    assert quality | timing == both and quality & timing == {dg.AssetKey(["demo", "advice"])}
+    assert {key.path[1] for key in timing} == {"timing", "advice"}
 
 
 def test_the_checkouts_instance_is_that_of_the_default_output_folder():
