@@ -10,6 +10,7 @@ from typing import Any
 
 from assets.artifacts.code import code_digest
 from recs_core.errors import InputError
+from recs_core.extras import require
 from recs_core.numerics.parallel import Part, Result, Shared, stay_on_this_thread, using
 
 WORKER_SECONDS = 60
@@ -24,11 +25,10 @@ _WORKERS_RUN = (
 @contextmanager
 def on_cluster(scheduler: str) -> Iterator[None]:
     """Within this block, `recs_core.numerics.parallel.distribute` uses the cluster."""
-    try:
-        from distributed import Client, KilledWorker
-        from distributed.comm import CommClosedError
-    except ImportError:
-        raise InputError("a scheduler needs the extra: pip install '.[dask]'") from None
+    require("distributed", "dask", "a scheduler")
+    from distributed import Client, KilledWorker
+    from distributed.comm import CommClosedError
+
     try:
         client = Client(scheduler, timeout=10, set_as_default=False)
         client.wait_for_workers(1, timeout=WORKER_SECONDS)

@@ -1,48 +1,37 @@
-"""Exports: a retriever, the split, TREC files, or a ranker's training table."""
+"""A published retriever, as it was benchmarked or refitted on all rows, and its lists."""
 
 import json
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
-from pathlib import Path
 from typing import TypeVar
-from urllib.parse import quote
 
-import numpy as np
 import polars as pl
-import pyarrow.parquet as pq
 
 from assets.artifacts.base import Artifact
 from assets.artifacts.data import InteractionsArtifact, SplitArtifact
 from assets.artifacts.rankers import RankersArtifact
-from assets.artifacts.retrieval import ModelArtifact, read_lists
+from assets.artifacts.retrieval import ModelArtifact
 from assets.dataset import SPLITTER_KEYS
 from assets.recommendations import write_recommendations
 from recs_core.data.interactions import Interactions
 from recs_core.errors import InputError, unknown
 from recs_core.experiment.in_memory import refit
-from recs_core.experiment.stages.reranking import SecondStage, layout_for
-from recs_core.experiment.stages.splitting import validation_split
-from recs_core.rankers.ranker import Ranker, RankerSettings
+from recs_core.experiment.stages.reranking import SecondStage
+from recs_core.rankers.ranker import Ranker
 from recs_core.retrieval.generators import Custom, Generator, Imported
 from recs_core.retrieval.merges import Plan, parse_plan
 from recs_core.serving.retriever import Retriever, generators_of
-from recs_core.serving.training_table import feature_tables, training_table
 from recs_core.splits import SPLITS, Random
 from recs_core.splits.splitter import Split, Splitter
-from recs_core.splits.time_cut import moment_name
 from warehouse.advice import read_advice
-from warehouse.folder import Folder, replacing
+from warehouse.folder import Folder
 from warehouse.grids import Row
-from warehouse.publications import Publication, in_fold, read_tables
+from warehouse.publications import Publication, read_tables
 
 Kind = TypeVar("Kind", bound=Artifact)
 
 ADVICE = "advice"
-_MARK = "recs-bench"
 
 
 @dataclass(frozen=True)
@@ -103,11 +92,6 @@ class Exporter:
             raise unknown("budget", str(n), map(str, plan))
         return n
 
-    def _files(self, retriever: str, budget: int | None) -> tuple[int, list[str]]:
-        n, cells = self._budget(retriever, budget), self.publication.list_files
-        retriever = self.name_at(retriever, n)
-        return n, next(files for name, at, files in cells if (name, at) == (retriever, n))
-
     def _with_rankers(self, name: str, plan: Plan) -> tuple[Plan, dict[int, Ranker]]:
         stage = SecondStage({}, {})
         if "ranker/models" in self.publication.artifacts:
@@ -141,7 +125,7 @@ class Exporter:
         if benchmarked:
             loaded, split = {member: model.load() for member, model in models.items()}, self._split
             return Retriever(name, plan, loaded, split.train, split.item_filter, rankers)
-        generators = _refittable(name, models, "Add --benchmarked.")
+        generators = refittable(name, models, "Add --benchmarked.")
         return refit(name, plan, generators, self._splitter(), self._all_rows(), rankers)
 
     def recommendations(
@@ -170,99 +154,8 @@ class Exporter:
         joined = Interactions.from_rows(both, rows.binary, "row")  # each part is in order
         return replace(joined, attributes=rows.attributes)
 
-    def split(self, to: Path) -> list[Path]:
-        """A backtest gets a folder for each fold, named after its cut."""
-        parts, count = {}, len(self.publication.folds())
-        for fold in range(1, count + 1):
-            split = self._artifact(in_fold("split", fold), SplitArtifact)
-            folder = to / moment_name(split.cut or 0) if self.publication.is_backtest else to
-            parts[folder / "train.parquet"] = split, "train"
-            parts[folder / "held_out.parquet"] = split, "held_out"
-        for path in parts:
-            if path.exists() and not _is_our_split(path):
-                raise InputError(
-                    f"{path} exists, and is not an earlier export. Use another folder."
-                )
-        for path, (split, side) in parts.items():
-            part = getattr(split.load(), side)
-            rows = part.to_rows().rename({"user": "user_id", "item": "item_id"})
-            if part.times is not None:
-                rows = rows.with_columns(pl.col("time").cast(pl.Datetime("ns", "UTC")))
-            with replacing(path) as scratch:
-                rows.write_parquet(scratch, metadata={_MARK: "split"})
-        return list(parts)
 
-    def trec(self, retriever: str, budget: int | None, to: Path) -> list[Path]:
-        """A run and its qrels, for judged users. Scores count down: trec_eval sorts by them."""
-        (n, files), split = self._files(retriever, budget), self._split
-        users, items = _trec_ids(split.held_out.user_ids), _trec_ids(split.held_out.item_ids)
-        plain = {"separator": " ", "include_header": False, "quote_style": "never"}
-        with replacing(to / "run.trec") as scratch, scratch.open("wb") as out:
-            for block, file in zip(split.blocks, files, strict=True):
-                lists = read_lists(file).cut(n)
-                user, slot = np.nonzero(
-                    lists.filled()[: max(0, split.counts.judged_users - block.start)]
-                )
-                columns = {"user": users.gather(user + block.start), "Q0": "Q0"}
-                columns |= {"item": items.gather(lists.items[user, slot]), "rank": slot + 1}
-                columns |= {"score": n - slot, "tag": retriever.replace(" ", "_")}
-                pl.DataFrame(columns).write_csv(out, **plain)  # type: ignore[call-overload]
-        held = split.held_out.span(slice(0, split.counts.judged_users))
-        # A grade is a whole number, and anything under 1 would not count as relevant.
-        grades = np.clip(np.ceil(held.values), 1, 2**31 - 1).astype(np.int64)
-        qrels = {"user": users.gather(held.users()), "zero": 0, "item": items.gather(held.items)}
-        with replacing(to / "qrels.trec") as scratch:
-            pl.DataFrame(qrels | {"grade": grades}).write_csv(scratch, **plain)  # type: ignore[call-overload]
-        return [to / "run.trec", to / "qrels.trec"]
-
-    def training(self, retriever: str, budget: int | None, to: Path) -> list[Path]:
-        (n, files), split, plan = self._files(retriever, budget), self._split, self._plan(retriever)
-        models = {name: each.load() for name, each in self._models(plan[n].sources).items()}
-        tables = (
-            training_table(split, block, read_lists(file).cut(n), models, plan[n].member_depth(n))
-            for block, file in zip(split.blocks, files, strict=True)
-        )
-        return _write_training(tables, to)
-
-    def validation_training(self, retriever: str, budget: int | None, to: Path) -> list[Path]:
-        """What the ranker of a run learns from, with the features that it is given."""
-        n, plan = self._budget(retriever, budget), self._plan(retriever)
-        split = validation_split(self._splitter(), self._split).require()
-        if "ranker/models" in self.publication.artifacts:
-            plan, rankers = self._with_rankers(retriever, plan)
-            layout = rankers[n].layout
-        else:
-            layout = layout_for(plan, RankerSettings(), split.train)
-        generators = _refittable(
-            retriever, self._models(layout.generators), "Use --labels held-out."
-        )
-        return _write_training(feature_tables(split, plan[n], n, generators, layout), to)
-
-
-def _refittable(
-    name: str, models: Mapping[str, ModelArtifact], advice: str
-) -> dict[str, Generator]:
+def refittable(name: str, models: Mapping[str, ModelArtifact], advice: str) -> dict[str, Generator]:
     if any(isinstance(model.generator, Imported) for model in models.values()):
         raise InputError(f"{name} has imported lists, which cannot be refitted. {advice}")
     return {member: model.generator for member, model in models.items()}
-
-
-def _write_training(blocks: Iterator[pl.DataFrame], to: Path) -> list[Path]:
-    tables, path = map(pl.DataFrame.to_arrow, blocks), to / "training.parquet"
-    first = next(tables)
-    with replacing(path) as scratch, pq.ParquetWriter(scratch, first.schema) as writer:
-        for table in chain([first], tables):
-            writer.write_table(table)
-    return [path]
-
-
-def _is_our_split(path: Path) -> bool:
-    """The user's own log may well be called train.parquet."""
-    with suppress(OSError, ValueError):
-        return _MARK.encode() in (pq.read_metadata(path).metadata or {})
-    return False
-
-
-def _trec_ids(ids: pl.Series) -> pl.Series:
-    """TREC files split on whitespace, so that and `%` are percent-encoded."""
-    return pl.Series([re.sub(r"[\s%]", lambda found: quote(found[0]), text) for text in ids])

@@ -141,3 +141,12 @@ def test_a_release_with_attributes_and_a_ranker_opens_serves_and_goes_back(shell
         assert {user: retriever.retrieve(user, 8).item_ids for user in lists} == lists
         assert shell.sql("FROM ranked WHERE segment = 'all' ORDER BY ALL") == expected["ranked"]
         assert len(shell.sql("FROM history.releases")) == 2 + step
+
+
+def test_an_export_with_a_network_and_an_index_gives_the_same_lists(tmp_path):
+    with ZipFile(STORED.with_name("v2") / "vectors.zip") as packed:
+        packed.extractall(tmp_path)
+    retriever = recs_core.load(tmp_path / "export")
+    for user_id, expected in json.loads((tmp_path / "expected.json").read_text()).items():
+        assert retriever.retrieve(user_id, 5).item_ids == expected["known"]
+        assert retriever.retrieve(None, 5, history=expected["history"]).item_ids == expected["new"]

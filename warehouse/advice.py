@@ -60,9 +60,11 @@ class Advice:
 
     def method(self) -> str:
         about, caps = self.about, self.caps()
-        within = f", within {' and '.join(caps)}," if caps else ""
+        within = f" within {' and '.join(caps)}" if caps else ""
+        is_beaten = all(cell["keep_baseline"] or cell["verdict"] == "pays" for cell in self.cells)
+        ahead = " that clearly beat the baseline" if is_beaten else ""
         return (
-            f"Of the retrievers{within} that clearly beat the baseline, the advice is the "
+            f"Of the retrievers{within}{ahead}, the advice is the "
             f"{'fastest' if self.is_timed else 'simplest'} that is shown to be within "
             f"{100 * about['margin']:g}% of the best on {about['advice_basis']} rows. A merge "
             "must also clearly beat every cheaper generator. The figures are on held-out rows, "
@@ -75,7 +77,7 @@ class Advice:
 
     def caps(self) -> list[str]:
         units = {"max_latency_us": "µs", "max_megabytes": "MB"}
-        return [f"{self.about[cap]:,g} {unit}" for cap, unit in units.items() if self.about[cap]]
+        return [f"{self.about[cap]:,.10g} {unit}" for cap, unit in units.items() if self.about[cap]]
 
     def grid(self) -> Grid:
         def record(cell: Row) -> Row:

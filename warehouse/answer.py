@@ -1,13 +1,13 @@
 """The advice at one budget, in the sentences that the report opens with and the UI shows."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from warehouse.advice import Advice, challenge
 from warehouse.glossary import SEGMENT_NAMES, explain
-from warehouse.grids import Row, at, number
+from warehouse.grids import Row, at, duration, listed, number, percent
 
 _NAMED_SEGMENTS = 3
 
@@ -33,6 +33,8 @@ class Answer:
 
     @property
     def headline(self) -> str:
+        if self.name == self.about["baseline"] and self.cell["fallback"]:
+            return f"Keep {self.name}, and give new users {self.cell['fallback']}"
         return f"{'Keep' if self.cell['keep_baseline'] else 'Ship'} {self.name}"
 
     @property
@@ -58,7 +60,7 @@ class Answer:
     def gain(self) -> str:
         cell, folds = self.cell, self.about["folds"]
         if cell["keep_baseline"]:
-            kept = "It is the baseline, and nothing that could be advised clearly beats it."
+            kept = "It is the baseline, and no change is shown to be worth its cost."
             return " ".join([kept, *map(challenge, self.challengers)])
         if not self.is_compared:
             return "These results are too old to have a baseline. Run again to compare with one."
@@ -94,6 +96,8 @@ class Answer:
                 f"A request takes {duration(cell['median_us'])}, and one in twenty takes over "
                 f"{duration(cell['p95_us'])}."
             )
+            if (cell["history_us"] or 0) > 2 * cell["median_us"]:
+                text += f" One that brings its own history takes {duration(cell['history_us'])}."
         if cell["baseline_us"] and not cell["keep_baseline"]:
             text += f" The baseline takes {duration(cell['baseline_us'])}."
         if cell["megabytes"] is not None:
@@ -124,22 +128,8 @@ def settings_at(cell: Row) -> Row:
 
 
 def standing(segment: Row) -> str:
-    """The gate's test is a stricter one, so where it fails, that is all that is said."""
+    """The gate has a test of its own, and its failure is shown in place of the verdict."""
     return "fails the gate" if segment["fails_gate"] else str(segment["verdict"])
-
-
-def percent(share: float) -> str:
-    """Small shares keep a decimal, so that a weak result does not read as none."""
-    return format(share, ".1%" if 0 < share < 0.1 else ".0%")
-
-
-def duration(microseconds: float) -> str:
-    return f"{microseconds:,.0f} µs" if microseconds < 1000 else f"{microseconds / 1000:,.1f} ms"
-
-
-def listed(values: Iterable[object]) -> str:
-    *most, last = map(str, values)
-    return f"{', '.join(most)} and {last}" if most else last
 
 
 def _segments(segments: Sequence[Row]) -> str:

@@ -76,9 +76,13 @@ def connect(folder: Folder) -> Iterator[DuckDBPyConnection]:
 
 
 def rows(db: DuckDBPyConnection, query: str, **parameters: object) -> list[dict[str, Any]]:
+    """NaN becomes None, as for the interval of a single user."""
     result = db.execute(query, parameters)
     names = [column[0] for column in result.description]
-    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+    return [
+        {name: None if value != value else value for name, value in zip(names, row, strict=True)}
+        for row in result.fetchall()
+    ]
 
 
 def named_query(

@@ -20,6 +20,20 @@ def number(value: float | None, form: str = ".3f") -> str:
     return MISSING if value is None else format(value, form)
 
 
+def percent(share: float) -> str:
+    """Small shares keep a decimal, so that a weak result does not read as none."""
+    return format(share, ".1%" if 0 < share < 0.1 else ".0%")
+
+
+def duration(microseconds: float) -> str:
+    return f"{microseconds:,.0f} µs" if microseconds < 1000 else f"{microseconds / 1000:,.1f} ms"
+
+
+def listed(values: Iterable[object]) -> str:
+    *most, last = map(str, values)
+    return f"{', '.join(most)} and {last}" if most else last
+
+
 def at(cells: Iterable[Row], budget: int) -> list[Row]:
     return [cell for cell in cells if cell["budget"] == budget]
 

@@ -28,6 +28,7 @@ from recs_core.data.interactions import Interactions
 from recs_core.data.roles import candidates
 from recs_core.data.settings import LogSettings
 from recs_core.progress import log
+from warehouse.advice import WARNING
 
 
 def raw(dataset: Dataset, upstream: Sequence[dg.AssetDep]) -> dg.AssetsDefinition:
@@ -146,7 +147,7 @@ def announce(dataset: Dataset, account: list[str], notes: list[str]) -> None:
     if dataset.settings.path:
         for line in account:
             log.info("%s: %s", dataset.name, line)
-        for note in (note for note in notes if note.startswith("Warning")):
+        for note in (note for note in notes if note.startswith(WARNING)):
             log.warning("%s: %s", dataset.name, note)
 
 

@@ -44,16 +44,16 @@ def deltas(dataset: Dataset) -> dg.AssetsDefinition:
             pooled, fallbacks = pool([e.tables() for e in learned]), [e.fallback for e in learned]
             validation = Evaluated(latest.input("validation", SplitArtifact).load(), pooled)
         shipping = Shipping(plans, fitted, fallbacks)
-        advice = advise(held_out, validation, shipping, comparison, dataset.decision)
+        evidence = advise(held_out, validation, shipping, comparison, dataset.decision)
 
         history_bytes = sum(array.nbytes for array in held_out.split.train.arrays().values())
         costs = shipping.costs({name: each.nbytes for name, each in models.items()}, history_bytes)
-        results = comparison._asdict() | advice._asdict() | {"costs": costs}
+        results = comparison._asdict() | evidence._asdict() | {"costs": costs}
         io.output.put_tables({name: results[name] for name in DeltasArtifact.TABLES})
         return DeltasArtifact(
             files=io.output,
             fold_luck=comparison.luck.factor if len(io.folds) > 1 else None,
-            notes=advice.warnings,
+            notes=evidence.warnings,
             metadata=_shown(tables.recall, comparison) | schema_of(comparison.deltas),
         )
 

@@ -57,7 +57,7 @@ def model(dataset: Dataset, name: str) -> dg.AssetsDefinition:
         else:
             fitted = fitting.fit(name, generator, split.train)
         output.put_arrays("model", fitted.model.arrays)
-        size = sum(array.nbytes for array in fitted.model.arrays.values())
+        size = generator.served_bytes(fitted.model.arrays, split.train)
         return ModelArtifact(
             files=output,
             generator=generator,

@@ -25,7 +25,7 @@ from recs_core.evaluation.pooling import numbered
 from recs_core.evaluation.tables import MetricTables
 from recs_core.retrieval.merges import dump_plan
 from warehouse import history, publications
-from warehouse.advice import read_advice
+from warehouse.advice import WARNING, read_advice
 from warehouse.folder import Folder
 from warehouse.publications import ALL_FOLDS, Fold, Publication, in_fold
 from warehouse.rebuild import is_current, rebuild
@@ -82,7 +82,7 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
             "table_rows": {name: len(table) for name, table in sorted(tables.items())},
             "artifacts_pruned": _prune(io, publication, dataset.keep_runs) if changed else 0,
         }
-        warnings = [note for note in notes if note.startswith("Warning")]
+        warnings = [note for note in notes if note.startswith(WARNING)]
         warnings += read_advice(folder, dataset.name).harms()
         is_new = not _wordings(warnings) <= _wordings(earlier)
         return PublishedArtifact(

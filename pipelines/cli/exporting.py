@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from assets.cluster import on_cluster
-from assets.exports import Exporter
+from assets.data_exports import DataExporter
 from assets.sources.files import is_remote
 from pipelines.cli.freshness import check_export
 from pipelines.project import Project
@@ -33,7 +33,7 @@ class Export:
 
     def write(self, folder: Folder, config: Path | None) -> Sequence[str | Path]:
         self._check_flags()
-        exporter = Exporter(folder, require(folder, self.dataset))
+        exporter = DataExporter(folder, require(folder, self.dataset))
         name = self.retriever
         to = Path(self.to)
         check_export(folder, exporter.publication, config, self._serves and not self.benchmarked)

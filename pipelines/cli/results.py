@@ -39,7 +39,7 @@ def print_tables(
         print_grid(out, "Candidate recall", grids.recall_grid(recall), grids.RECALL_LEGEND)
     else:
         leaders = grids.grid(cells("recall_cells"), lambda cell: number(cell["recall"]))
-        rest = f"These are the leaders and the baseline. --all shows all {len(names)} retrievers."
+        rest = f"These are the leaders. --all shows all {len(names)} retrievers."
         print_grid(out, "Candidate recall", leaders, rest)
     if weighted := cells("weighted_cells"):
         shares = grids.grid(weighted, lambda cell: number(cell["value"]))

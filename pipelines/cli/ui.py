@@ -26,6 +26,7 @@ from warehouse.folder import locked, write_whole
 
 _HOST = "127.0.0.1"
 _DG = "from dagster_dg_cli.cli import main; main()"
+_REPORT_PORT_OFFSET = 100
 _POLL_SECONDS = 3
 _STOPPING_SECONDS = 5
 _RELOAD = """mutation {
@@ -68,7 +69,7 @@ def serve(config: Path | None, out: Path, port: int) -> int:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     with (
-        serving_report(project.folder, _HOST, port + 1) as report,
+        serving_report(project.folder, _HOST, port + _REPORT_PORT_OFFSET) as report,
         subprocess.Popen(
             command, cwd=home, env=os.environ | environment | {REPORT_ADDRESS: report}
         ) as server,

@@ -8,6 +8,7 @@ from assets.artifacts.store import ArtifactStore
 from assets.dataset import Dataset
 from assets.defs import publishing, timing
 from warehouse.folder import Folder
+from warehouse.report import FILES
 
 
 def stale_assets(
@@ -23,7 +24,7 @@ def stale_assets(
             case [dataset, "timing", "published"]:
                 return timing.is_published(by_name[dataset], store, folder)
             case [_, "report"] | [_, "timing", "report"]:
-                return (folder.root / "report.html").exists()
+                return (folder.root / FILES["html"]).exists()
             case [_, "release", _]:  # its checks go by the clock, and by what is being served
                 return False
         return True

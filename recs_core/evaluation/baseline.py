@@ -40,8 +40,8 @@ def versus_baseline(
 def agreeing(versus: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     """One comparison gets one verdict, though it stands in several families of tests.
 
-    `known` has those of a `retriever` against a `baseline`, for the judged users, and it comes
-    first. Without cold users, everyone is the judged users too.
+    `known` holds verdicts on a `retriever` against a `baseline` for the judged users, and these
+    win. Without cold users, the segments `everyone` and `all` are one comparison too.
     """
     key = ["retriever", "baseline", "budget"]
     opposite = pl.col("verdict").replace({"pays": "loses", "loses": "pays"})

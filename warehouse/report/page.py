@@ -11,7 +11,6 @@ from markupsafe import Markup
 
 from warehouse import grids
 from warehouse.advice import WARNING
-from warehouse.answer import listed
 from warehouse.report import chart_data, tables
 from warehouse.report.results import Results
 from warehouse.report.script import chart_script
@@ -38,7 +37,7 @@ def _environment(form: str) -> Environment:
     environment.filters.update(
         count=lambda value: f"{value:,}",
         from_json=json.loads,
-        listed=listed,
+        listed=grids.listed,
         moment=grids.moment,
         number=grids.number,
         one_line=lambda markup: Markup(" ".join(markup.split())),

@@ -1,7 +1,7 @@
 """What the report reads from the warehouse."""
 
 import json
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,10 +9,9 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from warehouse.advice import Advice
-from warehouse.answer import listed
 from warehouse.database import named_query, rows
 from warehouse.glossary import SEGMENT_NAMES, TERMS, explain
-from warehouse.grids import Row, usual_budget
+from warehouse.grids import Row, listed, usual_budget
 from warehouse.top_lists import TopLists
 
 
@@ -23,18 +22,18 @@ class Results:
     about: Row
     advice: Advice
     top_lists: TopLists | None
-    cells: list[Row]
-    recall: list[Row]
-    folds: list[Row]
-    auto: list[Row]
-    findings: list[Row]
-    target: list[Row]
-    overlap: list[Row]
-    segments: list[Row]
-    metrics: list[Row]
-    selection: list[Row]
-    spread: list[Row]
-    example: list[Row]
+    cells: Sequence[Row]
+    recall: Sequence[Row]
+    folds: Sequence[Row]
+    auto: Sequence[Row]
+    findings: Sequence[Row]
+    target: Sequence[Row]
+    overlap: Sequence[Row]
+    segments: Sequence[Row]
+    metrics: Sequence[Row]
+    selection: Sequence[Row]
+    spread: Sequence[Row]
+    example: Sequence[Row]
 
     @property
     def budgets(self) -> list[int]:
@@ -61,8 +60,10 @@ def _explained(cell: Row) -> str:
     if cell["kind"] != "single" or "kind" not in (params := json.loads(cell["params"])):
         is_fixed = '"by_budget"' not in cell["params"]
         return explain(cell["kind"]) + f" It uses {listed(cell['members'])}." * is_fixed
-    settings = ", ".join(f"{k} {v}" for k, v in params.items() if k != "kind" and v)
-    return explain(params["kind"]) + f" Its settings are {settings}." * bool(settings)
+    # The page is made to be shared, so it leaves out what a user gives their own generator.
+    hidden = ["kind", "params"] + ([] if params.get("conceal_top") else ["conceal_top"])
+    settings = ", ".join(f"{key} {value}" for key, value in params.items() if key not in hidden)
+    return explain(params["kind"]) + (f" Its settings are {settings}." if settings else "")
 
 
 def read_results(db: DuckDBPyConnection) -> list[Results]:
@@ -72,7 +73,7 @@ def read_results(db: DuckDBPyConnection) -> list[Results]:
 def _read(db: DuckDBPyConnection, about: Row) -> Results:
     dataset = about["dataset"]
 
-    def table(name: str) -> list[Row]:
+    def table(name: str) -> Sequence[Row]:
         return _query(db, "table", table=name, dataset=dataset)
 
     return Results(
@@ -80,9 +81,9 @@ def _read(db: DuckDBPyConnection, about: Row) -> Results:
         advice=Advice.read(db, dataset),
         top_lists=TopLists.read(db, about),
         cells=_query(db, "cells", dataset=dataset),
-        recall=[*named_query(db, "recall_cells", dataset)],
-        folds=[*named_query(db, "fold_cells", dataset)],
-        auto=[*map(_without_nan, named_query(db, "auto_cells", dataset))],
+        recall=named_query(db, "recall_cells", dataset),
+        folds=named_query(db, "fold_cells", dataset),
+        auto=named_query(db, "auto_cells", dataset),
         findings=table("machine.findings"),
         target=table("target_budget"),
         overlap=table("overlap"),
@@ -94,14 +95,6 @@ def _read(db: DuckDBPyConnection, about: Row) -> Results:
     )
 
 
-def _query(db: DuckDBPyConnection, name: str, **parameters: str) -> list[Row]:
+def _query(db: DuckDBPyConnection, name: str, **parameters: str) -> Sequence[Row]:
     query = (Path(__file__).parent / "sql" / f"{name}.sql").read_text("utf-8")
-    return [_without_nan(row) for row in rows(db, query, **parameters)]
-
-
-def _without_nan(row: Row) -> Row:
-    """One judged user has no interval, and JSON has no way to write NaN."""
-    return {
-        name: None if isinstance(value, float) and not math.isfinite(value) else value
-        for name, value in row.items()
-    }
+    return rows(db, query, **parameters)

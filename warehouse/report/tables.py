@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from warehouse.advice import difference
-from warehouse.answer import percent, standing
+from warehouse.answer import standing
 from warehouse.glossary import METRICS, SEGMENT_NAMES
-from warehouse.grids import MISSING, Grid, Row, at, from_records, grid, number
+from warehouse.grids import MISSING, Grid, Row, at, from_records, grid, number, percent
 from warehouse.report.results import Results
 from warehouse.report.view import View
 
@@ -24,7 +24,10 @@ class Bar(NamedTuple):
 
 
 def bars(rows: Sequence[Row]) -> list[Bar]:
-    ends = [[row[end] or row["delta"] for end in ("ci_low", "delta", "ci_high")] for row in rows]
+    ends = [
+        [row["delta"] if row[end] is None else row[end] for end in ("ci_low", "delta", "ci_high")]
+        for row in rows
+    ]
     left, right = min([0, *map(min, ends)]), max([0, *map(max, ends)])
 
     def place(value: float) -> float:

@@ -24,10 +24,14 @@ class View:
 
     @cached_property
     def merges(self) -> list[Row]:
-        """Without one that is only another name for a retriever, unless that name is advised."""
-        advised = self.answer and self.answer.name
-        merges = (cell for cell in self.cells.values() if cell["best_member"])
-        return [cell for cell in merges if not cell["choice"] or cell["retriever"] == advised]
+        """`Auto` is another name for its choice, so only one of the two is counted."""
+        advised = self.cells.get(self.answer.name, {}) if self.answer else {}
+        return [
+            cell
+            for name, cell in self.cells.items()
+            if cell["best_member"] and name != advised.get("choice")
+            if not cell["choice"] or cell is advised
+        ]
 
     @cached_property
     def featured_merge(self) -> Row | None:

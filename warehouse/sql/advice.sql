@@ -9,7 +9,11 @@ WITH cells AS (
         coalesce(costs.members, shortlist.members) AS members,
         coalesce(as_good_as, [best]) AS as_good_as,
         coalesce(allowed, shortlisted) AS allowed,
-        coalesce(median_us <= max_latency_us, max_latency_us IS NULL)
+        -- Among timed retrievers, the only one without a time is a baseline that is not in the suite.
+        coalesce(
+            median_us <= max_latency_us,
+            max_latency_us IS NULL OR count(median_us) OVER (PARTITION BY dataset) > 0
+        )
             AND coalesce(megabytes <= max_megabytes, true) AS within_caps,
         coalesce(retriever = datasets.baseline, false) AS is_baseline,
         coalesce(versus.verdict = 'pays', false) AS beats_baseline,

@@ -1,13 +1,14 @@
 -- For each budget, what to ship, what it is, and how it compares with the baseline for everyone.
 SELECT
-    advice.* REPLACE (coalesce(versus.recall, advice.recall) AS recall),
+    advice.* REPLACE (coalesce(if(keep_baseline, baseline_recall, versus.recall), advice.recall) AS recall),
     baseline_recall, delta, ci_low, ci_high, verdict, folds_won, choice, kind, members, params,
-    timed.p95_us, theirs.median_us AS baseline_us
+    timed.p95_us, first_stage.history_us, theirs.median_us AS baseline_us
 FROM machine.advice
 LEFT JOIN (FROM with_fallback WHERE segment = 'everyone') AS versus USING (dataset, retriever, budget)
 LEFT JOIN retrievers USING (dataset, retriever)
 LEFT JOIN (FROM choices WHERE fold = 1) USING (dataset, retriever, budget)
 LEFT JOIN machine.end_to_end AS timed USING (dataset, retriever, budget)
+LEFT JOIN machine.current_latency AS first_stage USING (dataset, retriever, budget)
 LEFT JOIN machine.end_to_end AS theirs
     ON (theirs.dataset, theirs.retriever, theirs.budget) = (advice.dataset, advice.baseline, advice.budget)
 WHERE advice.dataset = $dataset

@@ -2,5 +2,6 @@
 SELECT versus.*
 FROM advice JOIN with_fallback AS versus USING (dataset, budget)
 WHERE dataset = $dataset AND keep_baseline AND segment = 'everyone' AND delta > 0
+    AND versus.retriever != advice.retriever
 QUALIFY row_number() OVER (PARTITION BY budget ORDER BY delta DESC, versus.retriever) = 1
 ORDER BY budget

@@ -1,7 +1,11 @@
--- What is advised against the baseline, in each segment. A user's own has to hold ten users.
+-- What is advised against the baseline, by segment. A segment from the settings needs ten users.
 SELECT versus.*, keep_baseline
-FROM advice JOIN with_fallback AS versus USING (dataset, retriever, budget)
+FROM advice JOIN datasets USING (dataset) JOIN (
+    SELECT *, false AS as_it_is FROM with_fallback UNION ALL SELECT *, true FROM versus_baseline
+) AS versus USING (dataset, retriever, budget)
 WHERE dataset = $dataset AND (users >= 10 OR segment NOT LIKE '%=%')
+    -- A baseline that is kept gets no fallback. Under a ranker, with_fallback has it as it is.
+    AND as_it_is = (keep_baseline AND ranker_top IS NULL)
 ORDER BY
     budget,
     list_position(

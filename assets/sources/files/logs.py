@@ -36,7 +36,8 @@ def read_log_titles(path: str, settings: LogSettings) -> list[pl.DataFrame]:
     """Each item's commonest title, if the log has a column of titles. No result rests on them."""
     files = FileSet(path, settings, SPLIT_NEEDS, keyed=True)
     roles = _roles(files)[0]
-    named = candidates("title", [c for c in files.first.columns if c not in roles.values()])
+    others = (c for c in files.first.columns if c not in roles.values())
+    named = candidates("title", [c for c in others if c.lower() != "name"])  # perhaps the user's
     if not named:
         return []
     counts = (
@@ -48,7 +49,11 @@ def read_log_titles(path: str, settings: LogSettings) -> list[pl.DataFrame]:
     )
     with suppress(InputError):
         titles = pl.concat(counts).group_by("item", "title").sum()
-        return [titles.sort("len", "item", "title", descending=True).drop("len")]
+        best = titles.sort("len", "item", "title", descending=True).unique(
+            "item", keep="first", maintain_order=True
+        )
+        if 2 * best["len"].sum() > titles["len"].sum():  # or they are of the rows, as reviews are
+            return [best.drop("len")]
     return []
 
 

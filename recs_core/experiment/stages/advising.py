@@ -24,7 +24,7 @@ class Evaluated(NamedTuple):
     tables: MetricTables
 
 
-class Advice(NamedTuple):
+class Evidence(NamedTuple):
     shortlist: pl.DataFrame
     versus_baseline: pl.DataFrame
     with_fallback: pl.DataFrame
@@ -37,7 +37,7 @@ def advise(
     shipping: Shipping,
     comparison: Comparison,
     decision: Decision,
-) -> Advice:
+) -> Evidence:
     """The shortlist is from validation if there is one, and the verdicts are from held-out rows."""
     basis, rows = (validation, "validation") if validation else (held_out, "held-out")
     table = shortlist(basis.tables.outcomes(), basis.tables.metrics, shipping, decision)
@@ -56,7 +56,7 @@ def advise(
         for rival, suffix in [("best_member", ""), ("best_single", "_vs_best_single")]
     )
     as_they_are, with_fallback = versus_baseline(outcomes, shipping, comparison.luck, decision)
-    return Advice(
+    return Evidence(
         table.with_columns(pl.col("shortlisted", "allowed") & usable),
         agreeing(as_they_are, known),
         agreeing(with_fallback, known),

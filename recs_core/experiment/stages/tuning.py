@@ -70,7 +70,8 @@ def tune(generator: Generator, load: Callable[[], Split], largest: int, depth: i
         best = max(finished, key=lambda option: option[1])[0]
         space[key] = [each[key] for each, _ in finished]
 
-    if generator.tune and (stopped := trials.stop_early(best | cheaper)):
+    may_stop = generator.tune and "epochs" not in space
+    if may_stop and (stopped := trials.stop_early(best | cheaper)):
         scores |= {_key(best | cheaper | stop): recalls for stop, recalls in stopped}
         best |= max(stopped, key=lambda option: option[1].mean())[0]
 

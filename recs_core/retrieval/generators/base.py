@@ -76,6 +76,9 @@ class Generator(Component):
     def check_memory(self, train: Interactions) -> None:
         """Refuse a fit that is bound to run out of memory."""
 
+    def served_bytes(self, arrays: Arrays, train: Interactions) -> int:
+        return sum(array.nbytes for array in arrays.values())
+
     def remarks(self, train: Interactions) -> list[str]:
         """What a reader should know of its fit on these rows. Each follows the generator's name."""
         return []

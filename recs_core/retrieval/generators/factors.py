@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -17,6 +17,8 @@ _LARGE_CATALOGUE = 100_000
 
 
 class Factors(Generator):
+    SCORING_ONLY: ClassVar[set[str]] = {"conceal_top", "index_share"}
+
     index: bool = False
     """Search a nearest-neighbour index, which is faster and may miss some of the best items."""
     index_share: float = Field(default=0.05, gt=0, le=1)
@@ -50,11 +52,20 @@ class Factors(Generator):
         index = open_index(arrays["index"], self.index_share)
         return IndexScorer(items, items.T, fold_in, index=index)
 
+    def served_bytes(self, arrays: Arrays, train: Interactions) -> int:
+        """With each user's vector, and Faiss's own copy of an index."""
+        copied = arrays["index"].nbytes if self.index else 0
+        return (
+            super().served_bytes(arrays, train)
+            + train.n_users * arrays["items"][:1].nbytes
+            + copied
+        )
+
     def libraries(self) -> list[str]:
         return [self._faiss()] if self.index else []
 
     def for_trials(self, train: Interactions) -> dict[str, Any]:
-        """So it is tuned to the same settings as a twin without an index."""
+        """Trials score exactly, so that tuning picks the same settings with and without it."""
         tuned = self.search_space(has_time=True)
         return {"index": False} if self.index and "index_share" not in tuned else {}
 

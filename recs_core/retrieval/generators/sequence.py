@@ -18,11 +18,12 @@ from recs_core.numerics.linear_algebra import serial_blas
 from recs_core.progress import with_progress
 from recs_core.retrieval.generators.content import chosen_columns
 from recs_core.retrieval.generators.factors import Factors
+from recs_core.retrieval.sequences.recent import reusing
 from recs_core.retrieval.sequences.states import Weights, final_states
 
 _NO_TIMES = np.empty(0, np.int64)
 _LEAST_ITEMS = 3
-"""That must share a label for it to get a vector."""
+"""A label gets a vector only if this many train items have it."""
 _ROWS_AN_ITEM, _DROPOUTS = (15, 250), (0.5, 0.2)
 
 
@@ -63,6 +64,14 @@ class Sequence(Factors):
         with serial_blas():
             return final_states(weights, indptr, histories.items, times, self.window)
 
+    def remarks(self, train: Interactions) -> list[str]:
+        own = []
+        if train.lengths.max() < 2:
+            own.append("has learned nothing, since no user has two train rows")
+        elif train.times is None:
+            own.append("is trained on shuffled histories, since the log has no order")
+        return [*own, *super().remarks(train)]
+
     def _epochs(self, train: Interactions) -> Iterator[Arrays]:
         self.libraries()
         from recs_core.retrieval.sequences.training import Recipe, epochs
@@ -71,7 +80,11 @@ class Sequence(Factors):
         usual = float(np.interp(np.log(density), np.log(_ROWS_AN_ITEM), _DROPOUTS))
         given = self.model_dump(include=set(Recipe._fields))
         recipe = Recipe(**given)._replace(dropout=usual if self.dropout is None else self.dropout)
-        trained = islice(epochs(train, self._labels(train), recipe), self.epochs)
+        labels, times = self._labels(train), _NO_TIMES if train.times is None else train.times
+        inputs = [train.indptr, train.items, times, labels.indptr, labels.indices]
+        trained = islice(
+            reusing(recipe, inputs, lambda: epochs(train, labels, recipe)), self.epochs
+        )
         return map(Weights._asdict, with_progress("Sequence, epochs", trained, self.epochs))
 
     def _labels(self, train: Interactions) -> csr_array:

@@ -71,7 +71,7 @@ def _chances(popularity: np.ndarray, negatives: int) -> np.ndarray:
 
 @kernel
 def _windows(indptr: Int64Array, window: int, lots: np.ndarray) -> Int64Array:
-    """Each one's user's first row, and its own start and stop. The cuts differ by epoch."""
+    """For each window: its user's first row, its start and its stop. `lots` shift the cuts."""
     windows, count = np.empty((2 * len(indptr) + indptr[-1] // window, 3), np.int64), 0
     for user in range(len(indptr) - 1):
         start, last = indptr[user], indptr[user + 1] - 1

@@ -1,6 +1,8 @@
 """Training the network to predict each next row, on a GPU if there is one."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from threading import Lock
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -19,6 +21,7 @@ from recs_core.retrieval.sequences.states import Weights
 _FEW_REPEATS = 0.01
 _RECENCY = 5
 """The average of the weights counts step t in proportion to t to this power."""
+_turn = Lock()
 
 
 class Recipe(NamedTuple):
@@ -37,10 +40,11 @@ def epochs(train: Interactions, labels: csr_array, recipe: Recipe) -> Iterator[W
 
     They are a running average, which does what a falling rate would without knowing the last epoch.
     """
-    torch.set_num_threads(thread_count())
-    torch.manual_seed(recipe.seed)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    network = Network(labels, train.popularity, recipe.width, recipe.hidden, recipe.dropout)
+    random = torch.Generator().manual_seed(recipe.seed)
+    torch.cuda.manual_seed_all(recipe.seed)
+    with _drawing_from(random):
+        network = Network(labels, train.popularity, recipe.width, recipe.hidden, recipe.dropout)
     average = AveragedModel(network.to(device), multi_avg_fn=_move_average)
     groups: list[dict[str, Any]] = [
         {"params": [p for p in network.parameters() if p.ndim > 1]},
@@ -52,12 +56,27 @@ def epochs(train: Interactions, labels: csr_array, recipe: Recipe) -> Iterator[W
     batches = Batches(train, recipe.window, recipe.negatives, recipe.seed)
     has_repeats = train.popularity.sum() < (1 - _FEW_REPEATS) * len(train)
     while True:
-        for batch in batches.epoch():
-            optimizer.zero_grad()
-            backpropagate(network, batch, has_repeats)
-            optimizer.step()
-            average.update_parameters(network)
+        with _drawing_from(random):
+            for batch in batches.epoch():
+                optimizer.zero_grad()
+                backpropagate(network, batch, has_repeats)
+                optimizer.step()
+                average.update_parameters(network)
         yield cast(Network, average.module).export()
+
+
+@contextmanager
+def _drawing_from(random: torch.Generator) -> Iterator[None]:
+    """PyTorch's random state and threads are the whole process's, so fits take turns with them."""
+    with _turn, torch.random.fork_rng(devices=[]):
+        threads = torch.get_num_threads()
+        torch.set_num_threads(thread_count())
+        torch.set_rng_state(random.get_state())
+        try:
+            yield
+        finally:
+            random.set_state(torch.get_rng_state())
+            torch.set_num_threads(threads)
 
 
 def _move_average(

@@ -186,3 +186,19 @@ def test_a_baseline_that_is_kept_names_its_challenger(advice_after, shell):
     advice_after("UPDATE with_fallback SET verdict = 'unclear'")
     method = read_advice(Folder(shell.folder / "results"), "shop").method()
     assert re.search(r"At N = 10, BuyAgain leads the baseline by \+0\.4.*, but not clearly", method)
+
+
+def test_a_cap_on_latency_does_not_rule_out_a_baseline_that_was_never_timed(advice_after):
+    untimed = "DELETE FROM machine.latency WHERE retriever = 'MostPopular'"
+    unclear = "UPDATE with_fallback SET verdict = 'unclear'"
+    capped = "UPDATE datasets SET max_latency_us = 1e6"
+    assert advice_after(untimed, unclear, capped) == ("MostPopular", True)
+
+
+def test_a_baseline_that_is_kept_is_shown_without_a_fallback(advice_after, shell):
+    assert advice_after(
+        "UPDATE with_fallback SET verdict = 'unclear'",
+        "UPDATE datasets SET baseline = 'BuyAgain'",
+    ) == ("BuyAgain", True)
+    warnings = " ".join(read_advice(Folder(shell.folder / "results"), "shop").warnings())
+    assert "finds nothing for the cold users" in warnings

@@ -3,7 +3,11 @@ SELECT
     retriever, budget, kind, retrievers.members, params, choice, recall.recall, coverage,
     best_member, deltas.delta AS member_delta, gained, displaced, union_recall, best_single,
     delta_vs_best_single, ci_low_vs_best_single, ci_high_vs_best_single, verdict_vs_best_single,
-    if(datasets.baseline IS NULL, recall.recall, versus.recall) AS shipped_recall,
+    CASE
+        WHEN datasets.baseline IS NULL THEN recall.recall
+        WHEN retriever = datasets.baseline THEN baseline_recall
+        ELSE versus.recall
+    END AS shipped_recall,
     versus.delta, versus.ci_low, versus.ci_high, versus.verdict, fails_gate,
     median_us, p95_us, megabytes
 FROM recall

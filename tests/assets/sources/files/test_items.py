@@ -1,6 +1,7 @@
 import pytest
 
-from assets.sources.files import read_item_ids, read_titles
+from assets.sources.files import read_item_ids, read_log_titles, read_titles
+from recs_core.data.settings import LogSettings
 from recs_core.errors import InputError
 
 
@@ -41,3 +42,17 @@ def test_eligible_ids_are_read_with_or_without_a_header(save, content):
 @pytest.mark.parametrize("ids", [["red hat", "blue suede shoe"], ["POST", "1", "2"], ["a", "book"]])
 def test_a_word_in_a_list_of_ids_is_an_id(save, ids):
     assert read_item_ids(save("\n".join(ids))).to_list() == ids
+
+
+@pytest.mark.parametrize(
+    ("column", "texts", "titles"),
+    [
+        ("Description", ["Jam", "damaged", "Jam"], [[("a", "Jam")]]),
+        ("title", ["Great", "Awful", "So-so"], []),
+        ("name", ["Ann", "Ann", "Ann"], []),
+    ],
+)
+def test_a_log_gives_titles_only_from_a_column_about_its_items(tmp_path, column, texts, titles):
+    path = tmp_path / "log.csv"
+    path.write_text(f"user,item,{column}\n" + "".join(f"u,a,{text}\n" for text in texts))
+    assert [each.rows() for each in read_log_titles(str(path), LogSettings())] == titles

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -12,6 +14,7 @@ from recs_core import Interactions, benchmark, save
 from recs_core.experiment.stages.tuning import tune
 from recs_core.retrieval.generators import Model
 from recs_core.retrieval.generators.sequence import Sequence
+from recs_core.retrieval.sequences import recent
 from recs_core.retrieval.sequences.batches import PADDING, Batches
 from recs_core.retrieval.sequences.states import final_states
 
@@ -126,13 +129,28 @@ def test_a_sampled_softmax_does_not_punish_popular_items():
     assert slope == pytest.approx(1, abs=0.2)
 
 
-def test_the_same_seed_gives_the_same_weights(random_log):
+def test_the_same_seed_gives_the_same_weights_also_beside_another_fit(random_log, monkeypatch):
+    monkeypatch.setattr(recent, "_MOST_BYTES", 0)
     train = random_log(60, 30, 600)
-    first, again, other = (
-        Model.fit(Sequence(**SMALL, epochs=2, seed=seed), train).arrays["items"]
-        for seed in (0, 0, 1)
-    )
-    assert np.array_equal(first, again) and not np.array_equal(first, other)
+
+    def fitted(seed):
+        return Model.fit(Sequence(**SMALL, epochs=2, seed=seed), train).arrays["items"]
+
+    with ThreadPoolExecutor(2) as threads:
+        again, other = threads.map(fitted, [0, 1])
+    assert np.array_equal(fitted(0), again) and not np.array_equal(again, other)
+
+
+def test_the_same_rows_are_trained_on_once_and_other_rows_afresh(random_log):
+    def fitted(train, epochs):
+        return Model.fit(Sequence(**SMALL, epochs=epochs), train).arrays["items"]
+
+    train = random_log(50, 30, 500)
+    short, longer = fitted(train, 1), fitted(train, 2)
+    assert fitted(replace(train), 1) is short
+    assert not np.array_equal(fitted(replace(train, times=train.times * 9), 1), short)
+    recent._kept.clear()
+    assert np.array_equal(fitted(train, 2), longer)
 
 
 def test_a_new_item_is_offered_to_those_who_like_its_kind():

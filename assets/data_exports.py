@@ -1,0 +1,122 @@
+"""Exports of data: the split, TREC files, or a ranker's training table."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+import polars as pl
+import pyarrow.parquet as pq
+
+from assets.artifacts.data import SplitArtifact
+from assets.artifacts.retrieval import read_lists
+from assets.exports import Exporter, refittable
+from recs_core.errors import InputError
+from recs_core.experiment.stages.reranking import layout_for
+from recs_core.experiment.stages.splitting import validation_split
+from recs_core.rankers.ranker import RankerSettings
+from recs_core.serving.training_table import feature_tables, training_table
+from recs_core.splits.time_cut import moment_name
+from warehouse.folder import replacing
+from warehouse.publications import in_fold
+
+_MARK = "recs-bench"
+
+
+class DataExporter(Exporter):
+    def _files(self, retriever: str, budget: int | None) -> tuple[int, list[str]]:
+        n, cells = self._budget(retriever, budget), self.publication.list_files
+        retriever = self.name_at(retriever, n)
+        return n, next(files for name, at, files in cells if (name, at) == (retriever, n))
+
+    def split(self, to: Path) -> list[Path]:
+        """A backtest gets a folder for each fold, named after its cut."""
+        parts, count = {}, len(self.publication.folds())
+        for fold in range(1, count + 1):
+            split = self._artifact(in_fold("split", fold), SplitArtifact)
+            folder = to / moment_name(split.cut or 0) if self.publication.is_backtest else to
+            parts[folder / "train.parquet"] = split, "train"
+            parts[folder / "held_out.parquet"] = split, "held_out"
+        for path in parts:
+            if path.exists() and not _is_our_split(path):
+                raise InputError(
+                    f"{path} exists, and is not an earlier export. Use another folder."
+                )
+        for path, (split, side) in parts.items():
+            part = getattr(split.load(), side)
+            rows = part.to_rows().rename({"user": "user_id", "item": "item_id"})
+            if part.times is not None:
+                rows = rows.with_columns(pl.col("time").cast(pl.Datetime("ns", "UTC")))
+            with replacing(path) as scratch:
+                rows.write_parquet(scratch, metadata={_MARK: "split"})
+        return list(parts)
+
+    def trec(self, retriever: str, budget: int | None, to: Path) -> list[Path]:
+        """A run and its qrels, for judged users. Scores count down: trec_eval sorts by them."""
+        (n, files), split = self._files(retriever, budget), self._split
+        users, items = _trec_ids(split.held_out.user_ids), _trec_ids(split.held_out.item_ids)
+        plain = {"separator": " ", "include_header": False, "quote_style": "never"}
+        with replacing(to / "run.trec") as scratch, scratch.open("wb") as out:
+            for block, file in zip(split.blocks, files, strict=True):
+                lists = read_lists(file).cut(n)
+                user, slot = np.nonzero(
+                    lists.filled()[: max(0, split.counts.judged_users - block.start)]
+                )
+                columns = {"user": users.gather(user + block.start), "Q0": "Q0"}
+                columns |= {"item": items.gather(lists.items[user, slot]), "rank": slot + 1}
+                columns |= {"score": n - slot, "tag": retriever.replace(" ", "_")}
+                pl.DataFrame(columns).write_csv(out, **plain)  # type: ignore[call-overload]
+        held = split.held_out.span(slice(0, split.counts.judged_users))
+        # A grade is a whole number, and anything under 1 would not count as relevant.
+        grades = np.clip(np.ceil(held.values), 1, 2**31 - 1).astype(np.int64)
+        qrels = {"user": users.gather(held.users()), "zero": 0, "item": items.gather(held.items)}
+        with replacing(to / "qrels.trec") as scratch:
+            pl.DataFrame(qrels | {"grade": grades}).write_csv(scratch, **plain)  # type: ignore[call-overload]
+        return [to / "run.trec", to / "qrels.trec"]
+
+    def training(self, retriever: str, budget: int | None, to: Path) -> list[Path]:
+        (n, files), split, plan = self._files(retriever, budget), self._split, self._plan(retriever)
+        models = {name: each.load() for name, each in self._models(plan[n].sources).items()}
+        tables = (
+            training_table(split, block, read_lists(file).cut(n), models, plan[n].member_depth(n))
+            for block, file in zip(split.blocks, files, strict=True)
+        )
+        return _write_training(tables, to)
+
+    def validation_training(self, retriever: str, budget: int | None, to: Path) -> list[Path]:
+        """What the ranker of a run learns from, with the features that it is given."""
+        n, plan = self._budget(retriever, budget), self._plan(retriever)
+        split = validation_split(self._splitter(), self._split).require()
+        if "ranker/models" in self.publication.artifacts:
+            plan, rankers = self._with_rankers(retriever, plan)
+            layout = rankers[n].layout
+        else:
+            layout = layout_for(plan, RankerSettings(), split.train)
+        generators = refittable(
+            retriever, self._models(layout.generators), "Use --labels held-out."
+        )
+        return _write_training(feature_tables(split, plan[n], n, generators, layout), to)
+
+
+def _write_training(blocks: Iterator[pl.DataFrame], to: Path) -> list[Path]:
+    tables, path = map(pl.DataFrame.to_arrow, blocks), to / "training.parquet"
+    first = next(tables)
+    with replacing(path) as scratch, pq.ParquetWriter(scratch, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+    return [path]
+
+
+def _is_our_split(path: Path) -> bool:
+    """The user's own log may well be called train.parquet."""
+    with suppress(OSError, ValueError):
+        return _MARK.encode() in (pq.read_metadata(path).metadata or {})
+    return False
+
+
+def _trec_ids(ids: pl.Series) -> pl.Series:
+    """TREC files split on whitespace, so that and `%` are percent-encoded."""
+    return pl.Series([re.sub(r"[\s%]", lambda found: quote(found[0]), text) for text in ids])
