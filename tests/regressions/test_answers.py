@@ -45,6 +45,9 @@ def test_nothing_beats_chance_on_noise(noise, split, tied, request):
     methods = [m for m in MERGES.kinds if m not in ("single", "auto")]
     merges = [{"method": method, "members": kinds} for method in methods] + [{"method": "auto"}]
     generators = {kind: {} for kind in kinds} | {"ALS": {"factors": 8}}
+    generators |= (
+        {"Sequence": {"width": 8, "hidden": 8, "epochs": 3}} if "Sequence" in kinds else {}
+    )
     log = noise(users=400, items=100, each=12, tied=tied)
     tables = {
         f"{role}s": log.select(role)

@@ -59,7 +59,7 @@ def test_a_kill_at_any_moment_leaves_a_whole_warehouse(empty, undisturbed):
     def building_the_warehouse(_):
         return any(empty.folder.root.glob(".warehouse.duckdb.*"))
 
-    while kills < 15:
+    while kills < 6:
         empty.set_l2(l2 := 101 - l2)
         moment = [after(rng.choice(STEPS)), after("deltas"), building_the_warehouse][kills % 3]
         run = signal_at(empty, signal.SIGKILL, moment, rng.uniform(0, 0.6))

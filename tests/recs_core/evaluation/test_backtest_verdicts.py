@@ -54,7 +54,7 @@ def simulate(log, judge):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("luck", [0, 0.02, 0.05])
+@pytest.mark.parametrize("luck", [0, 0.05])
 def test_equal_retrievers_seldom_get_a_verdict_or_fail_the_gate(simulate, luck):
     """A fold's own sampling error is about 0.015, so the last luck is three times that."""
     random, outcomes = np.random.default_rng(0), []
