@@ -3,18 +3,19 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from duckdb import DuckDBPyConnection
 
 from warehouse.database import named_query, rows
 from warehouse.folder import Folder
-from warehouse.grids import MISSING, Grid, Row, from_records, number
+from warehouse.grids import MISSING, Grid, Row, at, from_records, number
 from warehouse.upgrade import connect_current
 
 WARNING = "Warning: "
 _MANY_DROPPED = 0.1
+_MANY_REPEATS = _MUCH_FILLER = 0.2
 _FEW_USERS = 10
 
 
@@ -38,6 +39,15 @@ class Advice:
         )
         notes = rows(db, "FROM notes WHERE dataset = $dataset ORDER BY position", dataset=dataset)
         return cls(about, cells, budgets, segments, challengers, [row["note"] for row in notes])
+
+    def only(self, budget: int) -> Self:
+        return replace(
+            self,
+            cells=at(self.cells, budget),
+            budgets=at(self.budgets, budget),
+            segments=at(self.segments, budget),
+            challengers=at(self.challengers, budget),
+        )
 
     @property
     def is_timed(self) -> bool:
@@ -104,7 +114,8 @@ class Advice:
             if row["fails_gate"] and not row["keep_baseline"]:
                 failures[row["retriever"], row["segment"]].append(row)
         for (name, segment), cells in sorted(failures.items()):
-            size = f"by up to {-min(cell['delta'] for cell in cells):.3f}"
+            loss = -min(cell["delta"] for cell in cells)
+            size = f"by as much as {loss:.3f}" if cells[1:] else f"by {loss:.3f}"
             size = "by over half in the latest fold" if cells[0]["collapsed"] else size
             warnings.append(
                 f"{WARNING}{name} fails the gate for the segment {segment} at {at_budgets(cells)}: "
@@ -136,6 +147,8 @@ class Advice:
             *self.harms(),
             *self.gaps(),
             *self._unserved(),
+            *self._filler(),
+            *self._repeats(),
             *self._dropped(),
             *(note for note in self.notes if note.startswith(WARNING)),
         ]
@@ -148,6 +161,26 @@ class Advice:
         return [
             f"{WARNING}at {at_budgets(cold)}, what is advised finds nothing for the cold users, "
             f"who have no history and are {counts[0] / sum(counts):.0%} of all."
+        ]
+
+    def _filler(self) -> list[str]:
+        padded = [cell for cell in self.cells if (cell["filler_share"] or 0) >= _MUCH_FILLER]
+        if not padded:
+            return []
+        return [
+            f"{WARNING}at {at_budgets(padded)}, up to {max(c['filler_share'] for c in padded):.0%} "
+            "of the advised candidates are filler, which scores 0 and is in the order of item ids. "
+            "A merge with MostPopular would put those places to use."
+        ]
+
+    def _repeats(self) -> list[str]:
+        repeats = self.about["repeat_rows"]
+        if repeats < _MANY_REPEATS * (repeats + self.about["held_out_rows"]):
+            return []
+        return [
+            f"{WARNING}{repeats:,} held-out rows were left out, because the user already had the "
+            "item. So this advice is only about first choices. If choosing again counts, add "
+            "--allow-repeats, and the generator BuyAgain, which the full suite has."
         ]
 
     def _dropped(self) -> list[str]:

@@ -1,6 +1,7 @@
 """The advice at one budget, in the sentences that the report opens with and the UI shows."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -35,7 +36,11 @@ class Answer:
     def headline(self) -> str:
         if self.name == self.about["baseline"] and self.cell["fallback"]:
             return f"Keep {self.name}, and give new users {self.cell['fallback']}"
-        return f"{'Keep' if self.cell['keep_baseline'] else 'Ship'} {self.name}"
+        if self.cell["keep_baseline"]:
+            return f"Keep {self.name}"
+        if any(segment["fails_gate"] for segment in self.segments):
+            return f"Ship {self.name}, if you accept that it fails the gate"
+        return f"Ship {self.name}"
 
     @property
     def is_compared(self) -> bool:
@@ -107,13 +112,16 @@ class Answer:
     def serves_worse(self) -> str:
         """Those for whom it trails the baseline, and the users for whom it finds least."""
         parts, groups = [], [s for s in self.segments if s["segment"] not in ("everyone", "all")]
-        behind = sorted((s for s in groups if s["delta"] < 0), key=lambda s: s["delta"])
+        behind = sorted((s for s in groups if s["delta"] < 0), key=_surest_first)
         if self.is_compared and (worse := [s for s in behind if standing(s) != "unclear"]):
             parts.append(f"It is worse than the baseline for {_segments(worse)}.")
         elif self.is_compared:
-            parts.append("No group is shown to do worse than with the baseline.")
-            if behind:
-                parts.append(f"It trails, though not clearly, for {_segments(behind)}.")
+            parts.append(
+                f"It trails the baseline for {_segments(behind)}, though among so many groups "
+                "that may be chance."
+                if behind
+                else "No group does worse than with the baseline."
+            )
         if users := [s for s in groups if s["segment"].endswith(("_history", "cold"))]:
             least = min(users, key=lambda s: s["recall"])
             whom = SEGMENT_NAMES[least["segment"]]
@@ -130,6 +138,10 @@ def settings_at(cell: Row) -> Row:
 def standing(segment: Row) -> str:
     """The gate has a test of its own, and its failure is shown in place of the verdict."""
     return "fails the gate" if segment["fails_gate"] else str(segment["verdict"])
+
+
+def _surest_first(segment: Row) -> float:
+    return math.inf if segment["ci_high"] is None else float(segment["ci_high"])
 
 
 def _segments(segments: Sequence[Row]) -> str:

@@ -13,6 +13,10 @@ from warehouse.grids import MISSING, Row, escape_markdown, from_records, markdow
 _LEAST_USERS = 30
 _OVERALL = ("everyone", "all")
 _CAPS = [("median_us", "max_latency_us", "µs"), ("megabytes", "max_megabytes", "MB")]
+_NEXT_STEPS = (
+    "You can gate only the budget that you ship with --budget, or another retriever with "
+    "--retriever. The report lists the others under “What else could be shipped?”."
+)
 
 
 class Outcome(NamedTuple):
@@ -54,6 +58,7 @@ def gate(
         "\n".join(f"- {escape_markdown(fault)}" for fault in faults),
         markdown(from_records(records)) if records else "",
         escape_markdown(_legend(advice, len(cells) == 1)),
+        escape_markdown(_NEXT_STEPS) if faults else "",
     ]
     return Outcome(faults, "\n\n".join(filter(None, parts)))
 
@@ -146,8 +151,14 @@ def _record(cell: Row, segment: Row) -> Row:
         "baseline": number(segment["baseline_recall"]),
         "difference (95%)": difference(segment),
         "folds won": f"{segment['folds_won']} of {folds}" if folds > 1 else MISSING,
-        "gate": "FAILS" if segment["fails_gate"] else "ok",
+        "gate": _result(segment),
     }
+
+
+def _result(segment: Row) -> str:
+    if segment["fails_gate"]:
+        return "FAILS"
+    return "ok, but behind" if (segment["ci_high"] or 0) < 0 else "ok"
 
 
 def _legend(advice: Advice, shows_all: bool) -> str:
@@ -155,5 +166,7 @@ def _legend(advice: Advice, shows_all: bool) -> str:
     more = "" if shows_all else " --budget N shows every segment of ten users or more."
     return (
         f"Recall is on held-out rows.{advice.basis()} A row fails if it is clearly worse after "
-        f"correcting for this retriever's other rows; the intervals are not corrected.{caps}{more}"
+        f"correcting for this retriever's other rows; the intervals are not corrected. The segment "
+        "all is the users with a history, and everyone adds the cold ones. The segments head, tail "
+        f"and new are popular, other and new items.{caps}{more}"
     )

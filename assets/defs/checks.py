@@ -14,6 +14,7 @@ from assets.defs.io import ALERTS, check_result, key
 from assets.defs.resource import Bench
 from assets.sources.movielens import RELEASES
 from recs_core.experiment.suite import Suite, SuiteSettings
+from recs_core.progress import log
 from recs_core.splits import SPLITS
 from warehouse import history
 from warehouse.grids import escape_markdown
@@ -64,7 +65,10 @@ def no_drift(dataset: Dataset) -> dg.AssetChecksDefinition:
             last = next((each for each in records if each.run_id != context.run.run_id), None)
         rows = last.tables["history.recall"] if last else []
         before = pl.DataFrame(rows, {"retriever": str, "budget": int, "recall": float})
-        return _compare(dataset, bench, "no_drift", before, "before", dataset.max_drift)
+        result = _compare(dataset, bench, "no_drift", before, "before", dataset.max_drift)
+        if not result.passed:
+            log.info("That drift stops nothing, and is expected if you changed the settings.")
+        return result
 
     return check
 

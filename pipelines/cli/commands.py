@@ -55,6 +55,7 @@ def app() -> None:
 @option("--folds", type=int, help="How many horizons to backtest. Default: 4.")
 @option("--until", metavar="DATE", help="Where the latest ends. Default: it moves with the log.")
 @option("--baseline", metavar="NAME", help="The retriever in production. Default: MostPopular.")
+@option("--allow-repeats", flag_value=True, default=None, help="Count items that a user has had.")
 @option("--ties", metavar="ORDER", help="The order of equal times: shuffle, item or row.")
 @option("--test", metavar="PATH", help="Your own held-out file.")
 @option("--items", metavar="PATH", help="A table of item attributes, or 'none'.")

@@ -1,5 +1,6 @@
 """`recs-bench export`."""
 
+import sys
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
@@ -7,12 +8,14 @@ from pathlib import Path
 
 from assets.cluster import on_cluster
 from assets.data_exports import DataExporter
+from assets.exports import ADVICE
 from assets.sources.files import is_remote
 from pipelines.cli.freshness import check_export
 from pipelines.project import Project
 from recs_core.errors import InputError
 from recs_core.serving.export import save
 from recs_core.serving.export_folder import check_destination
+from warehouse.advice import read_advice
 from warehouse.folder import Folder
 from warehouse.publications import require
 
@@ -43,6 +46,10 @@ class Export:
             raise InputError(
                 f"name one with --retriever: advice, {', '.join(exporter.publication.plans)}."
             )
+        if name == ADVICE and self._serves:
+            advice = read_advice(folder, exporter.publication.dataset)
+            for harm in (advice.only(self.budget) if self.budget else advice).harms():
+                print(harm, file=sys.stderr)
         fitted = (name, self.benchmarked, self.budget, self.with_ranker)
         match self.what, self.labels:
             case "retriever", _:

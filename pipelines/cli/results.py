@@ -17,6 +17,7 @@ from warehouse.top_lists import TopLists
 
 _SMALL_SUITE = 16
 _LEADERS = 3
+_RECALL = "Candidate recall, for the users who have a history"
 
 
 def print_tables(
@@ -36,11 +37,11 @@ def print_tables(
         return [cell for cell in named_query(db, query, dataset) if cell["retriever"] in shown]
 
     if shown == names:
-        print_grid(out, "Candidate recall", grids.recall_grid(recall), grids.RECALL_LEGEND)
+        print_grid(out, _RECALL, grids.recall_grid(recall), grids.RECALL_LEGEND)
     else:
         leaders = grids.grid(cells("recall_cells"), lambda cell: number(cell["recall"]))
         rest = f"These are the leaders. --all shows all {len(names)} retrievers."
-        print_grid(out, "Candidate recall", leaders, rest)
+        print_grid(out, _RECALL, leaders, rest)
     if weighted := cells("weighted_cells"):
         shares = grids.grid(weighted, lambda cell: number(cell["value"]))
         print_grid(out, "Weighted recall: the share of all held-out weight that is reached", shares)

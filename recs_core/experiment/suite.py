@@ -115,7 +115,9 @@ class Suite:
         for member in merge.sources:
             if member not in self.generators:
                 role = "member" if member in merge.members else "`fallback` generator"
-                raise unknown(f"{role} of {merge.label}:", member, self.generators)
+                error = unknown(f"{role} of {merge.label}:", member, self.generators)
+                how = f" To add it to the suite, write [generators.{member}]."
+                raise InputError(f"{error}{how if member in GENERATORS.kinds else ''}")
             if merge.learns and member not in self.validated:
                 raise InputError(
                     f"{merge.label} learns on validation, for which the imported {member} has no "

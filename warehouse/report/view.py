@@ -18,6 +18,10 @@ class View:
         return Answer.by_budget(self.results.advice).get(self.budget)
 
     @cached_property
+    def warnings(self) -> list[str]:
+        return self.results.advice.only(self.budget).warnings()
+
+    @cached_property
     def cells(self) -> dict[str, Row]:
         """By retriever, the best first."""
         return {cell["retriever"]: cell for cell in at(self.results.cells, self.budget)}

@@ -2,9 +2,13 @@
 SELECT
     advice.* REPLACE (coalesce(if(keep_baseline, baseline_recall, versus.recall), advice.recall) AS recall),
     baseline_recall, delta, ci_low, ci_high, verdict, folds_won, choice, kind, members, params,
-    timed.p95_us, first_stage.history_us, theirs.median_us AS baseline_us
+    timed.p95_us, first_stage.history_us, theirs.median_us AS baseline_us, filler_share
 FROM machine.advice
 LEFT JOIN (FROM with_fallback WHERE segment = 'everyone') AS versus USING (dataset, retriever, budget)
+LEFT JOIN (
+    SELECT dataset, retriever, budget, value AS filler_share
+    FROM metrics WHERE segment = 'all' AND metric = 'filler_share'
+) USING (dataset, retriever, budget)
 LEFT JOIN retrievers USING (dataset, retriever)
 LEFT JOIN (FROM choices WHERE fold = 1) USING (dataset, retriever, budget)
 LEFT JOIN machine.end_to_end AS timed USING (dataset, retriever, budget)

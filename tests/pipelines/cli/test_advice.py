@@ -202,3 +202,19 @@ def test_a_baseline_that_is_kept_is_shown_without_a_fallback(advice_after, shell
     ) == ("BuyAgain", True)
     warnings = " ".join(read_advice(Folder(shell.folder / "results"), "shop").warnings())
     assert "finds nothing for the cold users" in warnings
+
+
+def test_filler_and_ignored_repeats_are_warned_of(advice_after, shell):
+    advice_after(
+        "UPDATE metrics SET value = 0.5 * (budget = 10)::INT WHERE metric = 'filler_share'",
+        "UPDATE datasets SET repeat_rows = 1234, held_out_rows = 2000",
+    )
+    warnings = " ".join(read_advice(Folder(shell.folder / "results"), "shop").warnings())
+    assert "at N = 10, up to 50% of the advised candidates are filler" in warnings
+    assert "1,234 held-out rows were left out" in warnings
+
+
+def test_an_export_of_advice_that_fails_the_gate_says_so(shop):
+    export = ["export", "--retriever", "advice", "--to", "warned", "--budget"]
+    assert "fails the gate for the segment head" in shop(*export, 4).err
+    assert "fails the gate" not in shop(*export, 10).err

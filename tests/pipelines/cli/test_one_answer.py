@@ -17,7 +17,6 @@ decision.baseline = "EASE"
 
 [datasets.shop]
 path = "orders.csv"
-allow_repeats = true
 split = "leave-one-out"
 """
 VERDICTS = """
@@ -42,7 +41,7 @@ def shell(new_shell, orders):
 def printed(shell):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("COLUMNS", "120")
-        return shell("run").out
+        return shell("run", "--allow-repeats").out
 
 
 def test_the_terminal_sql_the_ui_and_the_report_give_the_same_advice(shell, printed):
@@ -89,4 +88,4 @@ def test_a_large_suite_shows_its_leaders_in_100_columns_and_ends_with_the_answer
     assert max(map(len, printed.splitlines())) <= 100
     assert re.search("^EASE ", printed, re.M) and "\nEASE+MostPopular " not in printed
     assert printed.index("Report: ") < printed.index("Advice for shop") < printed.index("Warning:")
-    assert "\nEASE+MostPopular " in shell("run", "--all").out
+    assert "\nEASE+MostPopular " in shell("run", "--allow-repeats", "--all").out

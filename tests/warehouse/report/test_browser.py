@@ -70,9 +70,9 @@ def choose(page, name):
 
 def test_the_first_screen_has_the_whole_answer(visit, shop):
     page = visit(shop)
-    expect(page.locator("h2:visible")).to_have_text(f"Ship {advised(shop, 20)}")
+    expect(page.locator("h2:visible")).to_contain_text(f"Ship {advised(shop, 20)}")
     parts = page.locator(".answer:visible").locator(".lead, .meters, .facts > div, .warning").all()
-    assert len(parts) == 6
+    assert len(parts) >= 6
     for part in [page.locator("header"), *parts]:
         expect(part).to_be_in_viewport(ratio=1)
 
@@ -95,7 +95,7 @@ def test_the_controls_work_without_javascript(visit, two):
     page = visit(two, java_script_enabled=False)
     choose(page, "shop")
     choose(page, "5")
-    expect(page.locator("h2:visible")).to_have_text(f"Ship {advised(two, 5)}")
+    expect(page.locator("h2:visible")).to_contain_text(f"Ship {advised(two, 5)}")
     expect(page.locator(".lead:visible")).to_contain_text("Its 5 candidates")
 
 
