@@ -45,7 +45,7 @@ def sequence_requests(name: str, path: Path) -> str:
 def indexed_requests(items: int) -> str:
     split = _SPLITTER.split(shops.sparse_rows(items))
     als = {"kind": "ALS", "alpha": 30, "l2": 3, "iterations": 4}
-    twins = {f"share-{s}": als | {"index": True, "index_share": s / 100} for s in (1, 5, 20)}
+    twins = {f"share-{s}": als | {"index": True, "index_share": s / 100} for s in (1, 5)}
     retrievers, users = _fitted(split, exact=als, **twins), split.held_out.user_ids.to_list()
     times = _in_turns(retrievers, _known, users)
     lists = {name: [_known(each, user) for user in users] for name, each in retrievers.items()}

@@ -24,6 +24,7 @@ THEME = {
         "labelColor": MUTED,
         "labelFontSize": 12,
         "labelPadding": 6,
+        "labelSeparation": 8,
         "titleColor": MUTED,
         "titleFontSize": 12,
         "titleFontWeight": "normal",
@@ -47,7 +48,7 @@ def specifications() -> dict[str, dict[str, Any]]:
 
 def lines(title: str) -> alt.TopLevelMixin:
     x = alt.X("x:O", title=title, sort=None).scale(type="point", padding=0.3)
-    base = _points(x.axis(labelAngle=0, labelOverlap=True, labelSeparation=8))
+    base = _points(x.axis(labelAngle=0, labelOverlap=True))
     line = base.mark_line(strokeWidth=2.5, aria=False).encode(color=BY_ROLE, detail="name:N")
     return _chart(base, line, height=220)
 

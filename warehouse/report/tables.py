@@ -10,7 +10,7 @@ from warehouse.grids import MISSING, Grid, Row, at, from_records, grid, number, 
 from warehouse.report.results import Results
 from warehouse.report.view import View
 
-DIFFERENCE = "difference (95% interval)"
+DIFFERENCE = "difference and 95% interval"
 
 
 class Bar(NamedTuple):

@@ -81,7 +81,7 @@ class Sequence(Factors):
         given = self.model_dump(include=set(Recipe._fields))
         recipe = Recipe(**given)._replace(dropout=usual if self.dropout is None else self.dropout)
         labels, times = self._labels(train), _NO_TIMES if train.times is None else train.times
-        inputs = [train.indptr, train.items, times, labels.indptr, labels.indices]
+        inputs: list[np.ndarray] = [train.indptr, train.items, times, labels.indptr, labels.indices]
         trained = islice(
             reusing(recipe, inputs, lambda: epochs(train, labels, recipe)), self.epochs
         )

@@ -62,7 +62,7 @@ def _chances(popularity: np.ndarray, negatives: int) -> np.ndarray:
     """They add up to about `negatives`, and are all 1 in a catalogue that is no larger."""
     weights = popularity**0.75
     if np.count_nonzero(weights) <= negatives:
-        return (weights > 0).astype(float)
+        return np.where(weights > 0, 1.0, 0.0)
     chances = weights * negatives / weights.sum()
     for _ in range(20):
         chances = np.minimum(1, chances * negatives / chances.sum())

@@ -158,7 +158,9 @@ def test_a_new_item_is_offered_to_those_who_like_its_kind():
     users = np.arange(4000) // 10
     rows = pl.DataFrame({"user": users, "item": 2 * random.integers(40, size=4000) + users % 2})
     table = pl.DataFrame({"item": np.arange(82), "kind": ["even", "odd"] * 41})
-    results = benchmark(rows, items=table, generators={"Sequence": SMALL}, **ALONE)
+    results = benchmark(
+        rows, items=table, generators={"Sequence": SMALL}, **ALONE | {"split": "random"}
+    )
     retriever = results.retriever("Sequence")
     for user, expected in [("0", ["80", "81"]), ("1", ["81", "80"])]:
         assert retriever.retrieve(user, 2, eligible=["80", "81"]).item_ids == expected
