@@ -181,12 +181,16 @@ class Workplace:
                 process.communicate()
 
 
+def _is_on_disk(request):
+    return "slow" in request.keywords and "in_memory" not in request.keywords
+
+
 @pytest.fixture
 def new_workplace(tmp_path, request):
     made = []
 
     def make(name):
-        made.append(Workplace(tmp_path / name, "slow" in request.keywords))
+        made.append(Workplace(tmp_path / name, _is_on_disk(request)))
         return made[-1]
 
     yield make
@@ -213,7 +217,7 @@ def published(_first_run, request):
     """After one run. It is restored in place, because the views hold absolute paths."""
     path, saved = _first_run
     shutil.rmtree(path)
-    workplace = Workplace(shutil.copytree(saved, path), "slow" in request.keywords)
+    workplace = Workplace(shutil.copytree(saved, path), _is_on_disk(request))
     yield workplace
     workplace.close()
 

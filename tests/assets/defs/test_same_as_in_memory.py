@@ -1,9 +1,12 @@
 import polars as pl
+import pytest
 from polars.testing import assert_frame_equal
 
 import recs_core
 
 
+@pytest.mark.slow
+@pytest.mark.in_memory
 def test_the_assets_and_benchmark_give_the_same_tables_under_the_full_suite(shell, events):
     events.write_parquet(shell.folder / "log.parquet")
     flags = ("--suite", "full", "--split", "cold-start", "--budgets", "5,20", "--no-timing")

@@ -39,6 +39,8 @@ def night(empty, orders):
     return run
 
 
+@pytest.mark.slow
+@pytest.mark.in_memory
 def test_a_week_of_rows_computes_one_fold_and_a_day_none(empty, night, new_workplace):
     first = night(13)
     assert {"split", "tuning/Trending", "learned_merges", "models/BuyAgain", "metrics"} < set(first)
@@ -93,6 +95,8 @@ def test_the_views_give_the_published_figures_as_does_a_notebook(empty, night, o
         assert table.rows() == empty.query(f"SELECT {', '.join(table.columns)} FROM {name}")
 
 
+@pytest.mark.slow
+@pytest.mark.in_memory
 def test_a_ranker_and_the_logs_own_descriptions_are_reused_for_an_unchanged_fold(empty, night):
     ranker = {"horizons": 1, "retrievers": [*SUITE["generators"]], "params": {"num_iterations": 5}}
     ranker["retrievers"].append("Content")

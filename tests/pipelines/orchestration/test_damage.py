@@ -62,7 +62,7 @@ def test_a_deleted_warehouse_is_rebuilt_with_its_history(published):
     runs = published.query("FROM history.runs")
     published.folder.database.unlink()
     published.run()
-    assert published.built == ["published", "report"]
+    assert sorted(published.built) == ["advice", "published", "report"]
     assert published.tables() == tables
     assert published.query("FROM machine.latency") == latency != []
     assert published.query("FROM history.runs")[:2] == runs

@@ -84,6 +84,8 @@ def shop(empty, orders):
     return Shop(empty, orders)
 
 
+@pytest.mark.slow
+@pytest.mark.in_memory
 def test_each_night_refits_on_all_rows_and_a_rollback_holds(shop, empty):
     versions = []
     for day in (13, 14, 15):
@@ -118,6 +120,8 @@ def test_each_night_refits_on_all_rows_and_a_rollback_holds(shop, empty):
     assert shop.roll_back().version == versions[1]
 
 
+@pytest.mark.slow
+@pytest.mark.in_memory
 def test_a_night_that_fails_a_check_changes_nothing(shop, empty):
     def refused(day, *conditions):
         (problem,) = shop.night(day, *conditions)
@@ -142,6 +146,8 @@ def test_a_night_that_fails_a_check_changes_nothing(shop, empty):
         assert cause in refused(15)
 
 
+@pytest.mark.slow
+@pytest.mark.in_memory
 def test_a_rollback_during_a_run_stands_with_its_lists(shop, monkeypatch):
     assert shop.night(13) == []
     before = shop.files()
@@ -214,7 +220,7 @@ def test_a_server_under_load_follows_two_nights_and_a_broken_third_alerts(shop, 
                     answer = own.retrieve(user_id=user, n=5)
                     assert answer.status_code == 200
                     answers.add((user, answer.text))
-            stop.wait(0.2)
+            stop.wait(1)
         return answers
 
     with ThreadPoolExecutor(4) as pool:

@@ -88,6 +88,8 @@ def every_kind(full, orders, products, customers):
 
 
 @pytest.mark.filterwarnings("ignore:Method expects CSR")
+@pytest.mark.slow
+@pytest.mark.in_memory
 def test_http_a_request_a_batch_and_the_file_give_the_same_lists(every_kind, tmp_path):
     def by_user(rows):
         lists = rows.sort("rank").group_by("user_id").agg("item_id", "score")
