@@ -220,7 +220,7 @@ def test_a_server_under_load_follows_two_nights_and_a_broken_third_alerts(shop, 
                     answer = own.retrieve(user_id=user, n=5)
                     assert answer.status_code == 200
                     answers.add((user, answer.text))
-            stop.wait(1)
+            stop.wait(0.2)
         return answers
 
     with ThreadPoolExecutor(4) as pool:
