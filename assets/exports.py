@@ -24,7 +24,7 @@ from recs_core.retrieval.merges import Plan, parse_plan
 from recs_core.serving.retriever import Retriever, generators_of
 from recs_core.splits import SPLITS, Random
 from recs_core.splits.splitter import Split, Splitter
-from warehouse.advice import read_advice
+from warehouse.advice import Advice, read_advice
 from warehouse.folder import Folder
 from warehouse.grids import Row
 from warehouse.publications import Publication, read_tables
@@ -63,8 +63,12 @@ class Exporter:
         }
 
     @cached_property
+    def advice(self) -> Advice:
+        return read_advice(self.folder, self.publication.dataset)
+
+    @cached_property
     def _advised(self) -> dict[int, Row]:
-        advice = read_advice(self.folder, self.publication.dataset)
+        advice = self.advice
         if not advice.cells:
             raise InputError(" ".join(["there is nothing to export.", *advice.gaps()]))
         if any(cell["retriever"] not in self.publication.plans for cell in advice.cells):

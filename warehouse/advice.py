@@ -81,6 +81,12 @@ class Advice:
             f"and count cold users by their share.{self.basis()}"
         ) + "".join(f" {challenge(row)}" for row in self.challengers)
 
+    def split(self) -> str:
+        """Its kind and its settings."""
+        params = json.loads(self.about["split_params"])
+        given = (f"{k} {v}" for k, v in params.items() if k != "kind" and v is not None)
+        return ", ".join([self.about["split"], *given])
+
     def basis(self) -> str:
         top = self.about["ranker_top"]
         return f" Recall is of the top {top} after the ranker, and costs include it." if top else ""
@@ -91,7 +97,7 @@ class Advice:
 
     def grid(self) -> Grid:
         def record(cell: Row) -> Row:
-            changes = cell["delta"] is not None and not cell["keep_baseline"]
+            changes = is_compared(cell)
             folds = self.about["folds"]
             return {
                 "ship": "(the baseline)" if cell["keep_baseline"] else cell["retriever"],
@@ -196,6 +202,11 @@ class Advice:
 def read_advice(folder: Folder, dataset: str) -> Advice:
     with connect_current(folder) as db:
         return Advice.read(db, dataset)
+
+
+def is_compared(cell: Row) -> bool:
+    """Not if the baseline is kept, or in results of the first release, which have none."""
+    return cell["delta"] is not None and not cell["keep_baseline"]
 
 
 def shipped_name(cell: Row) -> str:

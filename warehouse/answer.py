@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from warehouse.advice import Advice, challenge
+from warehouse.advice import Advice, challenge, is_compared
 from warehouse.glossary import SEGMENT_NAMES, explain
 from warehouse.grids import Row, at, duration, listed, number, percent
 
@@ -44,8 +44,7 @@ class Answer:
 
     @property
     def is_compared(self) -> bool:
-        """Results of the first release have no baseline."""
-        return self.cell["delta"] is not None and not self.cell["keep_baseline"]
+        return is_compared(self.cell)
 
     @property
     def members(self) -> list[str]:

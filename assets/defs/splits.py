@@ -21,6 +21,7 @@ from recs_core.experiment.stages.checked import Checked
 from recs_core.splits import SPLITS
 from recs_core.splits.account import Span, describe_folds
 from recs_core.splits.splitter import Split
+from warehouse.advice import WARNING
 
 _WHICH_FOLDS = ("folds", "until")
 """These settings choose the folds, and change none."""
@@ -84,8 +85,8 @@ def _of_one_fold(settings: dict[str, object]) -> dict[str, object]:
 
 
 def _of_the_latest_fold(note: str) -> str:
-    if note.startswith("Warning: "):
-        return note.replace("Warning: ", "Warning: in the latest fold, ", 1)
+    if note.startswith(WARNING):
+        return note.replace(WARNING, f"{WARNING}in the latest fold, ", 1)
     return f"In the latest fold: {note}"
 
 

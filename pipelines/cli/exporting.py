@@ -15,7 +15,6 @@ from pipelines.project import Project
 from recs_core.errors import InputError
 from recs_core.serving.export import save
 from recs_core.serving.export_folder import check_destination
-from warehouse.advice import read_advice
 from warehouse.folder import Folder
 from warehouse.publications import require
 
@@ -47,8 +46,8 @@ class Export:
                 f"name one with --retriever: advice, {', '.join(exporter.publication.plans)}."
             )
         if name == ADVICE and self._serves:
-            advice = read_advice(folder, exporter.publication.dataset)
-            for harm in (advice.only(self.budget) if self.budget else advice).harms():
+            advice = exporter.advice.only(self.budget) if self.budget else exporter.advice
+            for harm in advice.harms():
                 print(harm, file=sys.stderr)
         fitted = (name, self.benchmarked, self.budget, self.with_ranker)
         match self.what, self.labels:

@@ -1,6 +1,5 @@
 """What `run` and `compare` print. The answer comes last, so that it is what stays on the screen."""
 
-import json
 from collections.abc import Sequence
 
 import polars as pl
@@ -25,7 +24,7 @@ def print_tables(
 ) -> None:
     out, about, dataset = console(), advice.about, advice.about["dataset"]
     out.print(f"\n{dataset}{' (synthetic data)' * about['synthetic']}", style="bold underline")
-    print_prose(out, _account(about))
+    print_prose(out, _account(advice))
     for note in (note for note in [*reading, *advice.notes] if not note.startswith(WARNING)):
         print_prose(out, note, "dim")
 
@@ -60,9 +59,8 @@ def print_tables(
         print_prose(out, f"- {finding}")
 
 
-def _account(about: Row) -> str:
-    params = json.loads(about["split_params"])
-    split = ", ".join([about["split"], *(f"{k} {v}" for k, v in params.items() if k != "kind")])
+def _account(advice: Advice) -> str:
+    about, split = advice.about, advice.split()
     return (
         f"{about['rows_read'] - about['rows_dropped']:,} rows kept of {about['rows_read']:,}. "
         f"Split {split}: {about['train_rows']:,} train rows, {about['held_out_rows']:,} held out, "

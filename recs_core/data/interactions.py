@@ -33,6 +33,8 @@ class _Copyable(Protocol):
 
 Kept = TypeVar("Kept", bound=_Copyable)
 
+_NO_TIMES = np.empty(0, np.int64)
+
 
 @dataclass(frozen=True, eq=False)
 class Interactions:
@@ -115,6 +117,11 @@ class Interactions:
     def user_attributes(self) -> pl.DataFrame:
         """The same, for `user_ids`."""
         return (self.attributes or Attributes()).of_users(self.user_ids)
+
+    @property
+    def times_or_empty(self) -> Int64Array:
+        """For kernels, which cannot take None."""
+        return _NO_TIMES if self.times is None else self.times
 
     def attribute_tables(self) -> dict[str, pl.DataFrame]:
         return (self.attributes or Attributes()).tables()

@@ -1,6 +1,5 @@
 """Rendering. The words are written once, in templates/; each form supplies the layout."""
 
-import json
 import re
 from functools import cache
 from pathlib import Path
@@ -36,8 +35,6 @@ def _environment(form: str) -> Environment:
     environment.globals.update(grids=grids, tables=tables, chart_data=chart_data)
     environment.filters.update(
         count=lambda value: f"{value:,}",
-        from_json=json.loads,
-        listed=grids.listed,
         moment=grids.moment,
         number=grids.number,
         one_line=lambda markup: Markup(" ".join(markup.split())),

@@ -21,7 +21,6 @@ from recs_core.retrieval.generators.factors import Factors
 from recs_core.retrieval.sequences.recent import reusing
 from recs_core.retrieval.sequences.states import Weights, final_states
 
-_NO_TIMES = np.empty(0, np.int64)
 _LEAST_ITEMS = 3
 """A label gets a vector only if this many train items have it."""
 _ROWS_AN_ITEM, _DROPOUTS = (15, 250), (0.5, 0.2)
@@ -60,7 +59,7 @@ class Sequence(Factors):
     def fold_in(self, arrays: Arrays, histories: Interactions, users: slice) -> Float32Array:
         weights = Weights(*itemgetter(*Weights._fields)(arrays))
         indptr = histories.indptr[users.start : users.stop + 1]
-        times = _NO_TIMES if histories.times is None else histories.times
+        times = histories.times_or_empty
         with serial_blas():
             return final_states(weights, indptr, histories.items, times, self.window)
 
@@ -80,7 +79,7 @@ class Sequence(Factors):
         usual = float(np.interp(np.log(density), np.log(_ROWS_AN_ITEM), _DROPOUTS))
         given = self.model_dump(include=set(Recipe._fields))
         recipe = Recipe(**given)._replace(dropout=usual if self.dropout is None else self.dropout)
-        labels, times = self._labels(train), _NO_TIMES if train.times is None else train.times
+        labels, times = self._labels(train), train.times_or_empty
         inputs: list[np.ndarray] = [train.indptr, train.items, times, labels.indptr, labels.indices]
         trained = islice(
             reusing(recipe, inputs, lambda: epochs(train, labels, recipe)), self.epochs

@@ -28,7 +28,6 @@ from recs_core.retrieval.rankings import Rankings
 
 _PACE_ROWS = (2, 4, 11)
 _PACE_FEATURES = len(_PACE_ROWS)
-_NO_TIMES = np.empty(0, np.int64)
 _NO_PRESENT = np.iinfo(np.int64).min
 _SECOND = 1e9
 
@@ -77,7 +76,7 @@ def feature_inputs(
 
 
 def context_of(train: Interactions, histories: Interactions, first: int, size: int) -> Context:
-    times = _NO_TIMES if histories.times is None else histories.times
+    times = histories.times_or_empty
     now = _NO_PRESENT if histories.now is None else histories.now
     return histories.indptr[first:], histories.items, times, now, item_trends(train), size
 

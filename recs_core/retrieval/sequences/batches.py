@@ -39,7 +39,7 @@ class Batches:
 
     def epoch(self) -> Iterator[Batch]:
         train, random = self._train, self._random
-        items, times = train.items, np.empty(0, np.int64) if train.times is None else train.times
+        items, times = train.items, train.times_or_empty
         if train.times is None:  # the order means nothing, so each epoch has another
             items = items[np.argsort(train.users() + random.random(len(items)))]
         windows = _windows(train.indptr, self._window, random.random(train.n_users))

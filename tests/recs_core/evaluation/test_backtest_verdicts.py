@@ -15,7 +15,7 @@ from recs_core.retrieval.merges import MERGES
 GENERATORS, BUDGETS, FOLDS, USERS, ITEMS = ["MostPopular", "A", "B", "C"], [2, 4], 4, 300, 8
 MERGED = [MERGES.parse({"members": pair}, "rrf") for pair in (["A", "B"], ["B", "C"], ["A", "C"])]
 DATASETS = 100
-LIMIT = 0.05 + 2 * (0.05 * 0.95 / DATASETS) ** 0.5
+LIMIT = 0.05 + 2 * (0.05 * 0.95 / 200) ** 0.5
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 -- Each retriever at each budget: for the known users, and for everyone as it would be shipped.
 SELECT
     retriever, budget, kind, retrievers.members, params, choice, recall.recall, coverage,
-    best_member, deltas.delta AS member_delta, gained, displaced, union_recall, best_single,
+    best_member, gained, displaced, union_recall, best_single,
     delta_vs_best_single, ci_low_vs_best_single, ci_high_vs_best_single, verdict_vs_best_single,
     CASE
         WHEN datasets.baseline IS NULL THEN recall.recall
