@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from assets.artifacts.data import SplitArtifact
 from assets.artifacts.retrieval import read_lists
-from assets.exports import Exporter, refittable
+from assets.exports import Exporter, require_refittable
 from recs_core.errors import InputError
 from recs_core.experiment.stages.reranking import layout_for
 from recs_core.experiment.stages.splitting import validation_split
@@ -29,6 +29,7 @@ _MARK = "recs-bench"
 class DataExporter(Exporter):
     def _files(self, retriever: str, budget: int | None) -> tuple[int, list[str]]:
         n, cells = self._budget(retriever, budget), self.publication.list_files
+        self._plan(retriever, n)  # it refuses a baseline that is not in the suite
         retriever = self.name_at(retriever, n)
         return n, next(files for name, at, files in cells if (name, at) == (retriever, n))
 
@@ -78,7 +79,8 @@ class DataExporter(Exporter):
         return [to / "run.trec", to / "qrels.trec"]
 
     def training(self, retriever: str, budget: int | None, to: Path) -> list[Path]:
-        (n, files), split, plan = self._files(retriever, budget), self._split, self._plan(retriever)
+        n, files = self._files(retriever, budget)
+        split, plan = self._split, self._plan(retriever, n)
         models = {name: each.load() for name, each in self._models(plan[n].sources).items()}
         tables = (
             training_table(split, block, read_lists(file).cut(n), models, plan[n].member_depth(n))
@@ -88,14 +90,14 @@ class DataExporter(Exporter):
 
     def validation_training(self, retriever: str, budget: int | None, to: Path) -> list[Path]:
         """What the ranker of a run learns from, with the features that it is given."""
-        n, plan = self._budget(retriever, budget), self._plan(retriever)
+        plan = self._plan(retriever, n := self._budget(retriever, budget))
         split = validation_split(self._splitter(), self._split).require()
-        if "ranker/models" in self.publication.artifacts:
+        if self.has_ranker:
             plan, rankers = self._with_rankers(retriever, plan)
             layout = rankers[n].layout
         else:
             layout = layout_for(plan, RankerSettings(), split.train)
-        generators = refittable(
+        generators = require_refittable(
             retriever, self._models(layout.generators), "Use --labels held-out."
         )
         return _write_training(feature_tables(split, plan[n], n, generators, layout), to)

@@ -134,7 +134,7 @@ class Dataset:
         params = self.settings.model_dump(include=SPLITTER_KEYS, exclude_defaults=True)
         ties = {"ties": self.ties} if self.has_time and self.ties != "item" else {}
         rule = {} if self.settings.test else SPLITS.dump(self.rule)
-        unused = {"share"} if "horizon" in rule else set()
+        unused = {"share"} if self.rule.period else set()
         return {key: value for key, value in rule.items() if key not in unused} | params | ties
 
     @property

@@ -22,7 +22,8 @@ from recs_core.rankers.ranker import Ranker
 from recs_core.retrieval.generators import Custom, Generator, Imported
 from recs_core.retrieval.merges import Plan, parse_plan
 from recs_core.serving.retriever import Retriever, generators_of
-from recs_core.splits import SPLITS, Random
+from recs_core.splits import SPLITS, Random, default_kind
+from recs_core.splits.leave_one_out import LeaveOneOut
 from recs_core.splits.splitter import Split, Splitter
 from warehouse.advice import Advice, read_advice
 from warehouse.folder import Folder
@@ -51,16 +52,23 @@ class Exporter:
     def _split(self) -> Split:
         return self._artifact("split", SplitArtifact).load()
 
-    def _plan(self, retriever: str) -> Plan:
+    def _plan(self, retriever: str, budget: int | None = None) -> Plan:
+        """With a `budget`, the advice for that one alone."""
         if retriever in self.publication.plans:
             return parse_plan(self.publication.plans[retriever])
         if retriever != ADVICE:
             raise unknown("retriever", retriever, [*self.publication.plans, ADVICE])
-        return {
-            n: merge.with_params(fallback=merge.fallback or cell["fallback"])
-            for n, cell in self._advised.items()
-            for merge in [self._plan(cell["retriever"])[n]]
-        }
+        plan = {}
+        for n in [self._budget(ADVICE, budget)] if budget else self._advised:
+            cell = self._advised[n]
+            if cell["retriever"] not in self.publication.plans:
+                raise InputError(
+                    f"the advice at N = {n} is to keep the baseline, {cell['retriever']}, which is "
+                    "not in the suite. Add it to `generators` and run again to export it."
+                )
+            merge = self._plan(cell["retriever"])[n]
+            plan[n] = merge.with_params(fallback=merge.fallback or cell["fallback"])
+        return plan
 
     @cached_property
     def advice(self) -> Advice:
@@ -68,15 +76,13 @@ class Exporter:
 
     @cached_property
     def _advised(self) -> dict[int, Row]:
-        advice = self.advice
-        if not advice.cells:
-            raise InputError(" ".join(["there is nothing to export.", *advice.gaps()]))
-        if any(cell["retriever"] not in self.publication.plans for cell in advice.cells):
-            raise InputError(
-                f"the advice is to keep the baseline, {advice.about['baseline']}, which is not in "
-                "the suite. Add it to `generators` and run again to export it."
-            )
-        return {cell["budget"]: cell for cell in advice.cells}
+        if not self.advice.cells:
+            raise InputError(" ".join(["there is nothing to export.", *self.advice.gaps()]))
+        return {cell["budget"]: cell for cell in self.advice.cells}
+
+    @property
+    def has_ranker(self) -> bool:
+        return "ranker/models" in self.publication.artifacts
 
     def name_at(self, retriever: str, n: int) -> str:
         """The retriever's own name, also if it was asked for as the advice."""
@@ -91,14 +97,15 @@ class Exporter:
         return models
 
     def _budget(self, retriever: str, budget: int | None) -> int:
-        plan = self._plan(retriever)
-        if (n := budget or max(plan)) not in plan:
-            raise unknown("budget", str(n), map(str, plan))
+        is_advice = retriever == ADVICE and retriever not in self.publication.plans
+        budgets = list(self._advised if is_advice else self._plan(retriever))
+        if (n := budget or max(budgets)) not in budgets:
+            raise unknown("budget", str(n), map(str, budgets))
         return n
 
     def _with_rankers(self, name: str, plan: Plan) -> tuple[Plan, dict[int, Ranker]]:
         stage = SecondStage({}, {})
-        if "ranker/models" in self.publication.artifacts:
+        if self.has_ranker:
             stage = self._artifact("ranker/models", RankersArtifact).load()
         parts = {n: stage.of(self.name_at(name, n)) for n in plan}
         return {n: parts[n][0][n] for n in plan}, {n: parts[n][1][n] for n in plan}
@@ -107,16 +114,14 @@ class Exporter:
         self, name: str, benchmarked: bool, budget: int | None = None, with_ranker: bool = False
     ) -> Retriever:
         """With a `budget`, the advice for that one alone. A ranker is never fitted again."""
-        plan = self._plan(name)
-        if budget and name not in self.publication.plans:
-            plan = {budget: plan[self._budget(name, budget)]}
+        plan = self._plan(name, budget)
         plan, rankers = self._with_rankers(name, plan) if with_ranker else (plan, {})
         return self._fitted(name, plan, rankers, benchmarked)
 
     def as_gated(self, name: str, n: int, with_ranker: bool, benchmarked: bool) -> Retriever:
         """For one budget. Under a ranker the gate judges a retriever with the fallback."""
-        plan, rankers = {n: self._plan(name)[n]}, dict[int, Ranker]()
-        if "ranker/models" in self.publication.artifacts:
+        plan, rankers = {n: self._plan(name, n)[n]}, dict[int, Ranker]()
+        if self.has_ranker:
             plan, rankers = self._with_rankers(name, plan)
         return self._fitted(
             self.name_at(name, n), plan, rankers if with_ranker else {}, benchmarked
@@ -129,8 +134,11 @@ class Exporter:
         if benchmarked:
             loaded, split = {member: model.load() for member, model in models.items()}, self._split
             return Retriever(name, plan, loaded, split.train, split.item_filter, rankers)
-        generators = refittable(name, models, "Add --benchmarked.")
-        return refit(name, plan, generators, self._splitter(), self._all_rows(), rankers)
+        generators = require_refittable(name, models, "Add --benchmarked.")
+        splitter = self._splitter()
+        if self._about["split"] == "given" and isinstance(splitter.rule, LeaveOneOut):
+            splitter = replace(splitter, rule=Random())  # the run capped no user's train rows
+        return refit(name, plan, generators, splitter, self._all_rows(), rankers)
 
     def recommendations(
         self, name: str, benchmarked: bool, budget: int | None, with_ranker: bool, to: str
@@ -138,11 +146,19 @@ class Exporter:
         n = self._budget(name, budget)
         return [write_recommendations(self.retriever(name, benchmarked, n, with_ranker), n, to)]
 
+    @cached_property
+    def _about(self) -> Row:
+        return read_tables(self.folder, self.publication.dataset)["datasets"].row(0, named=True)
+
     def _splitter(self) -> Splitter:
-        (about,) = read_tables(self.folder, self.publication.dataset)["datasets"].to_dicts()
-        params, split = json.loads(about["split_params"]), self._artifact("split", SplitArtifact)
+        """Beside a held-out file, the run had the usual rule for its log."""
+        params, split = (
+            json.loads(self._about["split_params"]),
+            self._artifact("split", SplitArtifact),
+        )
         own = {key: params.pop(key) for key in SPLITTER_KEYS | {"ties"} if key in params}
-        return Splitter(SPLITS.parse(params, Random.KIND), eligible=split.eligible(), **own)
+        usual = default_kind(split.cut is not None, own.get("ties", "item"))
+        return Splitter(SPLITS.parse(params, usual), eligible=split.eligible(), **own)
 
     def _all_rows(self) -> Interactions:
         stored = self._artifact("interactions", InteractionsArtifact)
@@ -159,7 +175,9 @@ class Exporter:
         return replace(joined, attributes=rows.attributes)
 
 
-def refittable(name: str, models: Mapping[str, ModelArtifact], advice: str) -> dict[str, Generator]:
+def require_refittable(
+    name: str, models: Mapping[str, ModelArtifact], advice: str
+) -> dict[str, Generator]:
     if any(isinstance(model.generator, Imported) for model in models.values()):
         raise InputError(f"{name} has imported lists, which cannot be refitted. {advice}")
     return {member: model.generator for member, model in models.items()}

@@ -7,7 +7,7 @@ from uuid import uuid4
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from assets.artifacts.storage import reaching
+from assets.artifacts.storage import open_store
 from recs_core.numerics.parallel import distribute, spans
 from recs_core.progress import with_progress
 from recs_core.serving.export_folder import RECOMMENDATIONS
@@ -32,7 +32,7 @@ def staged_recommendations(retriever: Retriever, n: int, folder: str) -> Iterato
     blocks = spans(len(retriever.user_ids), _BLOCK_ROWS // n + 1)
     about = {"retriever": retriever.name, "version": retriever.version or ""}
     schema = of_block(retriever, slice(0)).schema.with_metadata(about)
-    with reaching(address) as (store, path):
+    with open_store(address) as (store, path):
         parent = path.rpartition("/")[0]
         if not store.async_impl:  # an object store has no folders, and would make a bucket
             store.makedirs(parent, exist_ok=True)

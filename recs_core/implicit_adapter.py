@@ -7,7 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array, csr_matrix
 
 from recs_core.data.interactions import Interactions
-from recs_core.errors import InputError, unknown
+from recs_core.errors import unknown
+from recs_core.extras import require
 from recs_core.numerics.arrays import Arrays, Float64Array
 from recs_core.numerics.linear_algebra import serial_blas
 from recs_core.numerics.parallel import thread_count
@@ -32,10 +33,8 @@ class Implicit:
 
     def fit(self, train: Interactions) -> Arrays:
         module, name = _MODELS[self.model]
-        try:
-            algorithm = getattr(import_module(f"implicit.{module}"), name)
-        except ImportError:
-            raise InputError("this generator needs the extra: pip install '.[implicit]'") from None
+        require("implicit", "implicit", "this generator")
+        algorithm = getattr(import_module(f"implicit.{module}"), name)
         factorises = module.startswith("cpu")
         # BPR and LMF update shared factors without locks, so only one thread is repeatable.
         defaults = {"num_threads": 1 if self.model in ("bpr", "lmf") else thread_count()}

@@ -54,14 +54,15 @@ class Advice:
         return any(each["is_timed"] for each in self.budgets)
 
     def summary(self) -> str:
-        steps = defaultdict[str, list[Row]](list)
+        steps, baseline = defaultdict[str, list[Row]](list), self.about["baseline"]
         for cell in self.cells:
-            step = "keep the baseline" if cell["keep_baseline"] else f"ship {cell['retriever']}"
+            name = cell["retriever"]
+            step = "keep the baseline" if name == baseline else f"ship {name}"
             steps[step].append(cell)
         if not steps:
             return "Nothing is advised."
         text = "; ".join(f"{step} at {at_budgets(cells)}" for step, cells in steps.items())
-        baseline, fallbacks = self.about["baseline"], [c for c in self.cells if c["fallback"]]
+        fallbacks = [cell for cell in self.cells if cell["fallback"]]
         text = f"Against the baseline, {baseline}: {text}." if baseline else f"S{text[1:]}."
         if fallbacks:
             where = f" at {at_budgets(fallbacks)}" if len(fallbacks) < len(self.cells) else ""
@@ -152,14 +153,14 @@ class Advice:
             *[synthetic] * self.about["synthetic"],
             *self.harms(),
             *self.gaps(),
-            *self._unserved(),
+            *self._cold_users(),
             *self._filler(),
             *self._repeats(),
             *self._dropped(),
             *(note for note in self.notes if note.startswith(WARNING)),
         ]
 
-    def _unserved(self) -> list[str]:
+    def _cold_users(self) -> list[str]:
         cold = [row for row in self.segments if row["segment"] == "cold" and not row["recall"]]
         counts = self.about["cold_users"], self.about["judged_users"]
         if not cold or counts[0] < _FEW_USERS:

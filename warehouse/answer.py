@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from warehouse.advice import Advice, challenge, is_compared
+from warehouse.advice import Advice, challenge, is_compared, shipped_name
 from warehouse.glossary import SEGMENT_NAMES, explain
 from warehouse.grids import Row, at, duration, listed, number, percent
 
 _NAMED_SEGMENTS = 3
+_BY_HISTORY = ("short_history", "medium_history", "long_history", "cold")
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,19 @@ class Answer:
         return str(self.cell["retriever"])
 
     @property
+    def label(self) -> str:
+        """What tells it from the baseline."""
+        return shipped_name(self.cell) if self.name == self.about["baseline"] else self.name
+
+    @property
     def headline(self) -> str:
-        if self.name == self.about["baseline"] and self.cell["fallback"]:
-            return f"Keep {self.name}, and give new users {self.cell['fallback']}"
         if self.cell["keep_baseline"]:
             return f"Keep {self.name}"
-        if any(segment["fails_gate"] for segment in self.segments):
-            return f"Ship {self.name}, if you accept that it fails the gate"
-        return f"Ship {self.name}"
+        text = f"Ship {self.name}"
+        if self.name == self.about["baseline"] and self.cell["fallback"]:
+            text = f"Keep {self.name}, and give users without a history {self.cell['fallback']}"
+        fails = any(segment["fails_gate"] for segment in self.segments)
+        return text + ", if you accept that it fails the gate" * fails
 
     @property
     def is_compared(self) -> bool:
@@ -121,7 +127,7 @@ class Answer:
                 if behind
                 else "No group does worse than with the baseline."
             )
-        if users := [s for s in groups if s["segment"].endswith(("_history", "cold"))]:
+        if users := [s for s in groups if s["segment"] in _BY_HISTORY]:
             least = min(users, key=lambda s: s["recall"])
             whom = SEGMENT_NAMES[least["segment"]]
             parts.append(f"It finds least for {whom}: {percent(least['recall'])}.")

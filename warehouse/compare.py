@@ -40,8 +40,8 @@ def compare(before: Record, after: Record) -> tuple[pl.DataFrame, str]:
         .join(_recall(after, "after"), on=_CELL, how="full", coalesce=True, maintain_order="right")
         .with_columns(change=pl.col("after") - pl.col("before"))
     )
-    splits = {run.tables["history.publications"][0]["split_fingerprint"] for run in (before, after)}
-    if len(splits) > 1:
+    splits = (run.tables["history.publications"][0]["split_fingerprint"] for run in (before, after))
+    if len({each.partition("/")[0] for each in splits}) > 1:  # the eligible items may differ
         return cells, "The runs have different splits, so the changes are not paired."
     try:
         paired = _paired(before, after)

@@ -8,7 +8,8 @@ from duckdb import DuckDBPyConnection
 from recs_core.errors import InputError, unknown
 from warehouse.advice import Advice, at_budgets, difference, shipped_name
 from warehouse.database import named_query, rows
-from warehouse.grids import MISSING, Row, escape_markdown, from_records, markdown, number
+from warehouse.grids import MISSING, Row, from_records, markdown, number
+from warehouse.plain_text import escape_markdown
 
 _LEAST_USERS = 30
 _OVERALL = ("everyone", "all")
@@ -34,7 +35,7 @@ def gate(
     """For the advice unless a `retriever` is named, and at every budget unless one is."""
     advice = Advice.read(db, dataset)
     _check_results(advice, budget)
-    cells, unmet = _gated(db, advice, retriever, budget)
+    cells, unmet = _cells_to_gate(db, advice, retriever, budget)
     about, faults, records = advice.about, [], list[Row]()
     if unmet:
         faults.append(
@@ -42,7 +43,7 @@ def gate(
         )
     for cell in cells:
         segments = _segments(db, about, cell)
-        found = _faults(cell, segments, about) + _own_fall(db, cell, about)
+        found = _faults(cell, segments, about) + _baseline_regression(db, cell, about)
         faults += [f"At N = {cell['budget']}, {cell['retriever']} {fault}." for fault in found]
         if len(cells) > 1:
             segments = [
@@ -72,7 +73,7 @@ def _check_results(advice: Advice, budget: int | None) -> None:
         raise unknown("budget", str(budget), map(str, budgets))
 
 
-def _gated(
+def _cells_to_gate(
     db: DuckDBPyConnection, advice: Advice, retriever: str | None, budget: int | None
 ) -> tuple[list[Row], list[Row]]:
     """The cells to judge, and the budgets at which the caps leave nothing to advise."""
@@ -113,7 +114,7 @@ def _key(cell: Row) -> dict[str, object]:
     return {"retriever": cell["retriever"], "budget": cell["budget"]}
 
 
-def _own_fall(db: DuckDBPyConnection, cell: Row, about: Row) -> list[str]:
+def _baseline_regression(db: DuckDBPyConnection, cell: Row, about: Row) -> list[str]:
     """The baseline always equals itself, so it is held to what it was before on the same rows."""
     if cell["retriever"] != about["baseline"]:
         return []

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypeAlias
 
+from warehouse.plain_text import escape_markdown
+
 Row: TypeAlias = Mapping[str, Any]
 Grid: TypeAlias = list[list[str]]
 
@@ -95,8 +97,3 @@ def latency_grid(cells: Sequence[Row]) -> Grid:
 def markdown(table: Grid) -> str:
     header, *body = ([escape_markdown(text) for text in row] for row in table)
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *body])
-
-
-def escape_markdown(text: str) -> str:
-    entities = {"<": "&lt;", ">": "&gt;", "&": "&amp;", "\n": " ", "\r": " "}
-    return "".join(entities.get(c) or (f"\\{c}" if c in "\\`*_[]|~$" else c) for c in text)

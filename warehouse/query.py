@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import chain
 from typing import Any, TextIO
 
 import duckdb
@@ -14,6 +15,7 @@ from duckdb import DuckDBPyConnection, StatementType, token_type
 from recs_core.errors import InputError
 from warehouse.database import connect
 from warehouse.folder import Folder
+from warehouse.plain_text import printable
 
 _ALLOWED = (StatementType.SELECT, StatementType.EXPLAIN, StatementType.MULTI)  # PIVOT is MULTI
 _WRITING = (b"COPY", b"EXPORT", b"IMPORT", b"ATTACH", b"INSTALL", b"CREATE", b"UPDATE", b"PREPARE")
@@ -63,8 +65,7 @@ def _write(db: DuckDBPyConnection, query: str, form: str, out: TextIO) -> None:
         out.write("\n]\n")
     else:
         writer = csv.writer(out, lineterminator="\n")
-        writer.writerow(names)
-        rows = _stream(result)
+        rows = chain([tuple(names)], _stream(result))  # PIVOT makes names of data
         writer.writerows(rows if form == "raw-csv" else (map(_as_text, row) for row in rows))
 
 
@@ -87,10 +88,10 @@ def _for_json(value: object) -> object:
 def _write_table(names: list[str], rows: list[tuple[Any, ...]], out: TextIO) -> None:
     def shown(value: object) -> str:
         text = "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
-        return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+        return printable(text)
 
     columns = []
-    for at, name in enumerate(names):
+    for at, name in enumerate(map(printable, names)):
         values = [row[at] for row in rows[:_TABLE_ROWS]]
         width = max(map(len, [name, *map(shown, values)]))
         align = ">" if any(isinstance(value, int | float | Decimal) for value in values) else "<"

@@ -15,8 +15,8 @@ class EvaluationArtifact(Artifact):
 
 class PublishedArtifact(Artifact):
     warnings: list[str]
-    has_new_warning: bool
-    """Whether one of them, its figures aside, was not in the results that these replaced."""
+    earlier_notes: list[str]
+    """Of the results that these replaced, and of their advice."""
 
 
 class MetricsArtifact(EvaluationArtifact):

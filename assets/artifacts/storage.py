@@ -40,7 +40,7 @@ def filesystem(address: str) -> tuple[Any, str]:
 
 
 @contextmanager
-def reaching(address: str) -> Iterator[tuple[Any, str]]:
+def open_store(address: str) -> Iterator[tuple[Any, str]]:
     """Each store has errors of its own for a dead endpoint or no credentials. Make them one."""
     store, path = filesystem(address)
     try:
@@ -48,24 +48,26 @@ def reaching(address: str) -> Iterator[tuple[Any, str]]:
     except (OSError, MemoryError, InputError):
         raise
     except Exception as error:
-        raise OSError(f"cannot reach the artifact store: {error}") from error
+        if "://" not in address:
+            raise
+        raise OSError(f"cannot reach the store {address.partition(':')[0]}: {error}") from error
 
 
 def read_bytes(address: str) -> bytes:
-    with reaching(address) as (store, path):
+    with open_store(address) as (store, path):
         content: bytes = store.cat_file(path)
     return content
 
 
 def _load_array(address: str) -> NDArray[Any]:
-    with reaching(address) as (store, path), store.open(path) as file:
+    with open_store(address) as (store, path), store.open(path) as file:
         array: NDArray[Any] = np.load(file)
     return array
 
 
 def write_bytes(address: str, *pieces: bytes | memoryview) -> None:
     if "://" in address:  # an object appears whole or not at all
-        with reaching(address) as (store, place):
+        with open_store(address) as (store, place):
             if not store.async_impl:  # an object store has no folders, and would make a bucket
                 store.makedirs(place.rpartition("/")[0], exist_ok=True)
             try:

@@ -11,7 +11,8 @@ from assets.dataset import Dataset
 from assets.defs.io import AssetIO, key, keys, stored_afresh
 from warehouse.advice import Advice, read_advice
 from warehouse.answer import Answer
-from warehouse.grids import escape_markdown, usual_budget
+from warehouse.grids import usual_budget
+from warehouse.plain_text import escape_markdown
 from warehouse.report import write_report
 
 GROUP = "answer"

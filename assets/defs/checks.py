@@ -1,5 +1,7 @@
 """The checks that only warn. Those that block are declared by the assets that they guard."""
 
+import re
+from collections.abc import Iterable
 from importlib.resources import files
 
 import dagster as dg
@@ -17,7 +19,8 @@ from recs_core.experiment.suite import Suite, SuiteSettings
 from recs_core.progress import log
 from recs_core.splits import SPLITS
 from warehouse import history
-from warehouse.grids import escape_markdown
+from warehouse.advice import read_advice
+from warehouse.plain_text import escape_markdown
 
 _NO_CONFIG = dg.Shape({})  # type: ignore[no-untyped-call]
 """Without it, the launchpad would accept any config, and ignore it."""
@@ -35,21 +38,28 @@ def no_warnings(dataset: Dataset) -> dg.AssetChecksDefinition:
         config_schema=_NO_CONFIG,
         asset=key(dataset, "published"),
         name="no_warnings",
+        additional_deps=[key(dataset, "advice")],  # the timings may change what is advised
         description="Nothing about the data or the split undermines the results or the advice.",
     )
     def check(bench: Bench) -> dg.AssetCheckResult:
         with plain_failures(dataset.name):
             published = bench.store.load(key(dataset, "published"), PublishedArtifact)
-        listed = "\n".join(f"- {escape_markdown(warning)}" for warning in published.warnings)
+            warnings = [*published.warnings, *read_advice(bench.folder, dataset.name).harms()]
+        # A standing warning would otherwise raise an alert every night.
+        is_new = not _without_numbers(warnings) <= _without_numbers(published.earlier_notes)
+        listed = "\n".join(f"- {escape_markdown(warning)}" for warning in warnings)
         return dg.AssetCheckResult(
-            passed=not published.warnings,
-            description="\n".join(f"{dataset.name}: {each}" for each in published.warnings) or None,
-            # A standing warning would otherwise raise an alert every night.
-            metadata={"warnings": dg.MetadataValue.md(listed), ALERTS: published.has_new_warning},
+            passed=not warnings,
+            description="\n".join(f"{dataset.name}: {each}" for each in warnings) or None,
+            metadata={"warnings": dg.MetadataValue.md(listed), ALERTS: is_new},
             severity=dg.AssetCheckSeverity.WARN,
         )
 
     return check
+
+
+def _without_numbers(notes: Iterable[str]) -> set[str]:
+    return {re.sub(r"\d[\d.,]*", "", note) for note in notes}
 
 
 def no_drift(dataset: Dataset) -> dg.AssetChecksDefinition:

@@ -90,7 +90,8 @@ def interactions(dataset: Dataset) -> dg.AssetsDefinition:
         tables, missing = _read_attributes(dataset)
         logs = {"rows": read(for_log := tables.for_log(settings))}
         if own.test:
-            logs["test"] = files.read_log(own.test, for_log).following(logs["rows"])
+            of_test = for_log.model_copy(update={"item_columns": []})
+            logs["test"] = files.read_log(own.test, of_test).following(logs["rows"])
         parts = {
             name: Interactions.from_rows(each.rows, own.binarize, dataset.ties)
             for name, each in logs.items()

@@ -1,13 +1,13 @@
 """Putting a dataset's tables into the warehouse."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import dagster as dg
 import polars as pl
 
 from assets.artifacts.base import Artifact
+from assets.artifacts.code import digest
 from assets.artifacts.data import InteractionsArtifact, SplitArtifact
 from assets.artifacts.rankers import TopListsArtifact
 from assets.artifacts.results import DeltasArtifact, MetricsArtifact, PublishedArtifact
@@ -67,7 +67,7 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
 
         fingerprints = {
             "fingerprint": log.figures.fingerprint,
-            "split_fingerprint": "+".join(each.split.fingerprint for each in folds),
+            "split_fingerprint": _split_fingerprint(folds),
         }
         recall = tables["recall"].select("retriever", "budget", "recall").to_dicts()
         rows = {"history.publications": [fingerprints], "history.recall": recall}
@@ -83,10 +83,8 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
             "artifacts_pruned": _prune(io, publication, dataset.keep_runs) if changed else 0,
         }
         warnings = [note for note in notes if note.startswith(WARNING)]
-        warnings += read_advice(folder, dataset.name).harms()
-        is_new = not _wordings(warnings) <= _wordings(earlier)
         return PublishedArtifact(
-            files=io.output, warnings=warnings, has_new_warning=is_new, metadata=metadata
+            files=io.output, warnings=warnings, earlier_notes=earlier, metadata=metadata
         )
 
     return asset
@@ -99,8 +97,10 @@ def _published_notes(folder: Folder, dataset: Dataset) -> list[str]:
     return notes
 
 
-def _wordings(notes: Iterable[str]) -> set[str]:
-    return {re.sub(r"\d[\d.,]*", "", note) for note in notes}
+def _split_fingerprint(folds: Sequence[StoredLists]) -> str:
+    """Of the rows and, after a slash, of any eligible items, which change recall just as much."""
+    rows, eligible = "+".join(each.split.fingerprint for each in folds), folds[0].split.eligible()
+    return rows if eligible is None else f"{rows}/{digest(eligible.unique().sort().to_list())}"
 
 
 def _sources(dataset: Dataset, store: ArtifactStore) -> dict[str, list[str]]:

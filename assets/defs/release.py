@@ -70,8 +70,10 @@ def candidate(dataset: Dataset, release: Release, n: int, after: str) -> dg.Asse
             cells = named_query(db, "recall_cells", dataset.name)
         offenders = {"gate": pl.Series("problem", outcome.faults, pl.String).to_frame()}
         version = None
-        if outcome.passed:
-            name = exporter.name_at(release.retriever, n)
+        name = exporter.name_at(release.retriever, n) if outcome.passed else None
+        if name == dataset.decision.baseline and not _can_refit(dataset, name):
+            log.info("The baseline %s stays, and is not ours to fit. Nothing is released.", name)
+        elif name:
             recall = next(c["recall"] for c in cells if (c["retriever"], c["budget"]) == (name, n))
             facts = {"dataset": dataset.name, "retriever": name, "budget": n, "recall": recall}
             version, found = _checked(release, exporter, facts, n)
@@ -83,6 +85,10 @@ def candidate(dataset: Dataset, release: Release, n: int, after: str) -> dg.Asse
         return CandidateArtifact(files=io.output, version=version, checks=checks, metadata=shown)
 
     return asset
+
+
+def _can_refit(dataset: Dataset, name: str) -> bool:
+    return name in {**dataset.refittable.generators, **dataset.refittable.merges}
 
 
 def why_not_released(dataset: Dataset) -> str:
@@ -134,7 +140,8 @@ def current(dataset: Dataset, release: Release) -> dg.AssetsDefinition:
     @stored_afresh
     def asset(io: AssetIO) -> Artifact:
         new, versions = io.input("release/candidate", CandidateArtifact).version, release.versions
-        assert new
+        if new is None:
+            return Artifact(files=io.output)
         serving, lists = versions.current(), None
         if new.version in versions.ledger().withdrawn:
             log.warning("Version %s was rolled back, and is not released again.", new.version)

@@ -50,7 +50,7 @@ def split(dataset: Dataset) -> dg.AssetsDefinition:
 
         def put(made: Checked[Split], output: ArtifactFiles) -> SplitArtifact:
             for generator in dataset.suite.generators.values():  # before any of them is fitted
-                generator.check_memory(generator.sees(made.value.train))
+                generator.check_memory(generator.visible_rows(made.value.train))
             notes = splitting.notes(splitter, made, dataset.has_time_column)
             return _put(made, output, eligible, notes)
 

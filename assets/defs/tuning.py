@@ -22,7 +22,7 @@ from recs_core.splits.splitter import Split
 def tuning(dataset: Dataset, name: str) -> dg.AssetsDefinition:
     suite = dataset.suite
     generator, budget, depth = suite.generators[name], suite.budgets[-1], suite.depth(name)
-    horizons = suite.horizons if "horizon" in dataset.split_params else 1
+    horizons = suite.horizons if dataset.rule.period else 1
 
     @dg.asset(
         key=key(dataset, f"tuning/{name}"),

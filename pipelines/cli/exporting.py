@@ -16,7 +16,13 @@ from recs_core.errors import InputError
 from recs_core.serving.export import save
 from recs_core.serving.export_folder import check_destination
 from warehouse.folder import Folder
+from warehouse.plain_text import printable
 from warehouse.publications import require
+
+_WITHOUT_RANKER = (
+    "warning: this is the first stage alone. The advice and the gate judged it with the ranker and "
+    "the fallback for cold users, which --with-ranker adds."
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,9 @@ class Export:
         if name == ADVICE and self._serves:
             advice = exporter.advice.only(self.budget) if self.budget else exporter.advice
             for harm in advice.harms():
-                print(harm, file=sys.stderr)
+                print(printable(harm), file=sys.stderr)
+        if exporter.has_ranker and self._serves and not self.with_ranker:
+            print(_WITHOUT_RANKER, file=sys.stderr)
         fitted = (name, self.benchmarked, self.budget, self.with_ranker)
         match self.what, self.labels:
             case "retriever", _:

@@ -1,11 +1,13 @@
 """Whether published results still stand for the user's files and settings."""
 
+import shlex
 import sys
 from contextlib import suppress
 from pathlib import Path
 
 from assets.sources.addresses import checksums
 from pipelines.project import Project
+from pipelines.settings import Benchmark
 from recs_core.errors import InputError
 from warehouse.folder import Folder
 from warehouse.publications import Publication
@@ -15,13 +17,13 @@ def check_export(
     folder: Folder, publication: Publication, config: Path | None, refits: bool
 ) -> None:
     """A refit promises all rows, so it is refused on old ones. Any other export only warns."""
-    files, mend = _changed_files(publication), _mend(publication)
+    files, hint = _changed_files(publication), _rerun_hint(folder, publication)
     if files and refits:
-        raise InputError(f"{files[0]}. {mend}, or add --benchmarked to export the old fit.")
+        raise InputError(f"{files[0]}. {hint}, or add --benchmarked to export the old fit.")
     with suppress(InputError):  # exporting does not need the settings
         files += _changed_settings(folder, publication, config)
     if files:
-        print(f"warning: {'; '.join(files)}. {mend} for a current export.", file=sys.stderr)
+        print(f"warning: {'; '.join(files)}. {hint} for a current export.", file=sys.stderr)
 
 
 def require_fresh(folder: Folder, publication: Publication, config: Path | None) -> None:
@@ -29,7 +31,7 @@ def require_fresh(folder: Folder, publication: Publication, config: Path | None)
     files, settings = _changed_files(publication), _changed_settings(folder, publication, config)
     project = Project.open(config, folder.root)
     if stale := files + (settings if project.config else []):
-        raise InputError(f"{'; '.join(stale)}. {_mend(publication)}.")
+        raise InputError(f"{'; '.join(stale)}. {_rerun_hint(folder, publication)}.")
     if settings or publication.dataset not in project.scheduled():
         print(
             f"warning: the settings of {publication.dataset} are not here, so these results may be "
@@ -38,8 +40,15 @@ def require_fresh(folder: Folder, publication: Publication, config: Path | None)
         )
 
 
-def _mend(publication: Publication) -> str:
-    return f"Run `recs-bench run --dataset {publication.dataset}` first"
+def _rerun_hint(folder: Folder, publication: Publication) -> str:
+    """Only a dataset that was given with --data keeps its flags by itself."""
+    flags = Project(Benchmark(), folder, None).remembered().get(publication.dataset, {})
+    words = ["recs-bench", "run", "--dataset", publication.dataset]
+    for name, value in () if "path" in flags else flags.items():
+        words.append(f"--{'no-' * (value is False)}{name.replace('_', '-')}")
+        if not isinstance(value, bool):
+            words.append(",".join(map(str, value)) if isinstance(value, list) else str(value))
+    return f"Run `{shlex.join(words)}` first"
 
 
 def _changed_files(publication: Publication) -> list[str]:

@@ -11,6 +11,7 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from warehouse.grids import BEST, Grid
+from warehouse.plain_text import printable
 
 _WIDTH = 100
 
@@ -22,6 +23,7 @@ def console(stderr: bool = False) -> Console:
 
 def print_prose(out: Console, text: str, style: str = "") -> None:
     """In a log it stays one line, to be searched, unless COLUMNS asks for a width."""
+    text = printable(text)
     if out.is_terminal or "COLUMNS" in os.environ:
         text = fill(text, min(out.width, _WIDTH), break_long_words=False, break_on_hyphens=False)
     out.print(text, style=style)
@@ -49,8 +51,8 @@ def print_grid(out: Console, title: str, table: Grid, legend: str = "") -> None:
 
 
 def _padded(column: tuple[str, ...]) -> list[str]:
-    width = max(map(len, column))
-    return [cell.ljust(width) for cell in column]
+    width = max(map(len, cells := [*map(printable, column)]))
+    return [cell.ljust(width) for cell in cells]
 
 
 @contextmanager

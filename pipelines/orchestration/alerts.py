@@ -10,6 +10,7 @@ from urllib.parse import urljoin
 import requests
 
 from warehouse.folder import Folder, write_whole
+from warehouse.plain_text import without_mentions
 
 _PATIENCE_SECONDS = 7 * 86_400
 _MAX_REDIRECTS = 3
@@ -42,8 +43,7 @@ def deliver(folder: Folder, webhook: str | None) -> list[str]:
 
 
 def _send(webhook: str, alert: dict[str, str]) -> str | None:
-    # Chat services make mentions and links of these, and the text may quote the user's data.
-    text = re.sub(r"@(?=\w)|\](?=\()", "\\g<0>\u200b", alert["text"])
+    text = without_mentions(alert["text"])  # it may quote the user's data
     if _NEEDS_APPRISE.match(webhook):
         return _notify(webhook, text.replace("<", "\u2039").replace(">", "\u203a")[:_MAX_TEXT])
     return _post(webhook, alert | {"text": escape(text, quote=False)})

@@ -9,6 +9,7 @@ from recs_core.data.cleaning import Log
 from recs_core.data.interactions import Interactions
 from recs_core.data.roles import candidates
 from recs_core.data.stray_times import usual_times
+from recs_core.data.times import is_number
 from recs_core.numerics.arrays import Int64Array, count
 
 _DOMINANT_SHARE = {"user": 0.05, "item": 0.2}
@@ -51,7 +52,9 @@ def _dominant_id(log: Log, role: str, ids: pl.Series, counts: Int64Array) -> lis
     if not (is_outlier or (share > 0.5 and len(ids) >= 5)):
         return []
     name, column = ids[int(counts.argmax())][:80], log.roles[role]
-    quoted = "\"{}\" <> '{}'".format(column.replace('"', '""'), name.replace("'", "''"))
+    cell = '"{}"'.format(column.replace('"', '""'))
+    cell = f"CAST({cell} AS TEXT)" if is_number(name) else cell  # Parquet may hold it as a number
+    quoted = "{} <> '{}'".format(cell, name.replace("'", "''"))
     unused = [each for each in log.columns if each not in log.roles.values()]
     sessions = candidates("session", unused) if role == "user" else []
     return [

@@ -101,7 +101,8 @@ def _id_column(table: pl.DataFrame, role: str, log: Log) -> str:
     if table.is_empty() or table.width < 2:
         raise InputError(f"it needs a row for each {role}, with its id and at least one attribute.")
     plain = {normalize_header(column): column for column in table.columns}
-    named = [plain[name] for name in (normalize_header(log.roles[role]), ID) if name in plain]
+    as_in_log = re.sub(r"^column \d+$", ID, log.roles[role])  # a position says nothing here
+    named = [plain[name] for name in (normalize_header(as_in_log), ID) if name in plain]
     return [*named, *next(iter(candidates(role, table.columns)), ()), *table.columns][0]
 
 

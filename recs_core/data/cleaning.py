@@ -2,20 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from recs_core.data.cells import AmbiguousCellError, CellError, stack
 from recs_core.data.details import detail_columns, is_segment
 from recs_core.data.filtering import filter_columns
 from recs_core.data.first_rows import FirstRows, item_columns
+from recs_core.data.frames import as_frame
 from recs_core.data.indexing import compact_ids
-from recs_core.data.nesting import explode, flatten, split_lists
+from recs_core.data.nesting import explode, split_lists
 from recs_core.data.roles import HEAD_ROWS, candidates, find_roles
 from recs_core.data.row_rules import RowMask, read_rows
 from recs_core.data.settings import IN_SETTINGS, LogSettings
@@ -82,11 +81,6 @@ def clean(frame: Any, settings: LogSettings | None = None) -> Log:
     return clean_batches(
         chain([whole.head(CHUNK_ROWS)], whole[CHUNK_ROWS:].iter_slices(CHUNK_ROWS)), settings
     )
-
-
-def as_frame(frame: Any) -> pl.DataFrame:
-    """From Polars or pandas, with nested keys as columns."""
-    return flatten(frame.lazy() if hasattr(frame, "lazy") else _from_pandas(frame).lazy()).collect()
 
 
 def clean_batches(batches: Iterator[pl.DataFrame], settings: LogSettings) -> Log:
@@ -220,26 +214,3 @@ def _role_warnings(rows: pl.DataFrame, roles: dict[str, str]) -> list[str]:
     if "time" in roles and (rows["time"].abs() < 10**17).all():
         warnings.append(f"the times in {roles['time']!r} are before 1974: only their order is sure")
     return warnings
-
-
-def _from_pandas(frame: Any) -> pl.DataFrame:
-    if not hasattr(frame, "select_dtypes"):
-        raise InputError(f"expected a Polars or pandas frame, not {type(frame).__name__}.")
-    if not frame.columns.is_unique:
-        raise InputError("two columns of the frame have the same name. Rename one.")
-    has_time = candidates("time", list(map(str, frame.columns)))
-    for level, name in () if has_time else enumerate(frame.index.names):
-        if (index := frame.index.get_level_values(level)).dtype.kind == "M" and name not in frame:
-            frame = frame.assign(**{str(name or "index"): index})
-    # Arrow refuses a column of mixed Python objects, such as the ids 7 and "85123A".
-    objects = [name for name, kind in frame.dtypes.items() if str(kind) == "object"]
-    mixed = {name: "string" for name in objects if not _is_nested(frame[name])}
-    return pl.from_pandas(frame.astype(mixed).rename(columns=str))
-
-
-def _is_nested(cells: Any) -> bool:
-    """Whether a pandas column holds lists or dicts that Arrow can give one type."""
-    if any(isinstance(cell, list | dict | np.ndarray) for cell in cells.head(HEAD_ROWS)):
-        with suppress(TypeError, ValueError, NotImplementedError, OverflowError):
-            return pl.Series(pl.from_pandas(cells)).dtype.is_nested()
-    return False

@@ -57,6 +57,8 @@ class Interactions:
     new_items: int = 0
     """How many items, the last of `item_ids`, have attributes and no train row."""
     _kept: dict[Hashable, Any] | None = field(default=None, repr=False)
+    train_users: Indices | None = None
+    """In a request for known users, where they are among the train users."""
 
     @classmethod
     def from_rows(cls, rows: pl.DataFrame, binary: bool = False, ties: Ties = "item") -> Self:
@@ -264,6 +266,7 @@ class Interactions:
             values=self.values[rows],
             times=None if self.times is None else self.times[rows],
             _kept=None,
+            train_users=None,
         )
 
     def read_only(self) -> "Interactions":

@@ -8,9 +8,23 @@ from scipy.sparse import csr_array
 
 from recs_core.data.attributes import ID
 from recs_core.data.cells import as_text
+from recs_core.data.roles import find_column
+from recs_core.errors import InputError
 
 _MOST_NUMBERS = 12
 _BINS = 5
+
+
+def chosen_columns(table: pl.DataFrame, names: list[str] | None, kind: str) -> pl.DataFrame:
+    """The attributes that a generator of this `kind` names; by default, all."""
+    if names is None:
+        return table
+    try:
+        return table[
+            list(dict.fromkeys([ID, *(find_column(name, table.columns) for name in names)]))
+        ]
+    except InputError as error:
+        raise InputError(f"the `columns` of {kind}: {error}") from None
 
 
 def labels(column: pl.Series) -> pl.Series:

@@ -5,7 +5,11 @@ import numpy as np
 from recs_core.numerics.arrays import Int64Array
 
 _MOST_STRAYS = 0.25
+_FEW_STRAYS = 0.1
 _DAY = 86_400e9
+_LEAST_GAP, _LEAST_GAP_FOR_MANY = 30 * _DAY, 3650 * _DAY
+_EARLY_GAP, _LATE_GAP, _GAP_PER_SHARE = 3.2, 0.32, 32
+"""A gap must also be this many times as long as the middle half of the rows lasts."""
 
 
 def usual_times(times: Int64Array) -> tuple[int, int]:
@@ -17,13 +21,14 @@ def usual_times(times: Int64Array) -> tuple[int, int]:
     ordered, most = np.sort(times), int(np.ceil(_MOST_STRAYS * len(times)))
     if len(times) <= 2 * most:
         return int(ordered[0]), int(ordered[-1])
-    extent = 1.6 * (float(ordered[-most - 1]) - float(ordered[most]))  # of the middle half
+    middle = float(ordered[-most - 1]) - float(ordered[most])
 
     def edge(inwards: Int64Array, least: float) -> int:
         gaps = np.abs(np.diff(inwards[: most + 1].astype(np.float64)))
         share = np.arange(1, most + 1) / len(times)
-        shortest = np.where((share <= 0.1) | (share == share[0]), 30, 3650) * _DAY
-        wide = np.flatnonzero(gaps > np.maximum(shortest, extent * (least + 20 * share)))
+        shortest = np.where(share <= max(_FEW_STRAYS, share[0]), _LEAST_GAP, _LEAST_GAP_FOR_MANY)
+        shortest = np.maximum(shortest, middle * (least + _GAP_PER_SHARE * share))
+        wide = np.flatnonzero(gaps > shortest)
         return int(inwards[wide[-1] + 1 if len(wide) else 0])
 
-    return edge(ordered, 2), edge(ordered[::-1], 0.2)
+    return edge(ordered, _EARLY_GAP), edge(ordered[::-1], _LATE_GAP)

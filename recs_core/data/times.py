@@ -13,7 +13,11 @@ _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _LAST_SECOND = 9_200_000_000  # Int64 nanoseconds end in 2262.
 _SPREADSHEET_1970, _SPREADSHEET_2100 = 25_569, 73_051  # Days since 1899-12-30.
 _ADVICE = f"Set time_format {IN_SETTINGS}, or pass another column or none to --time."
-_OUTSIDE = "is outside the years 1678 to 2261. Correct it, or drop its row with `filter`."
+_UNLIKE = f"is not a time like the others. {_ADVICE}"
+_OUTSIDE = (
+    "is outside the years 1678 to 2261. Correct it, or drop its row with a `filter` on its text, "
+    "such as CAST(date AS TEXT) NOT LIKE '9999%'."
+)
 
 _CLOCKS = [
     f"{gap}{clock}{zone}"
@@ -57,7 +61,8 @@ def as_times(cells: pl.Series, settings: LogSettings) -> pl.Series:
     digits = as_text(first).fill_null("")[0]
     if not given and digits.startswith(("19", "20")) and len(digits) in _COMPACT:
         times = _with_format(as_text(cells), _COMPACT[len(digits)])
-        if times.null_count() == cells.null_count():
+        if 2 * times.count() > cells.count():
+            refuse_any(times.is_null() & cells.is_not_null(), cells, _UNLIKE)
             return times
     return _from_numbers(cells, settings)
 
@@ -128,7 +133,7 @@ def _from_text(text: pl.Series) -> pl.Series:
     times = min(day_first, month_first, key=pl.Series.null_count)
     unread = times.is_null() & text.is_not_null()
     _refuse_distant_years(unread, text)
-    refuse_any(unread, text, f"is not a time like the others. {_ADVICE}")
+    refuse_any(unread, text, _UNLIKE)
     if day_first.null_count() == month_first.null_count():
         refuse_any(
             day_first != month_first,

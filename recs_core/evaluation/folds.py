@@ -18,7 +18,7 @@ def fold_tables(
     recalls: Sequence[pl.DataFrame],
 ) -> dict[str, pl.DataFrame]:
     """The tables `folds` and `fold_recall`. Only a time cut has a `cut`."""
-    horizon = getattr(rule, "horizon", None)
+    horizon = rule.period if rule else None
     cut = pl.Series(cuts if rule else [None], dtype=pl.Int64)
     times = pl.DataFrame({"cut": cut, "until": cut + nanoseconds(horizon) if horizon else None})
     sizes = pl.DataFrame(counts)["train_rows", "held_out_rows", "judged_users", "cold_users"]

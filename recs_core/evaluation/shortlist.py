@@ -19,10 +19,11 @@ def shortlist(
     """
     everyone = outcomes.segment(EVERYONE)
     names, units, parts = np.array(outcomes.retrievers), everyone.units, []
-    coverages = metrics.filter(pl.col("retriever").is_in(outcomes.retrievers), metric="coverage")
+    coverages = metrics.filter(metric="coverage")
     for n in outcomes.budgets:
         recalls = shipping.with_fallbacks(everyone.recalls(n), everyone, n)[: len(names)]
-        recall, coverage = units.mean(recalls), coverages.filter(budget=n)["value"].to_numpy()
+        by_name = dict(coverages.filter(budget=n)["retriever", "value"].iter_rows())
+        recall, coverage = units.mean(recalls), np.array([by_name.get(r, np.nan) for r in names])
         errors = units.each_pair(recalls).error
         # When few users differ, the spread seen says little: any share up to 3/n of all users might
         # have differed unseen (the rule of three). So the bound is never tighter than that.

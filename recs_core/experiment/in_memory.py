@@ -9,7 +9,8 @@ import polars as pl
 
 from recs_core.data.account import describe_rows
 from recs_core.data.attribute_tables import AttributeTables
-from recs_core.data.cleaning import as_frame, clean, dropped_notes
+from recs_core.data.cleaning import clean, dropped_notes
+from recs_core.data.frames import as_frame
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
 from recs_core.data.settings import LogSettings
@@ -137,6 +138,8 @@ def benchmark(
     splitter = Splitter(rule, allow_repeats, ties=ties, **minimums)
     suite = suite.for_data(rows.times is not None, allow_repeats, tables.describes(log_settings))
     suite = suite.against((decision := Decision.parse(of_decision)).baseline)
+    for generator in suite.generators.values():  # a missing extra is named before any long fit
+        generator.libraries()
     splits = list(splitting.split(splitter, rows))
     notes = (f"Columns: {log.describe_roles()}.", *dropped_notes(log.dropped), *log.notes)
     notes += (

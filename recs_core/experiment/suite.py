@@ -158,7 +158,8 @@ class Suite:
 
     @property
     def uses_attributes(self) -> bool:
-        return bool(self.ranker) or any(each.NEEDS_ATTRIBUTES for each in self.generators.values())
+        users = (g.NEEDS_ATTRIBUTES or g.WANTS_ATTRIBUTES for g in self.generators.values())
+        return bool(self.ranker) or any(users)
 
     def without(self, reasons: Mapping[str, str]) -> Self:
         reasons = dict(reasons)

@@ -13,7 +13,6 @@ Mask: TypeAlias = NDArray[np.bool_]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 NO_INDICES: Indices = np.empty(0, np.int32)
-NO_MASK: Mask = np.empty(0, bool)
 
 
 def offsets(lengths: NDArray[Any]) -> Int64Array:

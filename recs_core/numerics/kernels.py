@@ -72,11 +72,3 @@ def on_compile(announce: Callable[[], None]) -> Iterator[None]:
 
     with event.install_listener("numba:compile", Listener()):
         yield
-
-
-@contextmanager
-def compile_seconds() -> Iterator[list[float]]:
-    """Collects the time spent compiling or loading kernels, for a timing to leave out."""
-    seconds: list[float] = []
-    with event.install_timer("numba:compiler_lock", seconds.append):
-        yield seconds

@@ -56,7 +56,7 @@ class Scorer(ABC):
         """For each user, whatever is slow to work out from their history."""
         return None
 
-    def knowing(self, histories: Interactions, states: Float32Array) -> Self:
+    def with_states(self, histories: Interactions, states: Float32Array) -> Self:
         """This scorer, which no longer works out these users' `states`."""
         return self
 

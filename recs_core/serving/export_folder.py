@@ -4,7 +4,6 @@ Each file's name holds its checksum, and the JSON index that lists them is repla
 reader finds the old retriever or the new one, even if the writer is killed.
 """
 
-import errno
 import hashlib
 import json
 import os
@@ -23,6 +22,7 @@ INDEX, VERSIONS, LEDGER = "retriever.json", "versions", "releases.json"
 RECOMMENDATIONS = "recommendations.parquet"
 _LOCK, _PARTIAL = ".lock", ".partial"
 _STORED = re.compile(r"[\w-]+\.[0-9a-f]{12}\.(parquet|npz|py)")
+_MALFORMED = (ValueError, KeyError, TypeError, AttributeError)
 
 Index: TypeAlias = dict[str, Any]
 Write: TypeAlias = Callable[[IO[bytes]], object]
@@ -62,18 +62,23 @@ def version_of(index: Index) -> str:
 @contextmanager
 def opened(folder: Path) -> Iterator[tuple[Index, dict[str, IO[bytes]]]]:
     """The index and the files of one export. Kernels check no bounds, so each file is verified."""
-    try:
-        with ExitStack() as stack:
+    with ExitStack() as stack:
+        with _as_damage(folder, (OSError, *_MALFORMED)):
             index, files = _open_files(folder, stack)
             for name, file in files.items():
                 if _checksum(file) != index["files"][name]:
                     raise ValueError(f"{name} has changed")
+        with _as_damage(folder, _MALFORMED):  # an OSError here is about the caller's own files
             yield index, files
+
+
+@contextmanager
+def _as_damage(folder: Path, errors: tuple[type[Exception], ...]) -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-            raise
+    except errors as error:
         raise InputError(
             f"{folder} is not a whole exported retriever ({error}). Export it again."
         ) from None

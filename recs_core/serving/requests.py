@@ -62,7 +62,7 @@ def one_history(
     history: History, times: object, items: IdIndex, train: Interactions, user_ids: pl.Series
 ) -> Interactions:
     """A request's history as rows like those of `train`, without the unknown items."""
-    given = history if type(history) is list else listed("history", history)
+    given = history if type(history) is list else as_list("history", history)
     indices, known = items.indices(given)
     indptr, values = _plain_rows(len(indices))
     moments = None if times is None or train.times is None else _nanoseconds(times, len(given))
@@ -79,12 +79,13 @@ def one_history(
     )
 
 
-def at_time(histories: Interactions, user: int, now: object) -> Interactions:
+def at_time(histories: Interactions, user: int, now: object, is_known: bool) -> Interactions:
     """One user's rows as of `now`, unless the retriever learned to go by each user's last row."""
     if _numbers([now], -_LAST_SECOND, _LAST_SECOND) is None:
         raise InputError(f"`now` must be a Unix time in seconds, not {now!r}.")
     own = histories.span(slice(user, user + 1))
-    return own if own.now is None else replace(own, now=int(_nanoseconds([now], 1)[0]))
+    moment = None if own.now is None else int(_nanoseconds([now], 1)[0])
+    return replace(own, now=moment, train_users=np.array([user], np.int32) if is_known else None)
 
 
 @lru_cache(maxsize=512)
@@ -98,7 +99,7 @@ def whole_number(n: object) -> int:
     return int(n)
 
 
-def listed(name: str, given: Any, what: str = "item ids") -> list[Any]:
+def as_list(name: str, given: Any, what: str = "item ids") -> list[Any]:
     if isinstance(given, str | bytes) or not np.iterable(given):
         raise InputError(f"{name} must be a list of {what}, such as [{given!r}].")
     return list(given)
@@ -112,7 +113,7 @@ def _values(history: Mapping[Id, float]) -> Float64Array:
 
 
 def _nanoseconds(times: object, count: int) -> Int64Array:
-    given = listed("times", times, "Unix times in seconds")
+    given = as_list("times", times, "Unix times in seconds")
     seconds = _numbers(given, -_LAST_SECOND, _LAST_SECOND)
     if seconds is None or len(seconds) != count:
         raise InputError("`times` needs a Unix time in seconds for each item of the history.")

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, partial
 
@@ -24,9 +24,9 @@ from recs_core.retrieval.top_k import top_k_of_row
 from recs_core.serving.requests import (
     History,
     Id,
+    as_list,
     at_time,
     id_indices,
-    listed,
     one_history,
     whole_number,
 )
@@ -68,7 +68,9 @@ class Retriever:
         """Of the export that it was loaded from."""
         self._plan, self._train, self._item_filter = plan, train, item_filter
         self._rankers = dict(rankers or {})
-        self._models = {g: models[g].remembering(train) for g in generators_of(plan, self._rankers)}
+        self._models = {
+            g: models[g].with_user_states(train) for g in generators_of(plan, self._rankers)
+        }
         budgets = sorted(plan)
         self._thresholds = budgets[:-1]  # a request uses the smallest budget of at least `n`
         scorers = {name: m.scorer(train) for name, m in self._models.items()}
@@ -126,7 +128,7 @@ class Retriever:
             user, histories = 0, one_history(rows, times, self._items, histories, name)
             route = route if len(histories.items) else self._cold_routes[budget]
         if now is not None:
-            user, histories = 0, at_time(histories, user, now)
+            user, histories = 0, at_time(histories, user, now, histories is self._train)
         if eligible is not None:
             return self._merged(route, histories, user, n, self._choices(eligible, histories, user))
         if route.alone is None:
@@ -145,7 +147,7 @@ class Retriever:
     def retrieve_many(self, user_ids: Iterable[Id], n: int) -> pl.DataFrame:
         """What `retrieve` gives each, as rows of `user_id`, `rank`, `item_id` and `score`."""
         given = user_ids.to_list() if isinstance(user_ids, pl.Series) else user_ids
-        ids, n = listed("user_ids", given, "user ids"), whole_number(n)
+        ids, n = as_list("user_ids", given, "user ids"), whole_number(n)
         blocks = spans(len(ids), BLOCK_USERS) or [slice(0)]
         return pl.concat(self._as_rows(*self._lists(ids[block], n)) for block in blocks)
 
@@ -166,6 +168,7 @@ class Retriever:
                     if own.all()
                     else train.take(users[own], histories.user_ids.filter(own))
                 )
+                rows = replace(rows, train_users=users[own]) if routes is self._routes else rows
                 found = routes[budget].lists(train, rows, self._item_filter.allow_repeats, n)
                 if own.all():
                     return histories, found
@@ -215,7 +218,7 @@ class Retriever:
 
     def _choices(self, eligible: Iterable[Id], histories: Interactions, user: int) -> Indices:
         """In ascending order, so that equal scores still go to the lower index."""
-        items, _ = self._items.indices(listed("eligible", eligible))
+        items, _ = self._items.indices(as_list("eligible", eligible))
         seen = () if self._item_filter.allow_repeats else histories.of_user(user)[0].tolist()
         return np.sort(np.fromiter(set(items.tolist()).difference(seen), np.int32))
 

@@ -17,15 +17,18 @@ BACKTEST_KEYS = ("horizon", "folds", "until")
 
 
 def default_kind(has_time_column: bool, ties: Ties) -> str:
-    """A file's order may hold only within each user, so it is no basis for one cut of all."""
+    """The split for a log that names none.
+
+    A file's order may hold only within each user, so it is no basis for one cut of all.
+    """
     if has_time_column:
         return TimeCut.KIND
     return LeaveOneOut.KIND if ties == "row" else Random.KIND
 
 
 def check_times(rule: SplitRule, has_time_column: bool) -> None:
-    """Positions in a file may stand in for times, but not for lengths of time."""
-    if getattr(rule, "horizon", None) and not has_time_column:
+    """Refuse a horizon without times. Positions in a file give an order, but no lengths."""
+    if rule.period and not has_time_column:
         raise InputError(
             "a `horizon` needs a time column, and the data has none. Name one with --time."
         )

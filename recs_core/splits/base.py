@@ -28,6 +28,11 @@ class SplitRule(Component):
         """Whether it stands for several folds, each with a rule of its own."""
         return False
 
+    @property
+    def period(self) -> str | None:
+        """How long a time it holds out, such as `7d`, if that is fixed."""
+        return None
+
     def cut(self, data: Interactions) -> int | None:
         """The moment that parts train from held-out, if that is the same for every user."""
         return None

@@ -1,6 +1,7 @@
 """A backtest's splits: consecutive horizons, each held out from a fit on all before it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -36,7 +37,7 @@ def folds(splitter: Splitter, data: Interactions) -> Iterator[Split]:
 
 def validation(splitter: Splitter, outer: Split) -> Split:
     """Split the train rows of `outer` by the same rule. Its held-out rows play no part."""
-    if getattr(splitter.rule, "horizon", None):
+    if splitter.rule.period:
         for split in earlier(splitter, outer):
             return split
         raise InputError(
@@ -53,8 +54,9 @@ def validation(splitter: Splitter, outer: Split) -> Split:
 
 def earlier(splitter: Splitter, outer: Split) -> Iterator[Split]:
     """The horizons before the cut of `outer`, the latest first. Other rules have none."""
-    if getattr(splitter.rule, "horizon", None) and outer.train.now is not None:
-        yield from _going_back(_sampled(splitter), outer.train, outer.train.now)
+    if splitter.rule.period and outer.train.now is not None:
+        with suppress(InputError):  # at the log's start, the minimums may leave no train row
+            yield from _going_back(_sampled(splitter), outer.train, outer.train.now)
 
 
 def _sampled(splitter: Splitter) -> Splitter:

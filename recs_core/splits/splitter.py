@@ -120,7 +120,7 @@ class Splitter:
             return None
         train, held = replace(data, details=None).where(is_train), data.where(is_held)
         capped = len(data) - len(train) - len(held)
-        if getattr(self.rule, "horizon", None):  # later rows must leave no trace in a fold
+        if self.rule.period:  # later rows must leave no trace in a fold
             train, held, capped = train.in_own_order(self.ties), held.in_own_order(self.ties), 0
         split = self._assemble(replace(train, now=self.rule.cut(data)), held, capped)
         return split if split.counts.judged_users else None

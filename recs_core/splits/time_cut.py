@@ -40,6 +40,10 @@ class TimeCut(SplitRule):
     def is_backtest(self) -> bool:
         return self.horizon is not None and self.date is None
 
+    @property
+    def period(self) -> str | None:
+        return self.horizon
+
     def cut(self, data: Interactions) -> int:
         assert data.times is not None
         if self.date is None:

@@ -1,8 +1,13 @@
+from dataclasses import replace
+
 import polars as pl
 import pytest
 import pytrec_eval
 
 import recs_core
+from assets.exports import Exporter
+from warehouse.folder import Folder
+from warehouse.publications import require
 
 OWN = """
 import numpy as np
@@ -164,3 +169,37 @@ def test_editing_a_generator_of_ones_own_makes_it_alone_stale(ran):
     built = [line.split()[0] for line in ran("run", "--no-timing").err.splitlines()]
     assert [step for step in built if "/models/" in step] == ["log/models/Own"]
     assert lists(ran, "Own") == lists(ran, "MostPopular")
+
+
+@pytest.mark.slow
+def test_beside_a_held_out_file_an_export_keeps_the_runs_rule(shell, events):
+    events = events.sort("time").with_columns(aisle=pl.lit("tea"))
+    events[:2000].write_csv(shell.folder / "train.csv")
+    events[2000:].drop("aisle").write_csv(shell.folder / "test.csv")
+    own = "path = 'train.csv', test = 'test.csv', item_columns = ['aisle']"
+    shell.write(
+        "benchmark.toml",
+        f"suite = 'none'\nbudgets = [9]\ngenerators.EASE.tune = true\ndatasets.log = {{ {own} }}",
+    )
+    shell("run", "--no-timing")
+    export = ("export", "--retriever", "EASE", "--to")
+    shell(*export, "served")
+    assert recs_core.load(shell.folder / "served")._train.now is not None
+    shell(*export, "rows", "--what", "training", "--labels", "validation")
+    hits = pl.read_parquet(shell.folder / "rows/training.parquet").filter(pl.col("label") > 0)
+    assert len(hits) and set(hits["user_id", "item_id"].rows()) <= set(
+        events[1590:2000]["user", "item"].rows()
+    )
+
+
+def test_the_advice_at_one_budget_is_exported_whatever_it_is_at_another(ran):
+    folder = Folder(ran.folder / "results")
+    exporter = Exporter(folder, require(folder, None))
+    cells = [{"budget": 4, "retriever": "Elsewhere"}, {"budget": 12, "retriever": "EASE"}]
+    vars(exporter)["advice"] = replace(
+        exporter.advice, cells=[c | {"fallback": None} for c in cells]
+    )
+    assert exporter.as_gated("advice", 12, False, True).name == "EASE"
+    assert list(exporter.retriever("advice", True, 12)._plan) == [12]
+    with pytest.raises(recs_core.InputError, match="at N = 4 is to keep the baseline"):
+        exporter.retriever("advice", True)

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from assets.sources.files import read_log
+from assets.sources.files.paths import list_files
 from recs_core import InputError, benchmark
 from recs_core.data.settings import LogSettings
 
@@ -238,3 +239,20 @@ def test_a_merge_of_one_member_is_named_as_the_cause(events):
 def test_names_that_would_collide_are_named_as_the_cause(command, names):
     command.configure("".join(f"datasets.{name}.source = 'demo'\n" for name in names))
     assert f"{names[0]!r} and {names[1]!r} differ only in" in command.run(status=2).err
+
+
+def test_a_glob_leaves_out_the_hidden_folders_that_it_does_not_name(tmp_path):
+    for name in ("_log/day/a.csv", "_log/_temporary/a.csv"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text("user,item\n1,2\n")
+    assert list_files(f"{tmp_path}/_log/**/*.csv") == [tmp_path / "_log/day/a.csv"]
+
+
+def test_without_headers_the_first_column_of_an_item_table_is_the_id(command, events):
+    events["user", "item", "value", "time"].write_csv(
+        command.folder / "log.csv", include_header=False
+    )
+    table = events.select(pl.col("item").unique()).with_columns(aisle=pl.int_range(pl.len()) % 3)
+    table.write_csv(command.folder / "items.csv", include_header=False)
+    out = command.run("--data", "log.csv", "--items", "items.csv").out
+    assert f"The item table has {len(table)} items, with column 2" in out

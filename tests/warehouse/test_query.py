@@ -83,3 +83,9 @@ def test_a_pivot_is_a_query(ran):
 
 def test_json_keeps_both_columns_of_one_name(ran):
     assert ran.sql("SELECT 1 AS recall, 2 AS recall") == [{"recall": 1, "recall_1": 2}]
+
+
+def test_names_that_a_pivot_makes_of_data_stay_text_too(ran):
+    pivot = "PIVOT (SELECT '=1+1' || chr(27) AS title) ON title USING count(*)"
+    assert ran("sql", pivot, "--format", "csv").out.startswith("'=1+1")
+    assert ran("sql", pivot).out.startswith(r"=1+1\x1b")

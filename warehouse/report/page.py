@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from warehouse import grids
 from warehouse.advice import WARNING
+from warehouse.plain_text import escape_markdown
 from warehouse.report import chart_data, tables
 from warehouse.report.results import Results
 from warehouse.report.script import chart_script
@@ -46,7 +47,7 @@ def _environment(form: str) -> Environment:
 
 def _as_markdown(value: object) -> Markup:
     """Autoescaping, by Markdown's rules."""
-    return value if isinstance(value, Markup) else Markup(grids.escape_markdown(str(value)))
+    return value if isinstance(value, Markup) else Markup(escape_markdown(str(value)))
 
 
 def _split_at(text: str, names: list[str]) -> list[str]:

@@ -108,7 +108,7 @@ def members(view: View, merge: Row) -> Grid:
             "recall alone": number(view.cells[name]["recall"]),
             "adds on validation": number(gains.get(name), "+z.3f"),
             "overlap": shared.get(name, MISSING),
-            "µs": number(view.cells[name]["median_us"], ",.0f"),
+            "µs": number(view.cells[name]["first_stage_us"], ",.0f"),
         }
         for name in names
     )
@@ -116,7 +116,7 @@ def members(view: View, merge: Row) -> Grid:
 
 def retrievers(view: View) -> Grid:
     def record(cell: Row) -> Row:
-        is_compared = cell["delta"] is not None and cell["retriever"] != baseline
+        is_compared = cell["delta"] is not None and not cell["is_plain_baseline"]
         return {
             "retriever": cell["retriever"],
             "same as": cell["choice"] or MISSING,
@@ -129,7 +129,6 @@ def retrievers(view: View) -> Grid:
             "MB": number(cell["megabytes"], ",.1f"),
         }
 
-    baseline = view.results.about["baseline"]
     cells = (cell for cell in view.cells.values() if cell["shipped_recall"] is not None)
     return from_records(map(record, sorted(cells, key=lambda cell: -cell["shipped_recall"])))
 

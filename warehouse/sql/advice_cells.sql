@@ -1,7 +1,7 @@
 -- For each budget, what to ship, what it is, and how it compares with the baseline for everyone.
 SELECT
     advice.* REPLACE (coalesce(if(keep_baseline, baseline_recall, versus.recall), advice.recall) AS recall),
-    baseline_recall, delta, ci_low, ci_high, verdict, folds_won, choice, kind, members, params,
+    baseline_recall, delta, ci_low, ci_high, verdict, folds_won, choice, kind, params,
     timed.p95_us, first_stage.history_us, theirs.median_us AS baseline_us, filler_share
 FROM machine.advice
 LEFT JOIN (FROM with_fallback WHERE segment = 'everyone') AS versus USING (dataset, retriever, budget)

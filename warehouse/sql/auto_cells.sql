@@ -1,6 +1,6 @@
 -- For each budget, what Auto chose, and its gain over the best retriever that was not tuned.
 SELECT
-    retriever, budget, choice, recall.recall, other AS best_untuned, delta AS gain, std_error
+    retriever, budget, choice, recall.recall, other AS best_untuned, delta AS gain
 FROM choices
 JOIN recall USING (dataset, retriever, budget)
 JOIN pairs USING (dataset, retriever, budget)

@@ -1,4 +1,4 @@
--- One cell's recall now, and in the last other results on the same held-out rows.
+-- One cell's recall now, and in the last other results on the same rows and eligible items.
 WITH runs AS (
     FROM history.publications JOIN history.recall USING (run_id, dataset)
     WHERE (dataset, retriever, budget) = ($dataset, $retriever, $budget)

@@ -1,4 +1,4 @@
-SELECT retriever, budget, median_us, p95_us, fill_in_share, cpu
+SELECT retriever, budget, median_us, p95_us, cpu
 FROM machine.current_latency
 JOIN retrievers USING (dataset, retriever)
 JOIN machine.hosts USING (host_id)

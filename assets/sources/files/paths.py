@@ -76,7 +76,7 @@ def _list_files(path: str, root: File) -> list[File]:
     if root.is_dir():
         found = [file for file in root.rglob("*") if _is_data(file.parts[len(root.parts) :])]
     else:
-        found = [file for file in _matches(root) if _is_data([file.name])]
+        found = [file for file in _matches(root) if _is_data(_matched_parts(file, root))]
     files = [file for file in found if file.is_file() and file.stat().st_size]
     if files := sorted(files, key=lambda file: tuple(file.parts)):
         _refuse_table_formats(files)
@@ -89,6 +89,11 @@ def _matches(pattern: File) -> Iterator[File]:
     if isinstance(pattern, Path):
         return map(Path, glob.glob(str(pattern), recursive=True))  # noqa: PTH207 (it is absolute)
     return (UPath(pattern.fs.unstrip_protocol(name)) for name in pattern.fs.glob(pattern.path))
+
+
+def _matched_parts(file: File, pattern: File) -> list[str]:
+    """The file's name, after those of its folders that the pattern does not spell out."""
+    return [*(part for part in file.parts[:-1] if part not in pattern.parts), file.name]
 
 
 def folder_keys(path: str, file: File) -> dict[str, str | None]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from recs_core.data.interactions import Interactions
-from recs_core.numerics.kernels import compile_seconds
+from recs_core.numerics.stopwatch import timed
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators.base import Generator, Model
 from recs_core.retrieval.generators.imported import Imported
@@ -21,12 +21,9 @@ class Fitted(NamedTuple):
 
 
 def fit(name: str, generator: Generator, train: Interactions) -> Fitted:
-    started = perf_counter()
-    with compile_seconds() as compiling:
-        # The copy has nothing cached, so the time is of all the work, and no matrix is kept.
-        model = Model.fit(generator, replace(train))
-    seconds = perf_counter() - started - sum(compiling)
-    notes = (f"{name} {remark}." for remark in generator.remarks(generator.sees(train)))
+    # The copy has nothing cached, so the time is of all the work, and no matrix is kept.
+    model, seconds = timed(lambda: Model.fit(generator, replace(train)))
+    notes = (f"{name} {remark}." for remark in generator.remarks(generator.visible_rows(train)))
     return Fitted(model, seconds, tuple(notes))
 
 

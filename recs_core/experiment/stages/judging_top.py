@@ -69,7 +69,7 @@ def judge(
 def _by_top_lists(
     first: pl.DataFrame, validation: Outcomes, shipping: Shipping, decision: Decision
 ) -> pl.DataFrame:
-    """A retriever that was not ranked cannot be advised."""
+    """A retriever that was not ranked cannot be advised, and `Auto` only by its choice's name."""
     coverage = first.select(*CELL, metric=pl.lit("coverage"), value="coverage")
     top = shortlist(validation, coverage, shipping, decision).drop("coverage", "members")
     kept = first.select(*CELL, "basis_recall", "coverage", "members", usable="allowed")

@@ -33,7 +33,7 @@ from recs_core.retrieval.rankings import Rankings
 from recs_core.splits.splitter import Split
 
 _MOST_CANDIDATES = 500_000
-"""That one ranker is trained on."""
+"""A ranker is trained on at most this many candidates."""
 
 
 class SecondStage(NamedTuple):
@@ -109,7 +109,7 @@ def fit_rankers(
         for own, half in zip(crossed, halves(split), strict=True)
     ]
     most = _MOST_CANDIDATES // max(map(max, plans.values()))
-    teacher = _Teacher(split, layouts, generators)
+    teacher = _TrainingLists(split, layouts, generators)
     of_halves = {
         name: [teacher.lists(name, own[name], users, most // len(parts)) for own, users in parts]
         for name in plans
@@ -118,7 +118,10 @@ def fit_rankers(
     for horizon in earlier:
         room = {name: most - sum(map(len, [*of_halves[name], of_earlier[name]])) for name in plans}
         if max(room.values()) > len(parts):
-            then, users = _Teacher(horizon.split, layouts, generators), horizon.validation_lists()
+            then, users = (
+                _TrainingLists(horizon.split, layouts, generators),
+                horizon.validation_lists(),
+            )
             for name, plan in plans.items():
                 of_earlier[name] += then.lists(name, plan, users, room[name])
 
@@ -137,7 +140,7 @@ def fit_rankers(
     return SecondStage(dict(plans), rankers), pl.concat(rows)
 
 
-class _Teacher:
+class _TrainingLists:
     """Makes the training lists of one horizon."""
 
     def __init__(

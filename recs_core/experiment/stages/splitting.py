@@ -47,7 +47,7 @@ def notes(splitter: Splitter, made: Checked[Split], has_time_column: bool) -> li
         found.append(
             f"Warning: {early:,} held-out rows are earlier than a train row of the same user."
         )
-    if has_time_column and not (made.only_warn or getattr(splitter.rule, "horizon", None)):
+    if has_time_column and not (made.only_warn or splitter.rule.period):
         found += suggest_backtest(made.value)
     return found
 

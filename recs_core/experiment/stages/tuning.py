@@ -42,7 +42,7 @@ def tune(generator: Generator, load: Callable[[], Split], largest: int, depth: i
     validation, trials = load(), _Trials(generator, load, largest)
     space = generator.search_space(validation.train.times is not None)
     users = validation.counts.judged_users
-    cheaper = generator.for_trials(generator.sees(validation.train))
+    cheaper = generator.for_trials(generator.visible_rows(validation.train))
     cheaper = {key: value for key, value in cheaper.items() if key not in space}
     scores: dict[str, Float64Array] = {}
 
@@ -135,7 +135,7 @@ class _Trials:
     def stop_early(self, params: Params) -> list[tuple[Params, Float64Array]]:
         """Each checkpoint of one fit while it improves, with each user's recall there."""
         generator, reached = self.generator.with_params(**params), []
-        for stop, arrays in generator.checkpoints(generator.sees(self.train)):
+        for stop, arrays in generator.checkpoints(generator.visible_rows(self.train)):
             self.latest = _fit_key(generator.with_params(**stop)), arrays
             reached.append((stop, self.run((params | stop, None))))
             means = [recalls.mean() for _, recalls in reached]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from recs_core.data.interactions import Interactions
@@ -29,6 +30,8 @@ class Generator(Component):
     """The settings that `fit` does not read."""
     NEEDS_ATTRIBUTES: ClassVar[str | None] = None
     """Of "items" or of "users"."""
+    WANTS_ATTRIBUTES: ClassVar[bool] = False
+    """Whether it uses attributes if there are any, though it can do without."""
     KNOWS_NEW_ITEMS: ClassVar[bool] = False
     """If not, it is fitted and scores as if the catalogue held only the train items."""
 
@@ -54,7 +57,7 @@ class Generator(Component):
         """What this generator needs and such a dataset lacks, to finish "it needs ..."."""
         return None
 
-    def sees(self, train: Interactions) -> Interactions:
+    def visible_rows(self, train: Interactions) -> Interactions:
         return train if self.KNOWS_NEW_ITEMS else train.without_new_items()
 
     def concealed(self, train: Interactions) -> int:
@@ -118,20 +121,24 @@ class Model:
 
     @classmethod
     def fit(cls, generator: Generator, train: Interactions) -> Self:
-        generator, train = generator.pinned(), generator.sees(train)
+        generator, train = generator.pinned(), generator.visible_rows(train)
         generator.check_memory(train)
         return cls(generator, generator.fit(train))
 
     def scorer(self, train: Interactions) -> Scorer:
-        scorer = self.generator.scorer(self.arrays, seen := self.generator.sees(train))
-        scorer = scorer.knowing(seen, self.arrays[_STATES]) if _STATES in self.arrays else scorer
+        scorer = self.generator.scorer(self.arrays, seen := self.generator.visible_rows(train))
+        scorer = (
+            scorer.with_states(seen, self.arrays[_STATES]) if _STATES in self.arrays else scorer
+        )
         return scorer if seen is train else TrainItemsOnly(scorer)
 
-    def remembering(self, train: Interactions) -> Self:
+    def with_user_states(self, train: Interactions) -> Self:
         """With the states of the train users, so that no request and no load computes them."""
         if _STATES in self.arrays:
             return self
-        states = self.generator.scorer(self.arrays, seen := self.generator.sees(train)).states(seen)
+        states = self.generator.scorer(
+            self.arrays, seen := self.generator.visible_rows(train)
+        ).states(seen)
         return self if states is None else replace(self, arrays=self.arrays | {_STATES: states})
 
     def is_blocked(self, item_filter: ItemFilter, train: Interactions) -> Mask:
@@ -150,7 +157,7 @@ class Model:
             top = lists.rows(span)
             scorer.top_k(histories, span.start, *left_out, top.items, top.scores, top.lengths)
 
-        parallel_rows(rank, histories.n_users)
-        if self.generator.personal:
-            lists.lengths[histories.lengths == 0] = 0
+        is_served = (histories.lengths > 0) | (not self.generator.personal)
+        parallel_rows(rank, len(np.trim_zeros(is_served, "b")))  # a split's cold users come last
+        lists.lengths[~is_served] = 0
         return lists

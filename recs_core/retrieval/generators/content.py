@@ -9,10 +9,8 @@ import numpy as np
 import polars as pl
 from scipy.sparse import diags_array
 
-from recs_core.data.attributes import ID
 from recs_core.data.interactions import Interactions
-from recs_core.data.labels import LabelMatrix
-from recs_core.data.roles import find_column
+from recs_core.data.labels import LabelMatrix, chosen_columns
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import Arrays, Float32Array, Float64Array, Indices
 from recs_core.numerics.kernels import kernel
@@ -65,17 +63,6 @@ class Content(ItemToItem):
             return FactorScorer(vectors, np.ascontiguousarray(vectors.T), profiles)
         by_item, by_term = (itemgetter(*parts)(arrays) for parts in (MATRIX, _BY_TERM))
         return _TermScorer(self.weighting(train), by_item, by_term)
-
-
-def chosen_columns(table: pl.DataFrame, names: list[str] | None, kind: str) -> pl.DataFrame:
-    if names is None:
-        return table
-    try:
-        return table[
-            list(dict.fromkeys([ID, *(find_column(name, table.columns) for name in names)]))
-        ]
-    except InputError as error:
-        raise InputError(f"the `columns` of {kind}: {error}") from None
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -38,7 +38,7 @@ class FactorScorer(Scorer):
         users = spans(histories.n_users, _FOLD_IN_USERS)
         return np.concatenate(thread_map(lambda span: self.fold_in(histories, span), users))
 
-    def knowing(self, histories: Interactions, states: Float32Array) -> Self:
+    def with_states(self, histories: Interactions, states: Float32Array) -> Self:
         return replace(self, known=(histories, states))
 
     def score_all(self, histories: Interactions, first: int, out: Float64Array) -> None:
@@ -82,6 +82,8 @@ class FactorScorer(Scorer):
     def _users(self, histories: Interactions, first: int, count: int) -> Float32Array:
         if self.known and self.known[0] is histories:
             return self.known[1][first : first + count]
+        if self.known and histories.train_users is not None:
+            return self.known[1][histories.train_users[first : first + count]]
         return self.fold_in(histories, slice(first, first + count))
 
     @cached_property

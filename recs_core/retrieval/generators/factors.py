@@ -33,11 +33,12 @@ class Factors(Generator):
         """These users' vectors."""
 
     def fit(self, train: Interactions) -> Arrays:
-        return self.searchable(self.learn(train))
+        return self.with_search_arrays(self.learn(train))
 
-    def searchable(self, learned: Arrays) -> Arrays:
+    def with_search_arrays(self, learned: Arrays) -> Arrays:
         if not self.index:
             return learned | {"by_factor": learned["items"].T.copy()}
+        self._faiss()
         from recs_core.retrieval.generators.index_scorer import build_index
 
         return learned | {"index": build_index(learned["items"])}

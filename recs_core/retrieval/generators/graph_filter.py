@@ -19,7 +19,8 @@ from recs_core.retrieval.generators.sparse_rows import SparseProduct
 class GraphFilter(ItemToItem):
     """The `k` largest of each row of `I^−source · Rᵀ · U^−user · R · I^−target`.
 
-    I and U are the diagonal matrices of the items' and the users' degrees.
+    I and U are the diagonal matrices of the items' and the users' degrees, which are the sums
+    of R's columns and rows. An item is not its own neighbour.
     """
 
     KIND = "GraphFilter"

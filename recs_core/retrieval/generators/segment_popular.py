@@ -9,10 +9,9 @@ from scipy.sparse import csr_array, diags_array
 
 from recs_core.data.attributes import ID, Attributes
 from recs_core.data.interactions import Interactions
-from recs_core.data.labels import LabelMatrix
+from recs_core.data.labels import LabelMatrix, chosen_columns
 from recs_core.numerics.arrays import Arrays, Float64Array, Indices
 from recs_core.retrieval.generators.base import Generator
-from recs_core.retrieval.generators.content import chosen_columns
 from recs_core.retrieval.generators.dense_scorer import sum_rows, sum_rows_at
 from recs_core.retrieval.scoring import Scorer
 

@@ -7,36 +7,38 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
+import polars as pl
 from pydantic import Field
 from scipy.sparse import csr_array
 
 from recs_core.data.interactions import Interactions
-from recs_core.data.labels import LabelMatrix
+from recs_core.data.labels import LabelMatrix, chosen_columns
 from recs_core.extras import require
 from recs_core.numerics.arrays import Arrays, Float32Array
 from recs_core.numerics.linear_algebra import serial_blas
 from recs_core.progress import with_progress
-from recs_core.retrieval.generators.content import chosen_columns
 from recs_core.retrieval.generators.factors import Factors
-from recs_core.retrieval.sequences.recent import reusing
+from recs_core.retrieval.sequences.recent import cached_epochs
 from recs_core.retrieval.sequences.states import Weights, final_states
 
 _LEAST_ITEMS = 3
 """A label gets a vector only if this many train items have it."""
 _ROWS_AN_ITEM, _DROPOUTS = (15, 250), (0.5, 0.2)
+"""The default dropout falls between these two points, with the log of the rows an item has."""
 
 
 class Sequence(Factors):
     """An LSTM over the items and the time between them, trained with a sampled softmax."""
 
     KIND = "Sequence"
+    WANTS_ATTRIBUTES = True
     KNOWS_NEW_ITEMS = True
 
     width: int = Field(default=64, ge=4, le=1024)
     hidden: int = Field(default=128, ge=4, le=2048)
     window: int = Field(default=200, ge=1, le=10_000)
     dropout: float | None = Field(default=None, ge=0, lt=1)
-    """By default, the fewer rows there are for each item, the more."""
+    """By default it is higher for a log with fewer rows for each item."""
     learning_rate: float = Field(default=0.005, gt=0, le=1)
     weight_decay: float = Field(default=0.1, ge=0, le=1)
     negatives: int = Field(default=2048, ge=16)
@@ -54,7 +56,7 @@ class Sequence(Factors):
 
     def checkpoints(self, train: Interactions) -> Iterator[tuple[dict[str, Any], Arrays]]:
         for number, learned in enumerate(self._epochs(train), 1):
-            yield {"epochs": number}, self.searchable(learned)
+            yield {"epochs": number}, self.with_search_arrays(learned)
 
     def fold_in(self, arrays: Arrays, histories: Interactions, users: slice) -> Float32Array:
         weights = Weights(*itemgetter(*Weights._fields)(arrays))
@@ -69,6 +71,9 @@ class Sequence(Factors):
             own.append("has learned nothing, since no user has two train rows")
         elif train.times is None:
             own.append("is trained on shuffled histories, since the log has no order")
+        table = chosen_columns(train.item_attributes, self.columns, self.KIND)
+        if unused := [each.name for each in table if each.dtype == pl.Array]:
+            own.append(f"does not use the embeddings in {unused[0]!r}. Content does")
         return [*own, *super().remarks(train)]
 
     def _epochs(self, train: Interactions) -> Iterator[Arrays]:
@@ -82,7 +87,7 @@ class Sequence(Factors):
         labels, times = self._labels(train), train.times_or_empty
         inputs: list[np.ndarray] = [train.indptr, train.items, times, labels.indptr, labels.indices]
         trained = islice(
-            reusing(recipe, inputs, lambda: epochs(train, labels, recipe)), self.epochs
+            cached_epochs(recipe, inputs, lambda: epochs(train, labels, recipe)), self.epochs
         )
         return map(Weights._asdict, with_progress("Sequence, epochs", trained, self.epochs))
 

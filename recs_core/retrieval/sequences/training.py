@@ -14,6 +14,7 @@ from torch.optim.swa_utils import AveragedModel
 from recs_core.data.interactions import Interactions
 from recs_core.numerics.parallel import thread_count
 from recs_core.retrieval.sequences.batches import PADDING, Batch, Batches
+from recs_core.retrieval.sequences.gaps import GAPS, UNKNOWN
 from recs_core.retrieval.sequences.network import Network
 from recs_core.retrieval.sequences.softmax import softmax_gradients
 from recs_core.retrieval.sequences.states import Weights
@@ -55,6 +56,7 @@ def epochs(train: Interactions, labels: csr_array, recipe: Recipe) -> Iterator[W
     )
     batches = Batches(train, recipe.window, recipe.negatives, recipe.seed)
     has_repeats = train.popularity.sum() < (1 - _FEW_REPEATS) * len(train)
+    is_trained = np.zeros(GAPS, bool)
     while True:
         with _drawing_from(random):
             for batch in batches.epoch():
@@ -62,7 +64,10 @@ def epochs(train: Interactions, labels: csr_array, recipe: Recipe) -> Iterator[W
                 backpropagate(network, batch, has_repeats)
                 optimizer.step()
                 average.update_parameters(network)
-        yield cast(Network, average.module).export()
+                is_trained[batch.gaps] = True
+        weights = cast(Network, average.module).export()
+        weights.gaps[~is_trained] = weights.gaps[UNKNOWN]  # such as minutes, in a log of dates
+        yield weights
 
 
 @contextmanager

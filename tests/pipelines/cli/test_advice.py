@@ -1,6 +1,7 @@
 """One piece of advice, wherever it shows; and the gate."""
 
 import re
+import shlex
 import shutil
 
 import dagster as dg
@@ -11,6 +12,7 @@ import pytest
 import recs_core
 from warehouse.advice import read_advice
 from warehouse.folder import Folder
+from warehouse.report import write_report
 
 SETTINGS = """
 suite = "none"
@@ -167,6 +169,10 @@ def test_the_gate_against_production_lists_and_caps(shop, shell):
         "nothing to export" in shell("export", "--retriever", "advice", "--to", "x", status=2).err
     )
 
+    release = 'baseline = "Production"\nsplit = { kind = "time-cut", horizon = "7d", folds = 3 }\n'
+    shell.write("benchmark.toml", f'{settings}{release}[release]\nto = "served"')
+    assert "Nothing is released" in shell("run", "--no-timing").err
+
 
 @pytest.mark.slow
 def test_a_change_that_damages_the_baseline_itself_fails_the_gate(shop, shell, new_shell):
@@ -180,6 +186,12 @@ def test_a_change_that_damages_the_baseline_itself_fails_the_gate(shop, shell, n
         "gate", "--retriever", "BuyAgain", "--out", shell.folder / "results", status=3
     )
     assert "the settings of shop are not here" in elsewhere.err
+
+    shell.write("stock.txt", "\n".join(map(str, range(10))))  # but selling out is no damage
+    shell.write("benchmark.toml", f'{SETTINGS}eligible = "stock.txt"')
+    shell(*BACKTEST, "--baseline", "BuyAgain", "--no-timing")
+    assert "passes" in shell("gate", "--retriever", "BuyAgain").out
+    assert "Paired by user" in shell("compare").out
 
 
 def test_a_baseline_that_is_kept_names_its_challenger(advice_after, shell):
@@ -218,3 +230,30 @@ def test_an_export_of_advice_that_fails_the_gate_says_so(shop):
     export = ["export", "--retriever", "advice", "--to", "warned", "--budget"]
     assert "fails the gate for the segment head" in shop(*export, 4).err
     assert "fails the gate" not in shop(*export, 10).err
+
+
+def test_the_baseline_with_a_fallback_is_not_set_against_itself(advice_after, shell):
+    advice_after(
+        "UPDATE datasets SET baseline = 'BuyAgain'",
+        "DELETE FROM shortlist WHERE retriever != 'BuyAgain'",
+    )
+    folder = Folder(shell.folder / "results")
+    assert read_advice(folder, "shop").summary() == (
+        "Against the baseline, BuyAgain: keep the baseline at N = 4, 10. Give cold users Trending."
+    )
+    report = write_report(folder, "markdown").read_text()
+    assert "This is BuyAgain (cold users: Trending) against BuyAgain" in report
+    assert re.search(r"\| BuyAgain \| 0\.\d+ \| \+0\.\d+ .*\| pays \|", report)
+
+
+@pytest.mark.slow
+def test_the_check_goes_by_the_timed_advice_and_the_hint_keeps_the_flags(shop, shell):
+    shutil.copy(shop.folder / "log.csv", shell.folder)
+    shell.write("benchmark.toml", f"{SETTINGS}[decision]\nmax_latency_us = 1e9")
+    shell(*BACKTEST, "--allow-repeats", "--budgets", "4,10")
+    (check,) = (each for each in shell.check_results() if each.check_name == "no_warnings")
+    assert "fails the gate for the segment head" in check.description
+
+    pl.read_csv(shop.folder / "log.csv")[1:].write_csv(shell.folder / "log.csv")
+    shell(*shlex.split(shell("gate", status=2).err.split("`")[1])[1:], "--no-timing")
+    assert shell.sql("SELECT folds FROM datasets") == [{"folds": 3}]

@@ -1,7 +1,11 @@
+from datetime import date
+
 import pandas as pd
 import polars as pl
 import pytest
 
+from recs_core import Interactions
+from recs_core.data.account import describe_rows
 from recs_core.data.cleaning import clean
 from recs_core.data.settings import LogSettings
 from recs_core.errors import InputError
@@ -126,3 +130,21 @@ def test_a_pandas_frame_keeps_its_ids_despite_gaps_and_mixed_types():
 def test_float_ids_that_may_have_lost_digits_are_refused():
     with pytest.raises(InputError, match="Store ids as text"):
         log(user=[9007199254740993.0])
+
+
+@pytest.mark.parametrize("kind", [pl.String, pl.Date])
+def test_the_filter_that_is_suggested_for_the_year_9999_works(kind):
+    dates = pl.Series([date(2024, 1, 5), date.max, date(2024, 1, 6)]).cast(kind)
+    rows = pl.DataFrame({"user": [1, 1, 1], "item": [1, 2, 3], "date": dates})
+    with pytest.raises(InputError, match="outside the years") as error:
+        clean(rows)
+    condition = str(error.value).partition("such as ")[2].partition("'.")[0] + "'"
+    assert clean(rows, LogSettings(filter=condition)).rows["item"].to_list() == ["1", "3"]
+
+
+@pytest.mark.parametrize("kind", [pl.String, pl.Int64])
+def test_the_filter_that_is_suggested_for_guests_works_on_numbers(kind):
+    rows = pl.DataFrame({"user": [0] * 20 + [1, 2, 3, 4], "item": range(24)}).cast(kind)
+    log = clean(rows)
+    condition = describe_rows(log, Interactions.from_rows(log.rows))[1].partition("`filter` ")[2]
+    assert len(clean(rows, LogSettings(filter=condition.removesuffix("."))).rows) == 4

@@ -83,3 +83,9 @@ def test_doubtful_times_are_refused_with_their_row(cells, message):
 def test_a_wrong_format_is_refused(form):
     with pytest.raises(InputError, match="time_format"):
         times("2010-12-13", time_format=form)
+
+
+@pytest.mark.parametrize("bad", ["0", "20240230"])
+def test_one_bad_cell_does_not_turn_compact_dates_into_unix_times(bad):
+    with pytest.raises(InputError, match=f"'{bad}'.*is not a time like the others"):
+        as_times(pl.Series("day", ["20240105", "20240106", bad]), LogSettings())

@@ -210,3 +210,11 @@ def test_with_too_few_users_the_lists_keep_their_order_and_a_warning_says_so(ord
     results = recs_core.benchmark(orders.filter(pl.col("user").cast(int) < 5), **SETTINGS)
     assert results.ranked["ranked"].equals(results.ranked["unranked"])
     assert any("too few validation users" in note for note in results.notes)
+
+
+@pytest.mark.slow
+def test_auto_can_be_ranked_and_is_as_good_as_its_choice(orders):
+    changes = {"merges": [{"method": "auto"}], "baseline": "Auto", "budgets": [30]}
+    ranked = recs_core.benchmark(orders, **SETTINGS | changes | {"ranker": {"top": 5}}).ranked
+    ceilings = dict(ranked.filter(segment="all", metric="recall")["retriever", "ceiling"].rows())
+    assert ceilings.pop("Auto") in ceilings.values()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from recs_core import Interactions
-from recs_core.numerics.arrays import NO_MASK, offsets
+from recs_core.numerics.arrays import offsets
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators import GENERATORS, Model, neighbours
 from recs_core.retrieval.generators.histories import weigh
@@ -17,6 +17,8 @@ from recs_core.retrieval.generators.sparse_rows import SparseProduct, csr_parts
 from recs_core.retrieval.generators.sparse_scorer import SparseScorer
 from recs_core.retrieval.generators.windows import window_sums
 from recs_core.retrieval.scoring import Scorer
+
+NO_MASK = np.empty(0, bool)
 
 
 def assert_as_dense(scorer, histories, n, repeats, is_blocked):

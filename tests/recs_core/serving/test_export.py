@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from recs_core import InputError, load, save
+from recs_core.serving.export_folder import copy_export
 
 FILES = ["retriever.json", "users.parquet", "items.parquet", "train.npz", "model-EASE.npz"]
 
@@ -73,3 +74,10 @@ def test_an_export_replaces_an_earlier_one_but_never_other_files(full, export):
     with pytest.raises(InputError, match="holds other files"):
         save(full.retriever("EASE"), export)
     assert load(export).name == "BM25"
+
+
+def test_a_copy_that_cannot_be_written_does_not_blame_its_source(full, tmp_path):
+    save(full.retriever("EASE"), tmp_path / "sound")
+    (tmp_path / "file").touch()
+    with pytest.raises(NotADirectoryError):
+        copy_export(tmp_path / "sound", tmp_path / "file" / "copy")

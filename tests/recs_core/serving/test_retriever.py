@@ -134,3 +134,12 @@ def test_a_malformed_request_is_refused(full, options, message):
 def test_a_history_needs_positive_numbers(full, value):
     with pytest.raises(InputError, match="positive numbers"):
         full.retriever("EASE").retrieve(None, 5, history={full._split.train.item_ids[0]: value})
+
+
+def test_a_known_users_state_is_not_computed_again(full, users, monkeypatch):
+    retriever, user = full.retriever("ALS"), users[3]
+    expected = retriever.retrieve(user, 5).item_ids
+    scorer = retriever._routes[0].alone.scorer
+    monkeypatch.setitem(vars(getattr(scorer, "inner", scorer)), "fold_in", None)
+    assert retriever.retrieve(user, 5, now=2e9).item_ids == expected
+    assert retriever.retrieve_many(["nobody", user], 5)["item_id"].to_list() == expected

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
@@ -95,3 +96,8 @@ def test_a_horizon_replaces_another_kind_or_a_date():
 def test_the_proposed_horizon_suits_the_log(days, users_a_day, proposal):
     times = np.linspace(0, days * DAY, 1 + days * users_a_day).astype(np.int64)
     assert propose_horizon(np.arange(len(times)), times, 0, days * DAY) == proposal
+
+
+def test_an_earlier_horizon_that_the_minimums_leave_empty_is_only_left_out(orders):
+    strict = replace(splitter(), min_user_rows=19)
+    assert 0 < len(list(earlier(strict, next(folds(strict, indexed(orders)))))) < 9

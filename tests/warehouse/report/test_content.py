@@ -187,3 +187,8 @@ def test_the_script_is_made_once_and_needs_no_cache(
 def test_importing_the_package_loads_no_library() -> None:
     check = "import sys, warehouse.report; assert not {'altair', 'duckdb'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_a_segment_of_the_users_own_may_end_like_one_of_ours(altered: Alter) -> None:
+    own = "UPDATE {table} SET segment = 'aisle=Cough & cold', recall = 0 WHERE segment = 'tail'"
+    assert "It finds least for users" in words(altered(own, "baseline_recall"), "html")

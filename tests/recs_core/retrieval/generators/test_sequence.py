@@ -11,7 +11,9 @@ import pytest
 from scipy.sparse import csr_array
 
 from recs_core import Interactions, benchmark, save
+from recs_core.experiment.stages.fitting import fit
 from recs_core.experiment.stages.tuning import tune
+from recs_core.experiment.suite import Suite, SuiteSettings
 from recs_core.retrieval.generators import Model
 from recs_core.retrieval.generators.sequence import Sequence
 from recs_core.retrieval.sequences import recent
@@ -164,3 +166,27 @@ def test_a_new_item_is_offered_to_those_who_like_its_kind():
     retriever = results.retriever("Sequence")
     for user, expected in [("0", ["80", "81"]), ("1", ["81", "80"])]:
         assert retriever.retrieve(user, 2, eligible=["80", "81"]).item_ids == expected
+
+
+def test_a_fit_from_kept_weights_reports_the_time_of_their_training(random_log):
+    generator, train = Sequence(**SMALL, epochs=2, seed=9), random_log(50, 30, 500)
+    recent._kept.clear()
+    fit("first", generator, train)
+    recent._kept.update({key: (kept[0], 1000.0) for key, kept in recent._kept.items()})
+    assert fit("twin", generator, train).seconds > 2000
+
+
+def test_a_pause_unlike_any_in_the_log_is_read_as_no_time(results):
+    def scores(**times):
+        return results.retriever("Sequence").retrieve(None, 5, history=[3, 4], **times).scores
+
+    assert np.array_equal(scores(times=[0, 3600]), scores())
+    assert not np.array_equal(scores(times=[0, 60]), scores())
+
+
+def test_it_asks_for_attributes_and_says_that_it_leaves_embeddings_out(walks):
+    settings = ALONE | {"generators": {"Sequence": SMALL | {"epochs": 1}}}
+    table = pl.DataFrame({"item": range(RING), "vector": np.full((RING, 9), 0.5)})
+    notes = benchmark(walks, items=table, **settings).notes
+    assert any("does not use the embeddings in 'vector'" in note for note in notes)
+    assert Suite.of(SuiteSettings(generators={"Sequence": {}})).uses_attributes
