@@ -3,7 +3,7 @@ CREATE VIEW machine.advice AS
 WITH cells AS (
     -- Results of the first release have only `shortlisted`, and no baseline.
     SELECT
-        dataset, budget, retriever, median_us, megabytes, fallback,
+        dataset, budget, retriever, median_us, megabytes, fallback, deltas.best_member,
         coalesce(top_recall, basis_recall) AS basis_recall,
         coalesce(at_top.beats, deltas.beats) AS beats,
         coalesce(costs.members, shortlist.members) AS members,
@@ -35,13 +35,17 @@ WITH cells AS (
         may_stay OR within_caps AND allowed AND (beats_baseline OR NOT bool_or(may_stay) OVER at_budget)
     )
 ), proven AS (
-    -- A merge must clearly beat each cheaper generator among them.
+    -- A merge must clearly beat each cheaper generator among them. Its own member is cheaper
+    -- even if a wobble in the timings says otherwise.
     FROM options AS merged
     WHERE is_baseline OR NOT EXISTS (
         FROM options AS single
         WHERE (single.dataset, single.budget) = (merged.dataset, merged.budget)
             AND single.is_generator AND NOT single.is_baseline
-            AND coalesce(single.median_us <= merged.median_us, true)
+            AND (
+                single.retriever = merged.best_member
+                OR coalesce(single.median_us <= merged.median_us, true)
+            )
             AND NOT list_contains(merged.beats, single.retriever)
     )
 ), good AS (

@@ -108,8 +108,14 @@ def test_the_advice_is_the_cheapest_that_is_as_good_but_ignores_a_wobble(advice_
 
 def test_a_merge_must_clearly_beat_a_cheaper_generator(advice_after):
     unclear = "UPDATE deltas SET beats = list_filter(beats, lambda name: name != 'BuyAgain')"
-    assert advice_after(unclear, BuyAgain_Trending=20) == ("BuyAgain", False)
-    assert advice_after(unclear, BuyAgain=50) == ("BuyAgain+Trending", False)
+    no_member = "UPDATE deltas SET best_member = 'Trending'"
+    assert advice_after(unclear, no_member, BuyAgain_Trending=20) == ("BuyAgain", False)
+    assert advice_after(unclear, no_member, BuyAgain=50) == ("BuyAgain+Trending", False)
+
+
+def test_a_merge_is_not_advised_for_being_timed_faster_than_its_own_member(advice_after):
+    unclear = "UPDATE deltas SET beats = list_filter(beats, lambda name: name != best_member)"
+    assert advice_after(unclear, BuyAgain=11) == ("BuyAgain", False)
 
 
 def test_the_baseline_stays_unless_something_is_shown_to_beat_it(advice_after):
