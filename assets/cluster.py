@@ -6,6 +6,9 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pickle import PickleBuffer, loads
 from typing import Any
 
 from assets.artifacts.code import code_digest
@@ -72,14 +75,40 @@ def on_cluster(scheduler: str) -> Iterator[None]:
         yield
 
 
-def _load(load: Callable[[], Any], version: str) -> Any:
+@dataclass(frozen=True)
+class _Snapshot:
+    """The shared input, pickled before any work has touched it. Its arrays are not copied.
+
+    Work fills caches on the input. Were Dask to pickle it for another worker at that moment, the
+    transfer would fail and the run would wait for ever.
+    """
+
+    pickled: bytes
+    buffers: Sequence[Any]
+
+    @classmethod
+    def of(cls, value: object) -> "_Snapshot":
+        from distributed.protocol.pickle import dumps
+
+        buffers: list[PickleBuffer] = []
+        return cls(dumps(value, buffer_callback=buffers.append), buffers)
+
+    @cached_property
+    def value(self) -> Any:
+        return loads(self.pickled, buffers=self.buffers)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return _Snapshot, (self.pickled, [*map(PickleBuffer, self.buffers)])
+
+
+def _load(load: Callable[[], Any], version: str) -> _Snapshot:
     if code_digest(*_WORKERS_RUN) != version:
         raise InputError(
             "a Dask worker runs other code. Install the same recs-bench, NumPy, SciPy, Numba and "
             "Polars on each."
         )
     try:
-        return load()
+        return _Snapshot.of(load())
     except FileNotFoundError as error:
         raise InputError(
             f"a Dask worker cannot read {error.filename}. Set `artifacts` to a store or a folder "
@@ -87,6 +116,6 @@ def _load(load: Callable[[], Any], version: str) -> Any:
         ) from None
 
 
-def _work(work: Callable[[Any, Any], Any], shared: Any, part: Any) -> Any:
+def _work(work: Callable[[Any, Any], Any], shared: _Snapshot, part: Any) -> Any:
     stay_on_this_thread()  # Dask already runs a task on each of the worker's threads
-    return work(shared, part)
+    return work(shared.value, part)

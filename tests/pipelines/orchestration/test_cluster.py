@@ -109,6 +109,28 @@ def test_a_ranker_and_every_users_list_are_the_same_on_a_cluster(empty, new_work
     assert here.equals(there) and len(here) == 50_000
 
 
+FILLS_A_CACHE = """
+import sys, threading, time, types, distributed
+from assets.cluster import on_cluster
+from recs_core.numerics.parallel import distribute
+
+def work(shared, part):
+    vars(shared).setdefault("cache", threading.Lock())  # which cannot be pickled
+    time.sleep(0.2)
+    return distributed.get_worker().name, id(shared)
+
+with on_cluster(sys.argv[1]):
+    print(*sorted(name for name, _ in set(distribute(work, types.SimpleNamespace, range(20)))))
+"""
+
+
+def test_what_one_worker_caches_on_the_shared_input_does_not_travel_to_another(empty):
+    address, _ = start_cluster(empty)
+    run = empty.start(sys.executable, "-c", FILLS_A_CACHE, address)
+    assert empty.finish(run) == 0, run.output()
+    assert run.output().splitlines()[-1] == "a b"  # each has one copy for all its parts
+
+
 def test_a_run_fails_in_time_when_every_worker_is_lost(empty):
     empty.configure(datasets=FIVE_BLOCKS)
     address, workers = start_cluster(empty)
