@@ -77,10 +77,11 @@ def on_cluster(scheduler: str) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class _Snapshot:
-    """The shared input, pickled before any work has touched it. Its arrays are not copied.
+    """The shared input, pickled before any work has touched it.
 
     Work fills caches on the input. Were Dask to pickle it for another worker at that moment, the
-    transfer would fail and the run would wait for ever.
+    transfer would fail and the run would wait for ever. Contiguous NumPy arrays are shared with
+    the input, and the rest is copied.
     """
 
     pickled: bytes
