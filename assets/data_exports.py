@@ -14,14 +14,14 @@ import pyarrow.parquet as pq
 from assets.artifacts.data import SplitArtifact
 from assets.artifacts.retrieval import read_lists
 from assets.exports import Exporter, require_refittable
+from recs_core.atomic import replacing
 from recs_core.errors import InputError
 from recs_core.experiment.stages.reranking import layout_for
 from recs_core.experiment.stages.splitting import validation_split
+from recs_core.experiment.training_table import feature_tables, training_table
 from recs_core.rankers.ranker import RankerSettings
-from recs_core.serving.training_table import feature_tables, training_table
 from recs_core.splits.time_cut import moment_name
-from warehouse.folder import replacing
-from warehouse.publications import in_fold
+from warehouse.storage.publications import in_fold
 
 _MARK = "recs-bench"
 

@@ -11,15 +11,15 @@ import polars as pl
 from pydantic import Field
 
 from assets.artifacts.code import digest
-from assets.sources.addresses import movielens_address, table_address
-from assets.sources.demo import Demo
-from assets.sources.files import detect_roles, is_remote
-from assets.sources.movielens import RELEASES
 from recs_core.data.settings import LogSettings, Ties
 from recs_core.errors import InputError, unknown
 from recs_core.evaluation.decision import Decision
 from recs_core.experiment.stages import splitting
 from recs_core.experiment.suite import Suite, SuiteSettings, changed
+from recs_core.reading.addresses import movielens_address, table_address
+from recs_core.reading.demo import Demo
+from recs_core.reading.files import detect_roles, is_remote
+from recs_core.reading.movielens import RELEASES
 from recs_core.retrieval.generators import GENERATORS, Imported
 from recs_core.retrieval.generators.imported import CUT
 from recs_core.retrieval.merges import MERGES

@@ -21,14 +21,14 @@ from recs_core.experiment.stages.reranking import SecondStage
 from recs_core.rankers.ranker import Ranker
 from recs_core.retrieval.generators import Custom, Generator, Imported
 from recs_core.retrieval.merges import Plan, parse_plan
-from recs_core.serving.retriever import Retriever, generators_of
+from recs_core.retriever.fitted import Retriever, generators_of
 from recs_core.splits import SPLITS, Random, default_kind
 from recs_core.splits.leave_one_out import LeaveOneOut
 from recs_core.splits.splitter import Split, Splitter
-from warehouse.advice import Advice, read_advice
-from warehouse.folder import Folder
-from warehouse.grids import Row
-from warehouse.publications import Publication, read_tables
+from warehouse.prose.advice import Advice, read_advice
+from warehouse.prose.grids import Row
+from warehouse.storage.folder import Folder
+from warehouse.storage.publications import Publication, read_tables
 
 Kind = TypeVar("Kind", bound=Artifact)
 

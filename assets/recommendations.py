@@ -1,17 +1,18 @@
 """Every user's list as one Parquet file, in any fsspec store."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from uuid import uuid4
+from contextlib import contextmanager
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from upath import UPath
 
 from assets.artifacts.storage import open_store
+from recs_core.atomic import remove_leftovers, replacing
 from recs_core.numerics.parallel import distribute, spans
 from recs_core.progress import with_progress
-from recs_core.serving.export_folder import RECOMMENDATIONS
-from recs_core.serving.retriever import Retriever
+from recs_core.retriever.fitted import Retriever
+from recs_core.serving.exports.folder import RECOMMENDATIONS
 
 _BLOCK_ROWS = 500_000
 
@@ -32,22 +33,14 @@ def staged_recommendations(retriever: Retriever, n: int, folder: str) -> Iterato
     blocks = spans(len(retriever.user_ids), _BLOCK_ROWS // n + 1)
     about = {"retriever": retriever.name, "version": retriever.version or ""}
     schema = of_block(retriever, slice(0)).schema.with_metadata(about)
-    with open_store(address) as (store, path):
-        parent = path.rpartition("/")[0]
+    with open_store(address) as (store, _):
+        path = UPath(address)
         if not store.async_impl:  # an object store has no folders, and would make a bucket
-            store.makedirs(parent, exist_ok=True)
-        with suppress(OSError):  # what a killed writer left
-            for name in store.ls(parent, detail=False):
-                if name.rpartition("/")[2].startswith(f".{RECOMMENDATIONS}."):
-                    store.rm_file(name)
-        scratch = f"{parent}/.{RECOMMENDATIONS}.{uuid4().hex}"
-        try:
-            with store.open(scratch, "wb") as file, pq.ParquetWriter(file, schema) as writer:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        remove_leftovers(path)
+        with replacing(path) as scratch:
+            with scratch.open("wb") as file, pq.ParquetWriter(file, schema) as writer:
                 tables = distribute(of_block, lambda: retriever, blocks)
                 for table in with_progress("recommendations, blocks of users", tables, len(blocks)):
                     writer.write_table(table)
             yield address
-            store.mv(scratch, path)
-        finally:
-            with suppress(OSError):
-                store.rm_file(scratch)

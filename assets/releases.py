@@ -8,17 +8,17 @@ from uuid import uuid4
 from pydantic import Field, field_validator
 
 from assets.recommendations import staged_recommendations
-from assets.sources.files import is_remote
 from recs_core.errors import InputError
 from recs_core.progress import log
-from recs_core.serving.export import load
-from recs_core.serving.versions import Version, Versions
+from recs_core.reading.files import is_remote
+from recs_core.serving.exports.format import load
+from recs_core.serving.releases.versions import Version, Versions
 from recs_core.settings import Settings
 from recs_core.splits.horizons import nanoseconds
 from recs_core.splits.time_cut import Horizon
-from warehouse import history
-from warehouse.folder import Folder, locked
-from warehouse.rebuild import rebuild
+from warehouse.storage import history
+from warehouse.storage.folder import Folder, locked
+from warehouse.storage.rebuild import rebuild
 
 
 class Release(Settings):

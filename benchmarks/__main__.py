@@ -8,9 +8,9 @@ import click
 from threadpoolctl import threadpool_info
 
 from assets.host import describe_host
-from assets.sources.movielens import fetch
 from benchmarks import sections
 from benchmarks.sections import Inputs, Log
+from recs_core.reading.movielens import fetch
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 # Whole commands come first, since a child's peak memory is never below its parent's.

@@ -27,7 +27,7 @@ from recs_core.retrieval.generators import GENERATORS, Model
 from recs_core.retrieval.merges.base import stored_budget
 from recs_core.retrieval.merges.validation import mean_recall
 from recs_core.retrieval.rankings import Rankings
-from recs_core.serving.retriever import Candidates, Retriever
+from recs_core.retriever.fitted import Candidates, Retriever
 from recs_core.splits.splitter import Split
 
 SUITE = Suite.of(SuiteSettings())

@@ -12,13 +12,13 @@ from typing import NamedTuple
 import polars as pl
 
 import recs_core
-from assets.sources.files import read_log
 from benchmarks import shops, tables
 from benchmarks.commands import FIRST_RELEASE, THIS_CODE, first_release, shell
 from benchmarks.serving import measure as measure_serving
 from benchmarks.vectors import indexed_requests, sequence_requests
 from recs_core.data.interactions import Interactions
 from recs_core.data.settings import LogSettings
+from recs_core.reading.files import read_log
 from recs_core.splits import SPLITS
 from recs_core.splits.splitter import Splitter
 

@@ -21,7 +21,7 @@ import requests
 import recs_core
 from benchmarks import shops, tables
 from benchmarks.commands import THIS_CODE, Shell, shell
-from recs_core.serving.export_folder import copy_export
+from recs_core.serving.exports.folder import copy_export
 
 _USERS, _JUDGED = 1_000_000, 200_000
 _SETTINGS = f"""suite = "none"

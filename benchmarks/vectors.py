@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from assets.sources.files import read_log
 from benchmarks import shops, tables
 from benchmarks.race import each_request
 from recs_core import Interactions, Retriever
 from recs_core.data.settings import LogSettings
+from recs_core.reading.files import read_log
 from recs_core.retrieval.generators import GENERATORS, Model
 from recs_core.retrieval.merges import Single
 from recs_core.splits import SPLITS

@@ -9,7 +9,7 @@ from pipelines.orchestration.automation import nightly_schedule, sensors
 from pipelines.orchestration.definitions import EXECUTOR, definitions
 from pipelines.project import Project
 from recs_core.errors import InputError
-from warehouse.plain_text import escape_markdown
+from warehouse.prose.plain_text import escape_markdown
 
 
 @dg.definitions

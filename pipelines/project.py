@@ -8,11 +8,12 @@ from typing import Any, Self, TypeAlias
 
 from assets.dataset import BUILT_IN, Dataset, DatasetSettings
 from pipelines.settings import Benchmark
+from recs_core.atomic import write_whole
 from recs_core.errors import InputError, check_format, unknown
 from recs_core.progress import log
 from recs_core.settings import safe_name
 from recs_core.splits import BACKTEST_KEYS, TimeCut, with_backtest
-from warehouse.folder import Folder, write_whole
+from warehouse.storage.folder import Folder
 
 FORMAT = 1
 DEFAULT_DATASET = "ml-100k"

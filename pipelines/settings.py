@@ -12,12 +12,12 @@ from pydantic import Field, field_validator
 
 from assets.dataset import DatasetSettings
 from assets.releases import Release
-from assets.sources.files import is_remote
-from assets.sources.text import decode
 from recs_core.errors import InputError, check_format
 from recs_core.evaluation.decision import Decision
 from recs_core.experiment.suite import SuiteSettings
 from recs_core.rankers.ranker import RankerSettings
+from recs_core.reading.files import is_remote
+from recs_core.reading.files.text import decode
 from recs_core.settings import Name, Settings
 
 FORMAT = 1

@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from recs_core.data.interactions import Interactions
     from recs_core.errors import InputError
     from recs_core.experiment.in_memory import Results, benchmark
-    from recs_core.serving.export import load, save
-    from recs_core.serving.http import http_app
-    from recs_core.serving.retriever import Candidates, Retriever
+    from recs_core.retriever.fitted import Candidates, Retriever
+    from recs_core.serving.exports.format import load, save
+    from recs_core.serving.service.app import http_app
 
 __all__ = [
     "Candidates",
@@ -30,9 +30,9 @@ __all__ = [
 _MODULES = {
     "errors": ["InputError"],
     "data.interactions": ["Interactions"],
-    "serving.retriever": ["Candidates", "Retriever"],
-    "serving.export": ["load", "save"],
-    "serving.http": ["http_app"],
+    "retriever.fitted": ["Candidates", "Retriever"],
+    "serving.exports.format": ["load", "save"],
+    "serving.service.app": ["http_app"],
     "experiment.in_memory": ["Results", "benchmark"],
 }
 

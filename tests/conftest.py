@@ -15,10 +15,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from assets.sources import movielens
-from assets.sources.demo import Demo
 from pipelines.cli import main
 from pipelines.orchestration import running
+from recs_core.reading import movielens
+from recs_core.reading.demo import Demo
 
 pytest_plugins = ["tests.workplace"]
 _fetch = movielens.fetch

@@ -76,7 +76,7 @@ def test_the_page_on_serving_runs_from_an_installed_wheel(empty, orders, tmp_pat
     "page", [p for p in PAGES if blocks(p) and p != SERVING], ids=lambda page: page.name
 )
 def test_every_snippet_runs(page, shell, orders, products, customers, ml_100k, monkeypatch):
-    monkeypatch.setattr("recs_core.serving.timing._MAX_REQUESTS", 20)
+    monkeypatch.setattr("recs_core.retriever.timing._MAX_REQUESTS", 20)
     write_orders(orders, shell.folder)
     products.write_csv(shell.folder / "products.csv")
     customers.write_csv(shell.folder / "customers.csv")

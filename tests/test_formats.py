@@ -11,9 +11,9 @@ import pytest
 import recs_core
 from assets.artifacts.base import Artifact
 from pipelines.project import Project
-from warehouse import publications
-from warehouse.folder import Folder
-from warehouse.rebuild import rebuild
+from warehouse.storage import publications
+from warehouse.storage.folder import Folder
+from warehouse.storage.rebuild import rebuild
 
 STORED = Path(__file__).parent / "formats" / "v1"
 EXPECTED = json.loads((STORED / "expected.json").read_text())

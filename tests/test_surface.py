@@ -14,7 +14,6 @@ from assets.defs import dataset_assets
 from assets.defs.checks import dataset_checks
 from assets.defs.release import release_assets
 from assets.releases import Release
-from assets.sources.demo import Demo
 from pipelines.cli.commands import app
 from pipelines.project import Project
 from pipelines.settings import Benchmark, Nightly
@@ -23,12 +22,13 @@ from recs_core.evaluation.decision import Decision
 from recs_core.evaluation.metrics import OVER_ALL_LISTS, PER_USER
 from recs_core.evaluation.tables import LIFT, WEIGHTED
 from recs_core.rankers.ranker import RankerSettings
+from recs_core.reading.demo import Demo
 from recs_core.retrieval.generators import GENERATORS
 from recs_core.retrieval.merges import MERGES
-from recs_core.serving.api import openapi
+from recs_core.serving.service.api import openapi
 from recs_core.splits import SPLITS
-from warehouse.folder import Folder
-from warehouse.schema import create_schema
+from warehouse.storage.folder import Folder
+from warehouse.storage.schema import create_schema
 
 
 def python():

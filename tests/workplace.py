@@ -22,8 +22,8 @@ import tomlkit
 from pipelines.orchestration import running
 from pipelines.orchestration.instance import open_instance
 from pipelines.project import Project
-from warehouse.database import connect
-from warehouse.folder import Folder
+from warehouse.storage.database import connect
+from warehouse.storage.folder import Folder
 
 CHECKOUT = Path(__file__).parents[1]
 PATIENCE = 300

@@ -8,9 +8,9 @@ import polars as pl
 
 from recs_core.errors import InputError
 from recs_core.evaluation.statistics import clustered_error, half_width, holm, p_values
-from warehouse import history
-from warehouse.folder import Folder
-from warehouse.history import Record
+from warehouse.storage import history
+from warehouse.storage.folder import Folder
+from warehouse.storage.history import Record
 
 _CELL = ["retriever", "budget"]
 

@@ -13,9 +13,9 @@ import duckdb
 from duckdb import DuckDBPyConnection, StatementType, token_type
 
 from recs_core.errors import InputError
-from warehouse.database import connect
-from warehouse.folder import Folder
-from warehouse.plain_text import printable
+from warehouse.prose.plain_text import printable
+from warehouse.storage.database import connect
+from warehouse.storage.folder import Folder
 
 _ALLOWED = (StatementType.SELECT, StatementType.EXPLAIN, StatementType.MULTI)  # PIVOT is MULTI
 _WRITING = (b"COPY", b"EXPORT", b"IMPORT", b"ATTACH", b"INSTALL", b"CREATE", b"UPDATE", b"PREPARE")

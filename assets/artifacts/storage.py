@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path, PurePosixPath
 from typing import Any
-from uuid import uuid4
 
 import fsspec
 import numpy as np
@@ -17,10 +16,11 @@ import polars as pl
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from recs_core.atomic import is_scratch, replacing
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import Arrays
 from recs_core.numerics.parallel import thread_map
-from warehouse.folder import Folder, require_room
+from warehouse.storage.folder import Folder, require_room
 
 MISSING = (FileNotFoundError, PermissionError)
 """S3 denies access to a missing file, unless one may list the whole bucket."""
@@ -79,13 +79,8 @@ def write_bytes(address: str, *pieces: bytes | memoryview) -> None:
     path = Path(address)
     path.parent.mkdir(parents=True, exist_ok=True)
     require_room(path.parent, sum(map(len, pieces)))
-    scratch = path.with_name(f".{uuid4().hex}.partial")
-    try:
-        with scratch.open("wb") as file:
-            file.writelines(pieces)
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+    with replacing(path, durable=False) as scratch, scratch.open("wb") as file:
+        file.writelines(pieces)
 
 
 @dataclass(frozen=True)
@@ -176,7 +171,7 @@ def prune(root: str, keep: Iterable[str], owner: str) -> int:
         claims = {name for name in names if name.startswith(_USED_BY)}
         is_only_mine = claims == {mine} or (not claims and owner == _OWN)
         if folder in kept:
-            unused = {name for name in names if name.endswith(".partial") and is_only_mine}
+            unused = {name for name in names if is_scratch(name) and is_only_mine}
         else:
             unused = names if is_only_mine else claims & {mine}
         for name in sorted(unused, key=mine.__eq__):  # the claim last, in case of a kill

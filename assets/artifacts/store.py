@@ -10,9 +10,9 @@ import dagster as dg
 
 from assets.artifacts.base import Artifact
 from assets.artifacts.code import code_digest, digest
-from assets.sources.addresses import checksums, own_stamps, source_files, stamps
-from assets.sources.movielens import DownloadError
 from recs_core.errors import InputError, IntegrityError
+from recs_core.reading.addresses import checksums, own_stamps, source_files, stamps
+from recs_core.reading.movielens import DownloadError
 
 Kind = TypeVar("Kind", bound=Artifact)
 

@@ -9,10 +9,10 @@ from assets.artifacts.base import Artifact
 from assets.artifacts.store import OPTIONAL_INPUT, code_version
 from assets.dataset import Dataset
 from assets.defs.io import AssetIO, key, keys, stored_afresh
-from warehouse.advice import Advice, read_advice
-from warehouse.answer import Answer
-from warehouse.grids import usual_budget
-from warehouse.plain_text import escape_markdown
+from warehouse.prose.advice import Advice, read_advice
+from warehouse.prose.answer import Answer
+from warehouse.prose.grids import usual_budget
+from warehouse.prose.plain_text import escape_markdown
 from warehouse.report import write_report
 
 GROUP = "answer"

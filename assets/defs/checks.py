@@ -14,13 +14,13 @@ from assets.dataset import Dataset, DatasetSettings
 from assets.defs.failures import plain_failures
 from assets.defs.io import ALERTS, check_result, key
 from assets.defs.resource import Bench
-from assets.sources.movielens import RELEASES
 from recs_core.experiment.suite import Suite, SuiteSettings
 from recs_core.progress import log
+from recs_core.reading.movielens import RELEASES
 from recs_core.splits import SPLITS
-from warehouse import history
-from warehouse.advice import read_advice
-from warehouse.plain_text import escape_markdown
+from warehouse.prose.advice import read_advice
+from warehouse.prose.plain_text import escape_markdown
+from warehouse.storage import history
 
 _NO_CONFIG = dg.Shape({})  # type: ignore[no-untyped-call]
 """Without it, the launchpad would accept any config, and ignore it."""

@@ -18,17 +18,17 @@ from assets.artifacts.data import (
 from assets.artifacts.store import SOURCES, code_version
 from assets.dataset import Dataset
 from assets.defs.io import AssetIO, key, keys, schema_of, stored, stored_afresh
-from assets.sources import demo, files, movielens
-from assets.sources.addresses import is_movielens, source_files
-from recs_core.data.account import describe_rows
-from recs_core.data.attribute_tables import AttributeTables
 from recs_core.data.attributes import ID
-from recs_core.data.cleaning import Log, clean_batches, dropped_notes
 from recs_core.data.interactions import Interactions
-from recs_core.data.roles import candidates
 from recs_core.data.settings import LogSettings
 from recs_core.progress import log
-from warehouse.advice import WARNING
+from recs_core.reading import demo, files, movielens
+from recs_core.reading.addresses import is_movielens, source_files
+from recs_core.reading.cleaning.account import describe_rows
+from recs_core.reading.cleaning.attribute_tables import AttributeTables
+from recs_core.reading.cleaning.cleaner import Log, clean_batches, dropped_notes
+from recs_core.reading.cleaning.roles import candidates
+from warehouse.prose.advice import WARNING
 
 
 def raw(dataset: Dataset, upstream: Sequence[dg.AssetDep]) -> dg.AssetsDefinition:

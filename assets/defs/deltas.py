@@ -14,8 +14,8 @@ from recs_core.evaluation.pooling import pool
 from recs_core.evaluation.shipping import Shipping, best_for_cold_users
 from recs_core.experiment.stages import evaluating
 from recs_core.experiment.stages.advising import Evaluated, advise
-from warehouse.grids import RECALL_LEGEND, markdown, recall_grid
-from warehouse.plain_text import escape_markdown
+from warehouse.prose.grids import RECALL_LEGEND, markdown, recall_grid
+from warehouse.prose.plain_text import escape_markdown
 
 
 def deltas(dataset: Dataset) -> dg.AssetsDefinition:

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import dagster as dg
 import duckdb
 
-from assets.sources.movielens import DownloadError
 from recs_core.errors import InputError, IntegrityError
+from recs_core.reading.movielens import DownloadError
 
 DISK_FULL = "the disk is full. The warehouse is as it was: make room, and run again."
 _MENDABLE = (InputError, DownloadError, IntegrityError, OSError, duckdb.IOException)

@@ -17,8 +17,8 @@ from assets.dataset import Dataset
 from assets.defs.failures import plain_failures
 from assets.defs.resource import TRIGGER_TAG, Bench
 from recs_core.progress import log
-from warehouse.grids import markdown
-from warehouse.plain_text import escape_markdown
+from warehouse.prose.grids import markdown
+from warehouse.prose.plain_text import escape_markdown
 
 ALERTS = "alerts"
 """The metadata of a check that says whether its failure goes to the webhook."""

@@ -28,7 +28,7 @@ from recs_core.progress import with_progress
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.merges import MERGES
 from recs_core.splits.splitter import Split
-from warehouse.grids import usual_budget
+from warehouse.prose.grids import usual_budget
 
 
 def metrics(dataset: Dataset) -> dg.AssetsDefinition:

@@ -12,10 +12,10 @@ from assets.dataset import Dataset
 from assets.defs.folds import by_fold
 from assets.defs.io import FoldInputs, key, keys, stored
 from assets.host import describe_host
-from assets.sources.files import read_lists
 from recs_core.experiment.stages import fitting
 from recs_core.numerics.parallel import distribute
 from recs_core.progress import with_progress
+from recs_core.reading.files import read_lists
 from recs_core.retrieval.generators import GENERATORS, Custom, Generator, Imported, Model
 from recs_core.splits.splitter import Split
 from recs_core.splits.time_cut import moment_name

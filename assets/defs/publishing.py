@@ -18,17 +18,17 @@ from assets.defs import ranker
 from assets.defs.candidates import StoredLists
 from assets.defs.io import AssetIO, key, keys, stored_afresh
 from assets.defs.overview import overview_tables
-from assets.sources.addresses import is_movielens
 from recs_core.errors import InputError
 from recs_core.evaluation.folds import fold_tables
 from recs_core.evaluation.pooling import numbered
 from recs_core.evaluation.tables import MetricTables
+from recs_core.reading.addresses import is_movielens
 from recs_core.retrieval.merges import dump_plan
-from warehouse import history, publications
-from warehouse.advice import WARNING, read_advice
-from warehouse.folder import Folder
-from warehouse.publications import ALL_FOLDS, Fold, Publication, in_fold
-from warehouse.rebuild import is_current, rebuild
+from warehouse.prose.advice import WARNING, read_advice
+from warehouse.storage import history, publications
+from warehouse.storage.folder import Folder
+from warehouse.storage.publications import ALL_FOLDS, Fold, Publication, in_fold
+from warehouse.storage.rebuild import is_current, rebuild
 
 
 def published(dataset: Dataset) -> dg.AssetsDefinition:

@@ -17,15 +17,15 @@ from assets.exports import ADVICE, Exporter
 from assets.releases import Release, record
 from recs_core.errors import InputError, unknown
 from recs_core.progress import log
-from recs_core.serving.export import load
-from recs_core.serving.export_folder import opened
-from recs_core.serving.release_checks import CHECKS, Sample, check_release
-from recs_core.serving.retriever import Retriever
-from recs_core.serving.versions import Version, Versions
-from warehouse import publications
-from warehouse.database import connect, named_query
-from warehouse.gate import gate
-from warehouse.rebuild import rebuild
+from recs_core.retriever.fitted import Retriever
+from recs_core.serving.exports.folder import opened
+from recs_core.serving.exports.format import load
+from recs_core.serving.releases.checks import CHECKS, Sample, check_release
+from recs_core.serving.releases.versions import Version, Versions
+from warehouse.prose.gate import gate
+from warehouse.storage import publications
+from warehouse.storage.database import connect, named_query
+from warehouse.storage.rebuild import rebuild
 
 GROUP = "release"
 _GATE = {"gate": "The retriever is not worse than the baseline, and is within the caps."}

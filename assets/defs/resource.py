@@ -19,7 +19,7 @@ from assets.artifacts.store import ArtifactStore
 from assets.cluster import on_cluster
 from recs_core.numerics.kernels import on_compile
 from recs_core.progress import log
-from warehouse.folder import Folder, locked
+from warehouse.storage.folder import Folder, locked
 
 PROCESS_TAG = "recs-bench/process"
 TRIGGER_TAG = "recs-bench/trigger"

@@ -15,13 +15,13 @@ from assets.dataset import Dataset
 from assets.defs.data import announce
 from assets.defs.folds import by_fold, commit_fold, is_new, joined, latest
 from assets.defs.io import AssetIO, FoldInputs, blocking_checks, key, keys, stored
-from assets.sources import files
 from recs_core.experiment.stages import splitting
 from recs_core.experiment.stages.checked import Checked
+from recs_core.reading import files
 from recs_core.splits import SPLITS
 from recs_core.splits.account import Span, describe_folds
 from recs_core.splits.splitter import Split
-from warehouse.advice import WARNING
+from warehouse.prose.advice import WARNING
 
 _WHICH_FOLDS = ("folds", "until")
 """These settings choose the folds, and change none."""

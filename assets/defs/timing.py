@@ -16,11 +16,11 @@ from assets.defs.candidates import load_plans, plan_inputs
 from assets.defs.io import AssetIO, key, keys, stored_afresh
 from assets.defs.ranker import load_stage
 from assets.host import describe_host
-from recs_core.serving import timing
-from warehouse import history
-from warehouse.folder import Folder
-from warehouse.grids import latency_grid, markdown
-from warehouse.rebuild import is_current, rebuild
+from recs_core.retriever import timing
+from warehouse.prose.grids import latency_grid, markdown
+from warehouse.storage import history
+from warehouse.storage.folder import Folder
+from warehouse.storage.rebuild import is_current, rebuild
 
 GROUP = "timing"
 TAGS = {"machine_specific": "true"}

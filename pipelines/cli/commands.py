@@ -11,7 +11,7 @@ import click
 from click import Choice, argument, option
 
 from recs_core.errors import InputError
-from warehouse.folder import Folder
+from warehouse.storage.folder import Folder
 
 Command = Callable[..., None]
 PATH = click.Path(path_type=Path)
@@ -92,8 +92,8 @@ def run(
     from pipelines.orchestration import running
     from pipelines.project import DEFAULT_DATASET, Project
     from pipelines.settings import anchor
-    from warehouse.advice import Advice
-    from warehouse.database import connect
+    from warehouse.prose.advice import Advice
+    from warehouse.storage.database import connect
 
     project = Project.open(config, out).using(scheduler)
     if name and not data:
@@ -239,9 +239,9 @@ def gate(
 ) -> None:
     """Exit with 3 if a retriever is worse than the baseline, or over a cap. Prints Markdown."""
     from pipelines.cli.freshness import require_fresh
-    from warehouse.gate import gate
-    from warehouse.publications import require
-    from warehouse.upgrade import connect_current
+    from warehouse.prose.gate import gate
+    from warehouse.storage.migration import connect_current
+    from warehouse.storage.publications import require
 
     publication = require(Folder(out), dataset)
     require_fresh(Folder(out), publication, config)
@@ -262,7 +262,7 @@ def compare(runs: tuple[str, ...], dataset: str | None, config: Path | None, out
     """
     from pipelines.cli.results import print_comparison
     from warehouse.compare import compare, pick
-    from warehouse.publications import require
+    from warehouse.storage.publications import require
 
     before, after = pick(Folder(out), require(Folder(out), dataset).dataset, runs)
     print_comparison(before, after, *compare(before, after))

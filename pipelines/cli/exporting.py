@@ -9,15 +9,15 @@ from pathlib import Path
 from assets.cluster import on_cluster
 from assets.data_exports import DataExporter
 from assets.exports import ADVICE
-from assets.sources.files import is_remote
 from pipelines.cli.freshness import check_export
 from pipelines.project import Project
 from recs_core.errors import InputError
-from recs_core.serving.export import save
-from recs_core.serving.export_folder import check_destination
-from warehouse.folder import Folder
-from warehouse.plain_text import printable
-from warehouse.publications import require
+from recs_core.reading.files import is_remote
+from recs_core.serving.exports.folder import check_destination
+from recs_core.serving.exports.format import save
+from warehouse.prose.plain_text import printable
+from warehouse.storage.folder import Folder
+from warehouse.storage.publications import require
 
 _WITHOUT_RANKER = (
     "warning: this is the first stage alone. The advice and the gate judged it with the ranker and "

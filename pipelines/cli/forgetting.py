@@ -3,10 +3,10 @@
 from assets.artifacts.storage import owner_of, prune
 from pipelines.project import Project
 from recs_core.errors import unknown
-from warehouse import history, publications
-from warehouse.folder import locked
-from warehouse.rebuild import rebuild
 from warehouse.report import write_report
+from warehouse.storage import history, publications
+from warehouse.storage.folder import locked
+from warehouse.storage.rebuild import rebuild
 
 
 def forget(project: Project, dataset: str) -> None:

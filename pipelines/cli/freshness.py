@@ -5,12 +5,12 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from assets.sources.addresses import checksums
 from pipelines.project import Project
 from pipelines.settings import Benchmark
 from recs_core.errors import InputError
-from warehouse.folder import Folder
-from warehouse.publications import Publication
+from recs_core.reading.addresses import checksums
+from warehouse.storage.folder import Folder
+from warehouse.storage.publications import Publication
 
 
 def check_export(

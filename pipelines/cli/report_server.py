@@ -6,8 +6,8 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
-from warehouse.folder import Folder
 from warehouse.report import FILES
+from warehouse.storage.folder import Folder
 
 
 @contextmanager

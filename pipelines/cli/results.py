@@ -6,13 +6,13 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from pipelines.cli.terminal import console, print_grid, print_prose
-from warehouse import grids
-from warehouse.advice import WARNING, Advice
-from warehouse.answer import Answer
-from warehouse.database import named_query, rows
-from warehouse.grids import Row, number
-from warehouse.history import Record
-from warehouse.top_lists import TopLists
+from warehouse.prose import grids
+from warehouse.prose.advice import WARNING, Advice
+from warehouse.prose.answer import Answer
+from warehouse.prose.grids import Row, number
+from warehouse.prose.top_lists import TopLists
+from warehouse.storage.database import named_query, rows
+from warehouse.storage.history import Record
 
 _SMALL_SUITE = 16
 _LEADERS = 3

@@ -9,9 +9,9 @@ import uvicorn
 from starlette.applications import Starlette
 
 from recs_core.progress import log
-from recs_core.serving.export_folder import opened
-from recs_core.serving.http import TOKEN, http_app, read_token
-from recs_core.serving.metrics import SHARED_FOLDER
+from recs_core.serving.exports.folder import opened
+from recs_core.serving.service.app import TOKEN, http_app, read_token
+from recs_core.serving.service.metrics import SHARED_FOLDER
 
 _FOLDER = "RECS_BENCH_SERVED"
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")

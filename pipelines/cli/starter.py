@@ -10,16 +10,16 @@ import polars as pl
 import tomlkit
 from jinja2 import Environment
 
-from assets.sources.files import is_remote, read_log
-from recs_core.data.cleaning import dropped_notes
-from recs_core.data.roles import candidates
+from recs_core.atomic import write_whole
 from recs_core.data.settings import LogSettings
 from recs_core.data.stray_times import usual_times
 from recs_core.errors import InputError
+from recs_core.reading.cleaning.cleaner import dropped_notes
+from recs_core.reading.cleaning.roles import candidates
+from recs_core.reading.files import is_remote, read_log
 from recs_core.settings import safe_name
 from recs_core.splits.horizons import propose_horizon
 from recs_core.splits.time_cut import USUAL_FOLDS
-from warehouse.folder import write_whole
 
 
 def name_for(path: str) -> str:

@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from warehouse.grids import BEST, Grid
-from warehouse.plain_text import printable
+from warehouse.prose.grids import BEST, Grid
+from warehouse.prose.plain_text import printable
 
 _WIDTH = 100
 

@@ -21,8 +21,9 @@ from pipelines.orchestration.automation import nightly_schedule
 from pipelines.orchestration.definitions import definitions, store_of
 from pipelines.orchestration.instance import open_instance, plain_path, reap_killed_runs
 from pipelines.project import Project
+from recs_core.atomic import write_whole
 from recs_core.errors import InputError
-from warehouse.folder import locked, write_whole
+from warehouse.storage.folder import locked
 
 _HOST = "127.0.0.1"
 _DG = "from dagster_dg_cli.cli import main; main()"

@@ -9,8 +9,9 @@ from urllib.parse import urljoin
 
 import requests
 
-from warehouse.folder import Folder, write_whole
-from warehouse.plain_text import without_mentions
+from recs_core.atomic import write_whole
+from warehouse.prose.plain_text import without_mentions
+from warehouse.storage.folder import Folder
 
 _PATIENCE_SECONDS = 7 * 86_400
 _MAX_REDIRECTS = 3

@@ -8,7 +8,7 @@ from pipelines.orchestration.failures import failures, warnings
 from pipelines.orchestration.instance import forget_old_runs, reap_killed_runs
 from pipelines.settings import Nightly
 from recs_core.errors import InputError
-from warehouse.folder import Folder
+from warehouse.storage.folder import Folder
 
 _ON = dg.DefaultSensorStatus.RUNNING
 

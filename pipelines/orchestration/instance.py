@@ -16,7 +16,8 @@ import psutil
 
 from assets.defs.resource import PROCESS_TAG
 from pipelines.orchestration.definitions import EVERYTHING
-from warehouse.folder import Folder, is_locked_by_another, write_whole
+from recs_core.atomic import write_whole
+from warehouse.storage.folder import Folder, is_locked_by_another
 
 KEPT_RUNS = 100
 _OUR_JOBS = (EVERYTHING, "quality", "timing", "__ASSET_JOB")

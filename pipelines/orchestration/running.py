@@ -19,8 +19,8 @@ from pipelines.orchestration.staleness import stale_assets, unrecorded_inputs
 from pipelines.project import Flags, Project
 from recs_core.progress import log
 from recs_core.settings import require_distinct
-from warehouse import publications
-from warehouse.folder import Folder, locked, require_room
+from warehouse.storage import publications
+from warehouse.storage.folder import Folder, locked, require_room
 
 
 class Outcome(NamedTuple):

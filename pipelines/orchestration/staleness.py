@@ -7,8 +7,8 @@ import dagster as dg
 from assets.artifacts.store import ArtifactStore
 from assets.dataset import Dataset
 from assets.defs import publishing, timing
-from warehouse.folder import Folder
 from warehouse.report import FILES
+from warehouse.storage.folder import Folder
 
 
 def stale_assets(

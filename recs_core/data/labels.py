@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from recs_core.data.attributes import ID
 from recs_core.data.cells import as_text
-from recs_core.data.roles import find_column
+from recs_core.data.columns import find_column
 from recs_core.errors import InputError
 
 _MOST_NUMBERS = 12

@@ -7,10 +7,6 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from recs_core.data.account import describe_rows
-from recs_core.data.attribute_tables import AttributeTables
-from recs_core.data.cleaning import clean, dropped_notes
-from recs_core.data.frames import as_frame
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
 from recs_core.data.settings import LogSettings
@@ -35,11 +31,15 @@ from recs_core.experiment.stages import (
 )
 from recs_core.experiment.suite import Suite, SuiteSettings
 from recs_core.rankers.ranker import Ranker
+from recs_core.reading.cleaning.account import describe_rows
+from recs_core.reading.cleaning.attribute_tables import AttributeTables
+from recs_core.reading.cleaning.cleaner import clean, dropped_notes
+from recs_core.reading.cleaning.frames import as_frame
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators import Generator, Model
 from recs_core.retrieval.merges import Plan
 from recs_core.retrieval.rankings import Rankings
-from recs_core.serving.retriever import Retriever
+from recs_core.retriever.fitted import Retriever
 from recs_core.splits import (
     BACKTEST_KEYS,
     SPLITS,

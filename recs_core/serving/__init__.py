@@ -1,1 +1,1 @@
-"""A fitted retriever in use: requests, their timing, and the exported format."""
+"""A retriever in use: exported, released and served."""

@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from recs_core.data.cleaning import dropped_notes
 from recs_core.data.settings import Ties
 from recs_core.data.stray_times import usual_times
 from recs_core.numerics.arrays import Mask
+from recs_core.reading.cleaning.cleaner import dropped_notes
 from recs_core.splits.base import SplitRule
 from recs_core.splits.horizons import nanoseconds, propose_horizon
 from recs_core.splits.splitter import Split

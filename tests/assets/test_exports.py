@@ -6,8 +6,8 @@ import pytrec_eval
 
 import recs_core
 from assets.exports import Exporter
-from warehouse.folder import Folder
-from warehouse.publications import require
+from warehouse.storage.folder import Folder
+from warehouse.storage.publications import require
 
 OWN = """
 import numpy as np

@@ -5,7 +5,7 @@ import sys
 import duckdb
 import pytest
 
-from assets.sources.demo import Demo
+from recs_core.reading.demo import Demo
 
 
 def contents(folder):

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import settings
 
 import recs_core
-from assets.sources.demo import Demo
 from recs_core.data.interactions import Interactions
 from recs_core.evaluation.evaluator import Evaluator
 from recs_core.evaluation.segments import Segments
 from recs_core.evaluation.tables import metric_tables
+from recs_core.reading.demo import Demo
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.merges import Single
 from recs_core.retrieval.rankings import Rankings

@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from assets.sources.files import read_log
-from assets.sources.files.paths import list_files
 from recs_core import InputError, benchmark
 from recs_core.data.settings import LogSettings
+from recs_core.reading.files import read_log
+from recs_core.reading.files.paths import list_files
 
 ALONE = {"suite": "none", "budgets": [10], "generators": {"EASE": {}}}
 

@@ -9,7 +9,7 @@ import pytest
 
 from pipelines import location
 from pipelines.orchestration.instance import open_instance
-from warehouse.folder import Folder
+from warehouse.storage.folder import Folder
 
 
 @pytest.fixture

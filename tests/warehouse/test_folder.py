@@ -1,6 +1,6 @@
 import pytest
 
-from warehouse.folder import replacing
+from recs_core.atomic import replacing
 
 
 def test_a_file_is_the_old_one_until_the_new_one_is_whole(tmp_path):

@@ -1,4 +1,4 @@
-from warehouse.plain_text import escape_markdown, printable
+from warehouse.prose.plain_text import escape_markdown, printable
 
 
 def test_markdown_holds_no_control_character_mention_or_link():

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from warehouse.folder import Folder, write_whole
+from recs_core.atomic import write_whole
+from warehouse.storage.folder import Folder
 
 FILES = {"html": "report.html", "markdown": "report.md"}
 
@@ -12,7 +13,7 @@ def write_report(folder: Folder, form: str = "html") -> Path:
     # Importing this package must cost nothing: most commands never render.
     from warehouse.report.page import render
     from warehouse.report.results import read_results
-    from warehouse.upgrade import connect_current
+    from warehouse.storage.migration import connect_current
 
     path = folder.root / FILES[form]
     with connect_current(folder) as db:

@@ -1,6 +1,6 @@
 """The points of each chart. Each has `x`, `y`, a `name`, a `role`, and a `text` to read out."""
 
-from warehouse.grids import Row, at, duration, moment
+from warehouse.prose.grids import Row, at, duration, moment
 from warehouse.report.view import View
 
 

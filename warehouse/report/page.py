@@ -8,9 +8,9 @@ from zlib import crc32
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from warehouse import grids
-from warehouse.advice import WARNING
-from warehouse.plain_text import escape_markdown
+from warehouse.prose import grids
+from warehouse.prose.advice import WARNING
+from warehouse.prose.plain_text import escape_markdown
 from warehouse.report import chart_data, tables
 from warehouse.report.results import Results
 from warehouse.report.script import chart_script

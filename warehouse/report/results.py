@@ -8,11 +8,11 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from warehouse.advice import Advice
-from warehouse.database import named_query, rows
-from warehouse.glossary import SEGMENT_NAMES, TERMS, explain
-from warehouse.grids import Row, listed, usual_budget
-from warehouse.top_lists import TopLists
+from warehouse.prose.advice import Advice
+from warehouse.prose.glossary import SEGMENT_NAMES, TERMS, explain
+from warehouse.prose.grids import Row, listed, usual_budget
+from warehouse.prose.top_lists import TopLists
+from warehouse.storage.database import named_query, rows
 
 
 @dataclass(frozen=True)

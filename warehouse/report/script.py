@@ -12,7 +12,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from warehouse.folder import write_whole
+from recs_core.atomic import write_whole
 
 
 def chart_script() -> str:

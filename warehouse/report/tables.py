@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from warehouse.advice import difference
-from warehouse.answer import standing
-from warehouse.glossary import METRICS, SEGMENT_NAMES
-from warehouse.grids import MISSING, Grid, Row, at, from_records, grid, number, percent
+from warehouse.prose.advice import difference
+from warehouse.prose.answer import standing
+from warehouse.prose.glossary import METRICS, SEGMENT_NAMES
+from warehouse.prose.grids import MISSING, Grid, Row, at, from_records, grid, number, percent
 from warehouse.report.results import Results
 from warehouse.report.view import View
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from warehouse.answer import Answer, settings_at
-from warehouse.grids import Row, at
+from warehouse.prose.answer import Answer, settings_at
+from warehouse.prose.grids import Row, at
 from warehouse.report.results import Results
 
 

@@ -12,8 +12,8 @@ from recs_core.numerics.kernels import kernel
 from recs_core.numerics.linear_algebra import serial_blas
 from recs_core.numerics.parallel import parallel_rows
 from recs_core.retrieval.generators.factors import Factors
-from recs_core.retrieval.generators.histories import Weighting, weigh
-from recs_core.retrieval.generators.sparse_rows import Csr, csr_parts
+from recs_core.retrieval.scorers.sparse_rows import Csr, csr_parts
+from recs_core.retrieval.scorers.weighting import Weighting, weigh
 
 _FIT_STEPS = 3  # each solve starts from the last one's answer
 _FOLD_IN_STEPS = 12  # a request's solve starts from zero

@@ -14,8 +14,8 @@ from recs_core.errors import InputError
 from recs_core.numerics.arrays import Arrays, Mask
 from recs_core.numerics.parallel import parallel_rows
 from recs_core.retrieval.candidates import CandidateLists
-from recs_core.retrieval.generators.train_items import TrainItemsOnly
-from recs_core.retrieval.scoring import Scorer
+from recs_core.retrieval.scorers.base import Scorer
+from recs_core.retrieval.scorers.train_items import TrainItemsOnly
 from recs_core.settings import Component
 
 _STATES = "train-users"

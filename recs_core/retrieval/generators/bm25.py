@@ -16,7 +16,7 @@ from recs_core.retrieval.generators.item_to_item import (
     with_data,
 )
 from recs_core.retrieval.generators.neighbours import Similarities
-from recs_core.retrieval.generators.sparse_rows import SparseProduct
+from recs_core.retrieval.scorers.sparse_rows import SparseProduct
 
 
 class BM25(ItemToItem):

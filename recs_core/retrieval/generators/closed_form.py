@@ -11,9 +11,9 @@ from recs_core.data.interactions import Interactions
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import Arrays, Float32Array, Indices
 from recs_core.numerics.linear_algebra import SymmetricMatrix
-from recs_core.retrieval.generators.dense_scorer import DenseScorer
 from recs_core.retrieval.generators.item_to_item import ItemToItem
-from recs_core.retrieval.scoring import Scorer
+from recs_core.retrieval.scorers.base import Scorer
+from recs_core.retrieval.scorers.dense import DenseScorer
 
 _MAX_SINGLE_RATIO = 1000
 _TRIAL_ITEMS = 2000

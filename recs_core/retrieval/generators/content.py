@@ -14,19 +14,19 @@ from recs_core.data.labels import LabelMatrix, chosen_columns
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import Arrays, Float32Array, Float64Array, Indices
 from recs_core.numerics.kernels import kernel
-from recs_core.retrieval.generators.dense_scorer import sum_rows
-from recs_core.retrieval.generators.factor_scorer import FactorScorer
-from recs_core.retrieval.generators.histories import Weighting, weigh
 from recs_core.retrieval.generators.item_to_item import HISTORY_SPACE, MATRIX, ItemToItem, as_arrays
-from recs_core.retrieval.generators.sparse_rows import (
+from recs_core.retrieval.item_sets import scratch_places
+from recs_core.retrieval.scorers.base import Scorer
+from recs_core.retrieval.scorers.dense import sum_rows
+from recs_core.retrieval.scorers.factors import FactorScorer
+from recs_core.retrieval.scorers.sparse_rows import (
     Csr,
     as_rows,
     count_entries,
     sum_as_row,
     sum_as_set,
 )
-from recs_core.retrieval.item_sets import scratch_places
-from recs_core.retrieval.scoring import Scorer
+from recs_core.retrieval.scorers.weighting import Weighting, weigh
 
 _BY_TERM = tuple(f"term_{part}" for part in MATRIX)
 

@@ -14,7 +14,7 @@ from recs_core.numerics.arrays import Arrays, Float64Array, read_only
 from recs_core.numerics.parallel import spans
 from recs_core.retrieval.generators.base import Generator
 from recs_core.retrieval.own_code import OwnCode
-from recs_core.retrieval.scoring import Scorer
+from recs_core.retrieval.scorers.base import Scorer
 
 
 class OwnGenerator(Protocol):

@@ -10,7 +10,7 @@ from recs_core.numerics.arrays import Float32Array, Indices
 from recs_core.numerics.linear_algebra import SymmetricMatrix
 from recs_core.retrieval.generators.closed_form import ClosedForm
 from recs_core.retrieval.generators.item_to_item import HISTORY_SPACE
-from recs_core.retrieval.generators.sparse_rows import SparseProduct
+from recs_core.retrieval.scorers.sparse_rows import SparseProduct
 
 
 class EASE(ClosedForm):

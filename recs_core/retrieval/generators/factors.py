@@ -10,8 +10,8 @@ from recs_core.data.interactions import Interactions
 from recs_core.extras import require
 from recs_core.numerics.arrays import Arrays, Float32Array
 from recs_core.retrieval.generators.base import Generator
-from recs_core.retrieval.generators.factor_scorer import FactorScorer
-from recs_core.retrieval.scoring import Scorer
+from recs_core.retrieval.scorers.base import Scorer
+from recs_core.retrieval.scorers.factors import FactorScorer
 
 _LARGE_CATALOGUE = 100_000
 
@@ -39,7 +39,7 @@ class Factors(Generator):
         if not self.index:
             return learned | {"by_factor": learned["items"].T.copy()}
         self._faiss()
-        from recs_core.retrieval.generators.index_scorer import build_index
+        from recs_core.retrieval.scorers.index import build_index
 
         return learned | {"index": build_index(learned["items"])}
 
@@ -48,7 +48,7 @@ class Factors(Generator):
         if not self.index:
             return FactorScorer(items, arrays["by_factor"], fold_in)
         self._faiss()
-        from recs_core.retrieval.generators.index_scorer import IndexScorer, open_index
+        from recs_core.retrieval.scorers.index import IndexScorer, open_index
 
         index = open_index(arrays["index"], self.index_share)
         return IndexScorer(items, items.T, fold_in, index=index)

@@ -13,7 +13,7 @@ from recs_core.retrieval.generators.item_to_item import (
     per_entry,
 )
 from recs_core.retrieval.generators.neighbours import Similarities
-from recs_core.retrieval.generators.sparse_rows import SparseProduct
+from recs_core.retrieval.scorers.sparse_rows import SparseProduct
 
 
 class GraphFilter(ItemToItem):

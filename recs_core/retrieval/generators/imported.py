@@ -11,7 +11,7 @@ from recs_core.data.interactions import Interactions
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import NO_INDICES, Arrays, Float64Array, Indices, Mask, offsets
 from recs_core.retrieval.generators.base import Generator
-from recs_core.retrieval.scoring import Scorer
+from recs_core.retrieval.scorers.base import Scorer
 from recs_core.splits.splitter import Split
 
 CUT = "{cut}"

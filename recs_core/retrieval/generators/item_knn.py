@@ -9,10 +9,10 @@ from pydantic import Field
 from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Arrays, total
 from recs_core.retrieval.generators.item_to_item import HISTORY_SPACE, MATRIX, ItemToItem, as_arrays
-from recs_core.retrieval.generators.long_rows import HEADS, LongRowScorer, find_heads
 from recs_core.retrieval.generators.neighbours import Similarities
-from recs_core.retrieval.generators.sparse_rows import SparseProduct, csr_parts
-from recs_core.retrieval.scoring import Scorer
+from recs_core.retrieval.scorers.base import Scorer
+from recs_core.retrieval.scorers.long_rows import HEADS, LongRowScorer, find_heads
+from recs_core.retrieval.scorers.sparse_rows import SparseProduct, csr_parts
 
 
 class ItemKNN(ItemToItem):

@@ -11,10 +11,10 @@ from scipy.sparse import csr_array
 from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Arrays
 from recs_core.retrieval.generators.base import Generator
-from recs_core.retrieval.generators.histories import Weighting
-from recs_core.retrieval.generators.sparse_rows import csr_parts
-from recs_core.retrieval.generators.sparse_scorer import SparseScorer
-from recs_core.retrieval.scoring import Scorer
+from recs_core.retrieval.scorers.base import Scorer
+from recs_core.retrieval.scorers.sparse import SparseScorer
+from recs_core.retrieval.scorers.sparse_rows import csr_parts
+from recs_core.retrieval.scorers.weighting import Weighting
 
 MATRIX = ("indptr", "indices", "weights")
 HISTORY_SPACE: dict[str, list[Any]] = {"binary": [True], "half_life": [1, 3, 10, 30]}

@@ -9,7 +9,7 @@ from recs_core.numerics.arrays import Arrays, Float64Array, Indices, Int64Array,
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.generators.base import Generator
 from recs_core.retrieval.item_sets import add, place_of, scratch_places
-from recs_core.retrieval.scoring import Scorer
+from recs_core.retrieval.scorers.base import Scorer
 
 
 class MostPopular(Generator):

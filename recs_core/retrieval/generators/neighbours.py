@@ -9,7 +9,8 @@ from scipy.sparse import csr_array
 from recs_core.numerics.arrays import Float64Array, Indices, offsets
 from recs_core.numerics.kernels import kernel
 from recs_core.numerics.parallel import distribute, spans, thread_map
-from recs_core.retrieval.generators.sparse_rows import (
+from recs_core.retrieval.item_sets import scratch_places
+from recs_core.retrieval.scorers.sparse_rows import (
     Csr,
     Rows,
     SparseProduct,
@@ -18,7 +19,6 @@ from recs_core.retrieval.generators.sparse_rows import (
     sum_as_row,
     sum_as_set,
 )
-from recs_core.retrieval.item_sets import scratch_places
 from recs_core.retrieval.sparse_top_k import top_k_of_set
 from recs_core.retrieval.top_k import top_k_of_row
 

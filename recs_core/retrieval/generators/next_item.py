@@ -10,8 +10,8 @@ from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Float32Array, Float64Array, Indices
 from recs_core.numerics.linear_algebra import SymmetricMatrix, as_factor
 from recs_core.retrieval.generators.closed_form import ClosedForm
-from recs_core.retrieval.generators.histories import Weighting
 from recs_core.retrieval.generators.windows import window_sums
+from recs_core.retrieval.scorers.weighting import Weighting
 
 
 class NextItem(ClosedForm):

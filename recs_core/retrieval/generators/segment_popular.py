@@ -12,8 +12,8 @@ from recs_core.data.interactions import Interactions
 from recs_core.data.labels import LabelMatrix, chosen_columns
 from recs_core.numerics.arrays import Arrays, Float64Array, Indices
 from recs_core.retrieval.generators.base import Generator
-from recs_core.retrieval.generators.dense_scorer import sum_rows, sum_rows_at
-from recs_core.retrieval.scoring import Scorer
+from recs_core.retrieval.scorers.base import Scorer
+from recs_core.retrieval.scorers.dense import sum_rows, sum_rows_at
 
 _MOST_SEGMENTS = 500
 _MOST_ITEMS = 10_000

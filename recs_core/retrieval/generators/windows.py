@@ -5,7 +5,7 @@ import numpy as np
 from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, count, offsets
 from recs_core.numerics.kernels import kernel
-from recs_core.retrieval.generators.sparse_rows import SparseProduct
+from recs_core.retrieval.scorers.sparse_rows import SparseProduct
 
 
 def window_sums(train: Interactions, weights: Float64Array) -> SparseProduct:

@@ -10,7 +10,7 @@ from assets.artifacts.store import ArtifactStore
 from assets.defs import dataset_assets
 from pipelines.project import Project
 from pipelines.settings import Benchmark
-from warehouse.folder import Folder
+from warehouse.storage.folder import Folder
 
 GENERATORS = {"EASE": {"tune": True}, "ItemKNN": {}, "MostPopular": {}}
 EVERY_MODEL = {f"models/{name}" for name in GENERATORS}

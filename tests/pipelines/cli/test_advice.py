@@ -10,9 +10,9 @@ import polars as pl
 import pytest
 
 import recs_core
-from warehouse.advice import read_advice
-from warehouse.folder import Folder
+from warehouse.prose.advice import read_advice
 from warehouse.report import write_report
+from warehouse.storage.folder import Folder
 
 SETTINGS = """
 suite = "none"

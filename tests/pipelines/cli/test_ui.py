@@ -8,8 +8,8 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from assets.sources.demo import Demo
-from warehouse.advice import read_advice
+from recs_core.reading.demo import Demo
+from warehouse.prose.advice import read_advice
 
 pytestmark = pytest.mark.slow
 

@@ -11,7 +11,7 @@ import requests
 from pipelines.orchestration import alerts
 from pipelines.settings import Benchmark
 from recs_core.errors import InputError
-from warehouse.folder import Folder
+from warehouse.storage.folder import Folder
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from functools import partial
 import dagster as dg
 import pytest
 
-from assets.sources import movielens
 from pipelines.orchestration.definitions import EVERYTHING, definitions
 from pipelines.orchestration.failures import failures, warnings
+from recs_core.reading import movielens
 from recs_core.splits.splitter import Splitter
 
 TINY = {"users": 40, "items": 60, "rows": 500}

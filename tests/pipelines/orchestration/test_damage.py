@@ -10,7 +10,7 @@ import duckdb
 import pytest
 
 from recs_core.errors import InputError
-from warehouse.database import write_ahead_log
+from warehouse.storage.database import write_ahead_log
 
 SHELL = """
 import duckdb, sys

@@ -11,7 +11,7 @@ import pytest
 
 from assets.defs.resource import PROCESS_TAG
 from pipelines.orchestration.instance import reap_killed_runs
-from warehouse.folder import Folder
+from warehouse.storage.folder import Folder
 
 RUN, PARENT = "11111111-1111-4111-8111-111111111111", "22222222-2222-4222-8222-222222222222"
 HERE, PID, CREATED = socket.gethostname(), os.getpid(), psutil.Process().create_time()

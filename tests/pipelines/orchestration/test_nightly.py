@@ -8,9 +8,9 @@ import dagster as dg
 import pytest
 
 from assets.defs.resource import PROCESS_TAG
-from assets.sources.demo import Demo
 from pipelines.orchestration.instance import open_instance
-from warehouse.folder import locked
+from recs_core.reading.demo import Demo
+from warehouse.storage.folder import locked
 
 pytestmark = pytest.mark.slow
 

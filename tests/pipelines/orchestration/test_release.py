@@ -21,7 +21,7 @@ from pipelines.orchestration import running
 from pipelines.orchestration.definitions import definitions
 from pipelines.orchestration.failures import failures
 from recs_core import InputError
-from recs_core.serving.versions import Versions
+from recs_core.serving.releases.versions import Versions
 from tests.workplace import Client
 
 SHOP = {

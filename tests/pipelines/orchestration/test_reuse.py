@@ -4,7 +4,7 @@ import pytest
 
 from pipelines.orchestration import instance
 from pipelines.orchestration.instance import open_instance
-from warehouse.database import connect
+from warehouse.storage.database import connect
 
 
 def among(built, *groups):

@@ -6,10 +6,10 @@ import pytest
 
 import recs_core
 from recs_core import InputError, Interactions
-from recs_core.data.attribute_tables import AttributeTables
-from recs_core.data.cleaning import clean
 from recs_core.data.labels import labels
 from recs_core.data.settings import LogSettings
+from recs_core.reading.cleaning.attribute_tables import AttributeTables
+from recs_core.reading.cleaning.cleaner import clean
 from recs_core.splits import TimeCut
 from recs_core.splits.splitter import Splitter
 

@@ -15,7 +15,7 @@ from recs_core.splits.splitter import Splitter
 
 FINGERPRINT = """
 import hashlib, recs_core
-from assets.sources.demo import Demo
+from recs_core.reading.demo import Demo
 
 results = recs_core.benchmark(
     Demo(users=300, items=700, rows=9000).log(),

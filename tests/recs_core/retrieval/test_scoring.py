@@ -11,12 +11,12 @@ from recs_core import Interactions
 from recs_core.numerics.arrays import offsets
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators import GENERATORS, Model, neighbours
-from recs_core.retrieval.generators.histories import weigh
-from recs_core.retrieval.generators.long_rows import LongRowScorer, find_heads
-from recs_core.retrieval.generators.sparse_rows import SparseProduct, csr_parts
-from recs_core.retrieval.generators.sparse_scorer import SparseScorer
 from recs_core.retrieval.generators.windows import window_sums
-from recs_core.retrieval.scoring import Scorer
+from recs_core.retrieval.scorers.base import Scorer
+from recs_core.retrieval.scorers.long_rows import LongRowScorer, find_heads
+from recs_core.retrieval.scorers.sparse import SparseScorer
+from recs_core.retrieval.scorers.sparse_rows import SparseProduct, csr_parts
+from recs_core.retrieval.scorers.weighting import weigh
 
 NO_MASK = np.empty(0, bool)
 

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from recs_core import InputError, load, save
-from recs_core.serving.export_folder import copy_export
+from recs_core.serving.exports.folder import copy_export
 
 FILES = ["retriever.json", "users.parquet", "items.parquet", "train.npz", "model-EASE.npz"]
 

@@ -23,7 +23,7 @@ from starlette.applications import Starlette
 import recs_core
 from assets.recommendations import write_recommendations
 from recs_core import InputError
-from recs_core.serving import live
+from recs_core.serving.service import live
 from tests.workplace import Client, Workplace
 
 

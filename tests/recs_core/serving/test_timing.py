@@ -1,4 +1,4 @@
-from recs_core.serving import timing
+from recs_core.retriever import timing
 
 
 def test_a_retriever_under_a_second_name_is_timed_once(full, monkeypatch):

@@ -4,7 +4,7 @@ import pytest
 
 import recs_core
 from recs_core import InputError
-from recs_core.serving.versions import Version, Versions
+from recs_core.serving.releases.versions import Version, Versions
 
 FACTS = {"dataset": "d", "members": [], "budget": 5, "with_ranker": False, "recall": 0.5}
 FACTS |= {"rows": 1, "distinct_items": 1, "data_until": None, "results_key": "k"}

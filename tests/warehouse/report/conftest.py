@@ -7,7 +7,7 @@ import duckdb
 import numpy as np
 import pytest
 
-from warehouse.folder import Folder
+from warehouse.storage.folder import Folder
 
 SHOP = """
 suite = "reference"

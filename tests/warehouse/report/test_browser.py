@@ -5,8 +5,8 @@ from itertools import combinations
 import pytest
 from playwright.sync_api import Browser, expect, sync_playwright
 
-from warehouse.database import connect
 from warehouse.report import write_report
+from warehouse.storage.database import connect
 
 pytestmark = pytest.mark.slow
 

@@ -13,11 +13,11 @@ from recs_core.evaluation.metrics import OVER_ALL_LISTS, PER_USER
 from recs_core.evaluation.tables import LIFT, WEIGHTED
 from recs_core.retrieval.generators import GENERATORS
 from recs_core.retrieval.merges import MERGES
-from warehouse.database import connect
-from warehouse.folder import Folder
-from warehouse.glossary import KINDS, METRICS
+from warehouse.prose.glossary import KINDS, METRICS
 from warehouse.report import script, write_report
 from warehouse.report.charts import specifications
+from warehouse.storage.database import connect
+from warehouse.storage.folder import Folder
 
 Alter = Callable[..., Folder]
 both_forms = pytest.mark.parametrize("form", ["html", "markdown"])

@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from assets.sources.demo import Demo
 from recs_core.data.interactions import Interactions
 from recs_core.experiment.stages.tuning import tune
+from recs_core.reading.demo import Demo
 from recs_core.retrieval.generators import GENERATORS, Model
 from recs_core.splits import LeaveOneOut, TimeCut
 from recs_core.splits.splitter import Splitter

@@ -1,1 +1,0 @@
-"""Where rows come from: the user's files, MovieLens, and the generated `demo`."""

@@ -1,0 +1,1 @@
+"""From files, frames and built-in datasets to clean rows."""

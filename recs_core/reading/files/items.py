@@ -1,0 +1,65 @@
+"""Files about items: their titles, and which of them may be recommended."""
+
+import polars as pl
+
+from recs_core.data.cells import as_ids, as_text
+from recs_core.data.columns import normalize_header
+from recs_core.data.settings import LogSettings
+from recs_core.errors import InputError
+from recs_core.reading.cleaning.roles import candidates
+from recs_core.reading.files.file_set import FileSet
+from recs_core.reading.files.table import Table
+
+
+def read_titles(path: str) -> pl.DataFrame:
+    """item and title, one row an item. Of several titles for an item, the first counts."""
+    needs = "Titles need an item column, then a column headed title or name."
+    files = FileSet(path, LogSettings(layout="rows"), needs)
+    with files.locating():
+        item = _item_column(files.first)
+        others = [column for column in files.first.columns if column != item]
+        named = candidates("title", others)
+        if not others or (files.first.has_header and len(others) > 1 and not named):
+            raise InputError(f"found no title among: {', '.join(files.first.columns)}. {needs}")
+        title = named[0][0] if named else others[0]
+    frame = files.load([item, title])
+    with files.locating():
+        titles = pl.DataFrame({"item": as_ids(frame[item]), "title": as_text(frame[title])})
+    return titles.drop_nulls().unique("item", keep="first", maintain_order=True)
+
+
+def read_item_ids(path: str) -> pl.Series:
+    """The distinct ids in a list with one id a line, or in the item column of a table."""
+    needs = "A list of items needs one id a line."
+    files = FileSet(path, LogSettings(layout="rows"), needs)
+    if files.first.separator == " ":
+        # Here a space is more likely part of an id than the end of one.
+        files = FileSet(path, LogSettings(layout="rows", separator="\t"), needs)
+    with files.locating():
+        item = _item_column(files.first)
+    frame = files.load([item])
+    with files.locating():
+        ids = as_ids(frame[item]).drop_nulls().unique(maintain_order=True)
+        if ids.is_empty():
+            raise InputError(f"there are no ids. {needs}")
+    return ids.alias("item")
+
+
+def _item_column(table: Table) -> str:
+    if not table.has_header or len(table.columns) == 1:
+        return table.columns[0]
+    ids = [column for column in table.columns if normalize_header(column) == "id"]
+    # Beside `id`, a column such as `product_name` describes the item.
+    groups = candidates("item", table.columns)
+    named = (
+        [c for c in groups[0] if not (ids and normalize_header(c).endswith("name"))]
+        if groups
+        else []
+    )
+    best = named or ids
+    if len(best) != 1:
+        raise InputError(
+            f"cannot tell the item column among: {', '.join(best or table.columns)}. "
+            "Head it item_id, and give no other column a name like it."
+        )
+    return best[0]

@@ -1,0 +1,1 @@
+"""How a fitted generator scores items for a request. Several generators share each scorer."""

@@ -1,0 +1,133 @@
+"""Scores that are a weighted history times a sparse matrix."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recs_core.data.interactions import Interactions
+from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, Mask
+from recs_core.numerics.kernels import kernel
+from recs_core.retrieval.item_sets import place_of, scratch_places
+from recs_core.retrieval.scorers.base import Scorer
+from recs_core.retrieval.scorers.sparse_rows import (
+    Csr,
+    Rows,
+    as_rows,
+    count_entries,
+    is_sparse,
+    sum_as_row,
+    sum_as_set,
+)
+from recs_core.retrieval.scorers.weighting import Weighting, weigh
+from recs_core.retrieval.sparse_top_k import leave_out_of_set, top_k_of_set
+from recs_core.retrieval.top_k import leave_out, top_k_of_row
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class SparseScorer(Scorer):
+    weighting: Weighting
+    matrix: Csr
+
+    def score_all(self, histories: Interactions, first: int, out: Float64Array) -> None:
+        for user, line in enumerate(out, first):
+            sum_as_row(*weigh(*histories.of_user(user), self.weighting), as_rows(self.matrix), line)
+
+    def score(self, histories: Interactions, user: int, items: Indices) -> Float64Array:
+        places = scratch_places(histories.n_items)
+        return _score(*histories.of_user(user), self.weighting, self.matrix, places, items)
+
+    def top_k(
+        self,
+        histories: Interactions,
+        first: int,
+        allow_repeats: bool,
+        is_blocked: Mask,
+        items: Indices,
+        scores: Float64Array,
+        lengths: Indices,
+    ) -> None:
+        _top_k(
+            histories.indptr,
+            histories.items,
+            histories.values,
+            first,
+            self.weighting,
+            self.matrix,
+            scratch_places(len(self.matrix[0])),
+            allow_repeats,
+            is_blocked,
+            items,
+            scores,
+            lengths,
+        )
+
+
+@kernel
+def _score(
+    own: Indices,
+    values: Float64Array,
+    weighting: Weighting,
+    matrix: Csr,
+    places: Indices,
+    items: Indices,
+) -> Float64Array:
+    rows, n_items, scores = as_rows(matrix), len(matrix[0]) - 1, np.empty(len(items))
+    sources, weights = weigh(own, values, weighting)
+    entries = count_entries(sources, rows)
+    if is_sparse(entries, n_items):
+        members, sums, count = sum_as_set(sources, weights, rows, places, entries)
+        for at, item in enumerate(items):
+            scores[at] = sums[place_of(item, members, count, places)]
+    else:
+        line = np.empty(n_items)
+        sum_as_row(sources, weights, rows, line)
+        for at, item in enumerate(items):
+            scores[at] = line[item]
+    return scores
+
+
+@kernel
+def _top_k(
+    indptr: Int64Array,
+    own: Indices,
+    values: Float64Array,
+    first: int,
+    weighting: Weighting,
+    matrix: Csr,
+    places: Indices,
+    allow_repeats: bool,
+    is_blocked: Mask,
+    items: Indices,
+    scores: Float64Array,
+    lengths: Indices,
+) -> None:
+    rows = as_rows(matrix)
+    for row in range(len(items)):
+        start, stop = indptr[first + row], indptr[first + row + 1]
+        sources, weights = weigh(own[start:stop], values[start:stop], weighting)
+        seen = own[start : start if allow_repeats else stop]
+        lengths[row] = top_k_of_sum(
+            sources, weights, rows, places, seen, is_blocked, items[row], scores[row]
+        )
+
+
+@kernel
+def top_k_of_sum(
+    sources: Indices,
+    weights: Float64Array,
+    rows: Rows,
+    places: Indices,
+    seen: Indices,
+    is_blocked: Mask,
+    items: Indices,
+    scores: Float64Array,
+) -> int:
+    n_items, entries = len(rows[0]), count_entries(sources, rows)
+    if is_sparse(entries, n_items):
+        members, sums, count = sum_as_set(sources, weights, rows, places, entries + len(seen))
+        count = leave_out_of_set(members, sums, count, places, seen, is_blocked)
+        return top_k_of_set(members, sums, count, places, n_items, is_blocked, items, scores)
+    line = np.empty(n_items)
+    sum_as_row(sources, weights, rows, line)
+    leave_out(line, seen, is_blocked)
+    return top_k_of_row(line, items, scores)

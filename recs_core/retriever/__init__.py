@@ -1,0 +1,1 @@
+"""A retriever: its recipe, and that recipe fitted and ready for requests."""

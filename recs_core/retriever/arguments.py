@@ -1,0 +1,132 @@
+"""The arguments of a request, checked and turned into arrays."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from recs_core.data.interactions import Interactions
+from recs_core.errors import InputError
+from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, Mask
+from recs_core.reading.cleaning.row_rules import MAX_VALUE
+
+Id: TypeAlias = str | int
+History: TypeAlias = Iterable[Id] | Mapping[Id, float]
+
+_LAST_SECOND = 9 * 10**9
+
+
+class IdIndex(dict[Any, int | None]):
+    """From an id as a caller may write it to its index, or to None."""
+
+    def __init__(self, ids: list[str]) -> None:
+        super().__init__(zip(ids, range(len(ids)), strict=True))
+        self.ids = np.array(ids, object)
+
+    def __missing__(self, given: object) -> int | None:
+        return self.get(self.spelled(given))
+
+    def spelled(self, given: object) -> str:
+        """As the data writes it: 7 and 7.0 are `7`, or else `7.0`. None is no one's id."""
+        if isinstance(given, float | np.floating) and given.is_integer():
+            given = int(given)
+        text = "" if given is None else str(given)
+        return f"{text}.0" if text not in self and f"{text}.0" in self else text
+
+    def indices(self, ids: list[Any]) -> tuple[Indices, Mask | None]:
+        """Those of the known ids and, unless all are known, which they were."""
+        try:
+            return np.fromiter(map(self.__getitem__, ids), np.int32, len(ids)), None
+        except TypeError:  # None is no integer, and a list is no key
+            found = np.array([self.get(self.spelled(each), -1) for each in ids], np.int32)
+            return found[found >= 0], found >= 0
+
+
+_indices_of = WeakKeyDictionary[Interactions, tuple[IdIndex, IdIndex]]()
+
+
+def id_indices(train: Interactions) -> tuple[IdIndex, IdIndex]:
+    """Of the users and of the items. The retrievers of one benchmark share them."""
+    if train not in _indices_of:
+        _indices_of[train] = IdIndex(train.user_ids.to_list()), IdIndex(train.item_ids.to_list())
+    return _indices_of[train]
+
+
+def one_history(
+    history: History, times: object, items: IdIndex, train: Interactions, user_ids: pl.Series
+) -> Interactions:
+    """A request's history as rows like those of `train`, without the unknown items."""
+    given = history if type(history) is list else as_list("history", history)
+    indices, known = items.indices(given)
+    indptr, values = _plain_rows(len(indices))
+    moments = None if times is None or train.times is None else _nanoseconds(times, len(given))
+    if given is not history and isinstance(history, Mapping):
+        values = _values(history) if known is None else _values(history)[known]
+    if moments is not None and known is not None:
+        moments = moments[known]
+    now = train.now
+    if now is not None and moments is not None:
+        now = int(moments.max(initial=now))
+    rows = (indptr, indices, values, moments)
+    return Interactions(
+        user_ids, train.item_ids, *rows, train.binary, now, None, train.attributes, train.new_items
+    )
+
+
+def at_time(histories: Interactions, user: int, now: object, is_known: bool) -> Interactions:
+    """One user's rows as of `now`, unless the retriever learned to go by each user's last row."""
+    if _numbers([now], -_LAST_SECOND, _LAST_SECOND) is None:
+        raise InputError(f"`now` must be a Unix time in seconds, not {now!r}.")
+    own = histories.span(slice(user, user + 1))
+    moment = None if own.now is None else int(_nanoseconds([now], 1)[0])
+    return replace(own, now=moment, train_users=np.array([user], np.int32) if is_known else None)
+
+
+@lru_cache(maxsize=512)
+def _plain_rows(count: int) -> tuple[Int64Array, Float64Array]:
+    return np.array([0, count], np.int64), np.ones(count)
+
+
+def whole_number(n: object) -> int:
+    if isinstance(n, bool) or not isinstance(n, Integral) or int(n) < 1:
+        raise InputError(f"n must be a whole number of at least 1, not {n!r}.")
+    return int(n)
+
+
+def as_list(name: str, given: Any, what: str = "item ids") -> list[Any]:
+    if isinstance(given, str | bytes) or not np.iterable(given):
+        raise InputError(f"{name} must be a list of {what}, such as [{given!r}].")
+    return list(given)
+
+
+def _values(history: Mapping[Id, float]) -> Float64Array:
+    values = _numbers(list(history.values()), 0, MAX_VALUE)
+    if values is None:
+        raise InputError(f"the values of a history must be positive numbers, up to {MAX_VALUE:g}.")
+    return values.astype(np.float64)
+
+
+def _nanoseconds(times: object, count: int) -> Int64Array:
+    given = as_list("times", times, "Unix times in seconds")
+    seconds = _numbers(given, -_LAST_SECOND, _LAST_SECOND)
+    if seconds is None or len(seconds) != count:
+        raise InputError("`times` needs a Unix time in seconds for each item of the history.")
+    if given != sorted(given):
+        raise InputError("a history and its `times` must run from oldest to newest.")
+    if seconds.dtype.kind in "biu":
+        return seconds.astype(np.int64) * 10**9
+    return np.asarray(np.rint(seconds.astype(np.float64) * 1e9), np.int64)
+
+
+def _numbers(given: list[Any], low: float, high: float) -> NDArray[Any] | None:
+    """None unless all are numbers above `low` and up to `high`."""
+    if all(issubclass(kind, Real) for kind in set(map(type, given))):
+        numbers = np.array(given)
+        return numbers if ((numbers > low) & (numbers <= high)).all() else None
+    return None

@@ -1,0 +1,1 @@
+"""A retriever as a folder of files."""

@@ -1,0 +1,134 @@
+"""A retriever as files: one JSON index, Parquet for the ids, and plain arrays. No pickles."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from operator import methodcaller
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from recs_core.data.attributes import TABLES, Attributes
+from recs_core.data.interactions import Interactions
+from recs_core.data.item_filter import ItemFilter
+from recs_core.numerics.arrays import Arrays
+from recs_core.rankers.learners import CustomRanker
+from recs_core.rankers.ranker import Ranker
+from recs_core.retrieval.generators import GENERATORS, Custom, Imported, Model
+from recs_core.retrieval.merges import dump_plan, parse_plan
+from recs_core.retrieval.own_code import OwnCode
+from recs_core.retriever.fitted import Retriever
+from recs_core.serving.exports.array_files import read_arrays, write_arrays
+from recs_core.serving.exports.folder import Index, Write, opened, version_of, write_export
+from recs_core.settings import Kind
+
+_RANKER_CODE = "_ranker.py"
+
+
+def save(retriever: Retriever, folder: str | Path) -> None:
+    """Write a retriever to `folder`, which must be new, empty or an earlier export."""
+    write_export(Path(folder), _index(retriever), _files(retriever))
+
+
+def _files(retriever: Retriever) -> Iterator[tuple[str, Write]]:
+    train, blocked = retriever._train, retriever._item_filter.blocked
+    yield "users.parquet", train.user_ids.to_frame("id").write_parquet
+    yield "items.parquet", train.item_ids.to_frame("id").write_parquet
+    yield "train.npz", partial(write_arrays, train.arrays() | {"blocked": blocked})
+    for name, model in retriever._models.items():
+        yield f"model-{name}.npz", partial(write_arrays, model.arrays)
+        if isinstance(model.generator, Custom) and model.generator.file:
+            yield f"{name}.py", methodcaller("write", model.generator.code())
+    for name, table in train.attribute_tables().items():
+        yield f"attributes-{name}.parquet", table.write_parquet
+    for n, ranker in retriever._rankers.items():
+        yield f"ranker-{n}.npz", partial(write_arrays, ranker.arrays)
+        if isinstance(ranker.learner, CustomRanker) and ranker.learner.file:
+            yield _RANKER_CODE, methodcaller("write", ranker.learner.code())
+
+
+def _index(retriever: Retriever) -> Index:
+    generators = {}
+    for name, model in retriever._models.items():
+        generator = _moved(model.generator, f"{name}.py")
+        if isinstance(generator, Imported):
+            generator = generator.with_params(path=Path(generator.path).name)
+        generators[name] = GENERATORS.dump(generator)
+    return {
+        "name": retriever.name,
+        "data_until": retriever.data_until and retriever.data_until.isoformat(),
+        "allow_repeats": retriever._item_filter.allow_repeats,
+        "generators": generators,
+        "plan": dump_plan(retriever._plan),
+        "rankers": {
+            n: replace(ranker, learner=_moved(ranker.learner, _RANKER_CODE)).describe()
+            for n, ranker in retriever._rankers.items()
+        },
+    }
+
+
+def _moved(component: Kind, name: str) -> Kind:
+    """With any file of the user's code as it is named in the export."""
+    if isinstance(component, OwnCode) and component.file:
+        return component.at(Path(name))
+    return component
+
+
+def _with_its_code(component: Kind, files: dict[str, IO[bytes]]) -> Kind:
+    if isinstance(component, OwnCode) and component.file:
+        (code := files[component.file.name]).seek(0)
+        return component.at(Path(code.name).resolve()).pinned(code.read())
+    return component
+
+
+def load(folder: str | Path, *, mmap: bool = False) -> Retriever:
+    """Open an exported retriever. One that holds a generator of your own runs that code.
+
+    With `mmap`, processes share its arrays, and its files must not be overwritten in place.
+    """
+    with opened(Path(folder)) as (index, files):
+        retriever = _read(index, files, partial(read_arrays, mmap=mmap))
+        retriever.version = version_of(index)
+        if "data_until" in index:
+            retriever.data_until = index["data_until"] and datetime.fromisoformat(
+                index["data_until"]
+            )
+        return retriever
+
+
+def _read(
+    index: Index, files: dict[str, IO[bytes]], load_arrays: Callable[[IO[bytes]], Arrays]
+) -> Retriever:
+    models = {}
+    for name, table in index["generators"].items():
+        generator = _with_its_code(GENERATORS.parse(table), files)
+        models[name] = Model(generator.pinned(), load_arrays(files[f"model-{name}.npz"]))
+    rankers = {}
+    for n, table in index.get("rankers", {}).items():
+        ranker = Ranker.described(table, load_arrays(files[f"ranker-{n}.npz"]))
+        rankers[int(n)] = replace(ranker, learner=_with_its_code(ranker.learner, files))
+    arrays = load_arrays(files["train.npz"])
+    stored = ((name, files.get(f"attributes-{name}.parquet")) for name in TABLES)
+    attributes = {name: pl.DataFrame(_load_table(file)) for name, file in stored if file}
+    user_ids, item_ids = _load_ids(files["users.parquet"]), _load_ids(files["items.parquet"])
+    return Retriever(
+        index["name"],
+        parse_plan(index["plan"]),
+        models,
+        Interactions.from_arrays(user_ids, item_ids, arrays, None, Attributes.of(attributes)),
+        ItemFilter(arrays["blocked"], index["allow_repeats"]),
+        rankers,
+    )
+
+
+def _load_table(file: IO[bytes]) -> pa.Table:
+    """On this thread. Polars would wait for its thread pool, which a forked worker lacks."""
+    return pq.ParquetFile(pa.BufferReader(file.read())).read(use_threads=False)
+
+
+def _load_ids(file: IO[bytes]) -> pl.Series:
+    return pl.Series("id", _load_table(file)["id"].to_pylist(), pl.String)

@@ -1,0 +1,1 @@
+"""The versions that go into service, and what each must show first."""

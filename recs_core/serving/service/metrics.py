@@ -1,0 +1,43 @@
+"""The service's Prometheus metrics. With several workers, they are added up over all."""
+
+import os
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
+
+from recs_core.serving.service.live import LiveRetriever
+
+SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+_BUCKETS = (5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.1, 1)
+
+
+class Metrics(Collector):
+    def __init__(self, live: LiveRetriever) -> None:
+        self._live, own = live, CollectorRegistry()
+        self.seconds = Histogram(
+            "recs_request_seconds", "The time to answer a request.", buckets=_BUCKETS, registry=own
+        )
+        self.fallbacks = Counter("recs_fallbacks", "Requests for an unknown user.", registry=own)
+        self.refusals = Counter("recs_refusals", "Requests refused.", ["status"], registry=own)
+        self._counts = MultiProcessCollector(None) if SHARED_FOLDER in os.environ else own  # type: ignore[no-untyped-call]
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._counts.collect()
+        failed = bool(self._live.problem)
+        yield GaugeMetricFamily("recs_reload_failed", "1 if the newest export is refused.", failed)
+        if retriever := self._live.current:
+            info = GaugeMetricFamily(
+                "recs_version_info", "What is served.", labels=["version", "retriever"]
+            )
+            info.add_metric([str(retriever.version), retriever.name], 1)
+            yield info
+            if until := retriever.data_until:
+                yield GaugeMetricFamily(
+                    "recs_data_until_seconds", "Its newest row.", until.timestamp()
+                )
+
+    def text(self) -> bytes:
+        return generate_latest(self)

@@ -1,0 +1,1 @@
+"""The results in words and small tables, for the terminal, the UI and the report."""

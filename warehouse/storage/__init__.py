@@ -1,0 +1,1 @@
+"""The output folder, what each run leaves in it, and the database that is built from that."""

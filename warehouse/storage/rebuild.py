@@ -1,0 +1,123 @@
+"""Building the warehouse from all publications and records. The caller holds the folder's lock."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import polars as pl
+from duckdb import DuckDBPyConnection
+
+from recs_core.atomic import remove_leftovers, replacing, write_whole
+from warehouse.storage import history, publications
+from warehouse.storage.database import (
+    SCHEMA_VERSION,
+    attach,
+    attached,
+    reach_stores,
+    write_ahead_log,
+)
+from warehouse.storage.folder import Folder
+from warehouse.storage.migration import shared_tables
+from warehouse.storage.schema import create_schema
+
+
+def rebuild(folder: Folder) -> None:
+    """Build a new file and swap it in. Readers that have the old one open keep it."""
+    names = publications.published_names(folder)
+    whole = [found for name in names if (found := publications.find(folder, name))]
+    protocols = sorted({p.hit_files[0].split("://")[0] for p in whole if "://" in p.hit_files[0]})
+    remove_leftovers(folder.database)
+
+    with replacing(folder.database) as scratch, duckdb.connect() as db, ExitStack() as stack:
+        has_old = False
+        with suppress(OSError, duckdb.Error):
+            stack.enter_context(attached(db, folder, "old"))
+            has_old = True
+        # The oldest storage version, so that DuckDB 1.x clients can open the file.
+        attach(db, scratch, "warehouse", "STORAGE_VERSION 'v1.0.0'")
+        reach_stores(db, protocols)
+        db.execute("USE warehouse; BEGIN")
+        create_schema(db, whole)
+        db.execute("INSERT INTO schema_version VALUES (?)", [SCHEMA_VERSION])
+        for publication in whole:
+            for name, table in publications.read_tables(folder, publication.dataset).items():
+                _insert(db, name, table.with_columns(dataset=pl.lit(publication.dataset)))
+        _insert_history(db, history.records(folder), {p.dataset: p.key for p in whole})
+        if has_old:
+            _salvage(db, sorted(set(names) - {publication.dataset for publication in whole}))
+        db.execute("COMMIT; CHECKPOINT warehouse; USE memory; DETACH warehouse")
+        write_ahead_log(folder.database).unlink(missing_ok=True)
+    write_whole(folder.receipt, json.dumps(_receipt(folder) | {"protocols": protocols}).encode())
+
+
+def is_current(folder: Folder) -> bool:
+    """Whether the database is whole, and was built from what the folder now holds."""
+    with suppress(OSError, ValueError):
+        written = json.loads(folder.receipt.read_bytes())
+        clean = not write_ahead_log(folder.database).exists()
+        return clean and _receipt(folder).items() <= written.items()
+    return False
+
+
+def _receipt(folder: Folder) -> dict[str, Any]:
+    def digest(path: Path) -> str:
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+
+    names = publications.published_names(folder)
+    return {
+        "root": str(folder.root),  # the views name their files in full
+        "code": [digest(path) for path in _code_files()],
+        "database": digest(folder.database),
+        "published": {name: digest(publications.path_of(folder, name)) for name in names},
+        "records": len(history.record_files(folder)),
+    }
+
+
+def _code_files() -> list[Path]:
+    files = Path(__file__).parents[1].rglob("*.*")
+    return sorted(path for path in files if "__pycache__" not in path.parts)
+
+
+def _insert(db: DuckDBPyConnection, table: str, frame: pl.DataFrame) -> None:
+    db.register("incoming", frame.to_arrow())
+    db.execute(f"INSERT INTO {table} BY NAME FROM incoming")
+    db.unregister("incoming")
+
+
+def _insert_history(
+    db: DuckDBPyConnection, records: Sequence[history.Record], keys: dict[str, str]
+) -> None:
+    tables: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+    runs: dict[str, dict[str, Any]] = {}
+    for record in records:
+        fields = vars(record) | {"is_current": keys.get(record.dataset) == record.results_key}
+        run = runs.setdefault(record.run_id, fields | {"datasets": []})
+        run["datasets"] = sorted({*run["datasets"], record.dataset})
+        for name, rows in record.tables.items():
+            tables[name] += [fields | row for row in rows]
+    tables["history.runs"] = list(runs.values())
+    tables["machine.hosts"] = list(
+        {row["host_id"]: row for row in tables["machine.hosts"]}.values()
+    )
+    for name, rows in tables.items():
+        if rows:
+            columns = db.table(name).columns
+            _insert(db, name, pl.DataFrame({c: [row.get(c) for row in rows] for c in columns}))
+
+
+def _salvage(db: DuckDBPyConnection, damaged_datasets: Iterable[str]) -> None:
+    """Keep from the old database what was in files that have since been damaged or lost."""
+    for table in set(shared_tables(db, "old", "warehouse")) - {"main.schema_version"}:
+        schema, name = table.split(".")
+        copy = f"INSERT INTO {table} BY NAME SELECT kept.* FROM old.{table} AS kept"
+        if schema == "main":
+            for dataset in damaged_datasets:
+                db.execute(f"{copy} WHERE dataset = ?", [dataset])
+        else:
+            key = {"hosts": "host_id", "runs": "run_id"}.get(name, "run_id, dataset")
+            db.execute(f"{copy} ANTI JOIN {table} USING ({key})")
