@@ -18,11 +18,7 @@ from recs_core.numerics.parallel import Part, Result, Shared, stay_on_this_threa
 
 WORKER_SECONDS = 60
 """How long a run waits for a first worker, or for one to come back."""
-_WORKERS_RUN = (
-    "recs_core.experiment.in_memory",
-    "assets.artifacts.data",
-    "assets.artifacts.retrieval",
-)
+_WORKERS_RUN = ("recs_core.experiment.method", "assets.artifacts.values")
 
 
 @contextmanager

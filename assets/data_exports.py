@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from urllib.parse import quote
@@ -11,33 +12,41 @@ import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
-from assets.artifacts.data import SplitArtifact
-from assets.artifacts.retrieval import read_lists
-from assets.exports import Exporter, require_refittable
+from assets.artifacts.lists import read_lists
+from assets.exports import published_value
 from recs_core.atomic import replacing
 from recs_core.errors import InputError
-from recs_core.experiment.stages.reranking import layout_for
-from recs_core.experiment.stages.splitting import validation_split
+from recs_core.experiment.benchmarked import ADVICE, Benchmarked
+from recs_core.experiment.ranker_fitting import layout_for
+from recs_core.experiment.stages.splitting import validation_of
 from recs_core.experiment.training_table import feature_tables, training_table
-from recs_core.rankers.ranker import RankerSettings
 from recs_core.splits.time_cut import moment_name
-from warehouse.storage.publications import in_fold
+from warehouse.storage.publications import Publication, in_fold
 
 _MARK = "recs-bench"
 
 
-class DataExporter(Exporter):
-    def _files(self, retriever: str, budget: int | None) -> tuple[int, list[str]]:
-        n, cells = self._budget(retriever, budget), self.publication.list_files
-        self._plan(retriever, n)  # it refuses a baseline that is not in the suite
-        retriever = self.name_at(retriever, n)
-        return n, next(files for name, at, files in cells if (name, at) == (retriever, n))
+@dataclass(frozen=True)
+class DataExporter:
+    publication: Publication
+    results: Benchmarked
+
+    def _cell(self, retriever: str, budget: int | None) -> tuple[str, int]:
+        """By default, at the largest budget."""
+        names = self.results.names(retriever, budget)
+        return names[max(names)], max(names)
+
+    def _files(self, retriever: str, n: int) -> list[str]:
+        for name, budget, files in self.publication.list_files:
+            if (name, budget) == (retriever, n):
+                return files
+        raise InputError(f"{retriever} is not in the suite. Add it to `generators`, and run again.")
 
     def split(self, to: Path) -> list[Path]:
         """A backtest gets a folder for each fold, named after its cut."""
         parts, count = {}, len(self.publication.folds())
         for fold in range(1, count + 1):
-            split = self._artifact(in_fold("split", fold), SplitArtifact)
+            split = published_value(self.publication, in_fold("split", fold))
             folder = to / moment_name(split.cut or 0) if self.publication.is_backtest else to
             parts[folder / "train.parquet"] = split, "train"
             parts[folder / "held_out.parquet"] = split, "held_out"
@@ -57,7 +66,8 @@ class DataExporter(Exporter):
 
     def trec(self, retriever: str, budget: int | None, to: Path) -> list[Path]:
         """A run and its qrels, for judged users. Scores count down: trec_eval sorts by them."""
-        (n, files), split = self._files(retriever, budget), self._split
+        name, n = self._cell(retriever, budget)
+        files, split = self._files(name, n), self.results.fold.load()
         users, items = _trec_ids(split.held_out.user_ids), _trec_ids(split.held_out.item_ids)
         plain = {"separator": " ", "include_header": False, "quote_style": "never"}
         with replacing(to / "run.trec") as scratch, scratch.open("wb") as out:
@@ -73,33 +83,30 @@ class DataExporter(Exporter):
         held = split.held_out.span(slice(0, split.counts.judged_users))
         # A grade is a whole number, and anything under 1 would not count as relevant.
         grades = np.clip(np.ceil(held.values), 1, 2**31 - 1).astype(np.int64)
-        qrels = {"user": users.gather(held.users()), "zero": 0, "item": items.gather(held.items)}
+        qrels = {"user": users.gather(held.groups()), "zero": 0, "item": items.gather(held.items)}
         with replacing(to / "qrels.trec") as scratch:
             pl.DataFrame(qrels | {"grade": grades}).write_csv(scratch, **plain)  # type: ignore[call-overload]
         return [to / "run.trec", to / "qrels.trec"]
 
     def training(self, retriever: str, budget: int | None, to: Path) -> list[Path]:
-        n, files = self._files(retriever, budget)
-        split, plan = self._split, self._plan(retriever, n)
-        models = {name: each.load() for name, each in self._models(plan[n].sources).items()}
+        results, (name, n) = self.results, self._cell(retriever, budget)
+        recipe = results.plan(retriever, results.variant_of(retriever, with_ranker=False), n)[n]
+        split, depth = results.fold.load(), recipe.merge.member_depth(n)
+        models = {each: results.fitted(each).model.load() for each in recipe.sources}
         tables = (
-            training_table(split, block, read_lists(file).cut(n), models, plan[n].member_depth(n))
-            for block, file in zip(split.blocks, files, strict=True)
+            training_table(split, block, read_lists(file).cut(n), models, depth)
+            for block, file in zip(split.blocks, self._files(name, n), strict=True)
         )
         return _write_training(tables, to)
 
     def validation_training(self, retriever: str, budget: int | None, to: Path) -> list[Path]:
         """What the ranker of a run learns from, with the features that it is given."""
-        plan = self._plan(retriever, n := self._budget(retriever, budget))
-        split = validation_split(self._splitter(), self._split).require()
-        if self.has_ranker:
-            plan, rankers = self._with_rankers(retriever, plan)
-            layout = rankers[n].layout
-        else:
-            layout = layout_for(plan, RankerSettings(), split.train)
-        generators = require_refittable(
-            retriever, self._models(layout.generators), "Use --labels held-out."
-        )
+        results, (_, n) = self.results, self._cell(retriever, budget)
+        variant = results.variant_of(retriever, with_ranker=results.has_ranker)
+        plan = results.plan(retriever, variant, n if retriever == ADVICE else None)
+        split, ranker = validation_of(results.fold).require().load(), plan[n].ranker
+        layout = ranker.layout if ranker else layout_for(plan, (), split.train)
+        generators = results.refittable(retriever, layout.generators, "Use --labels held-out.")
         return _write_training(feature_tables(split, plan[n], n, generators, layout), to)
 
 

@@ -1,6 +1,6 @@
 """The settings of a release, and putting one of its versions into service."""
 
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import timedelta
 from pathlib import Path
 from uuid import uuid4
@@ -9,13 +9,15 @@ from pydantic import Field, field_validator
 
 from assets.recommendations import staged_recommendations
 from recs_core.errors import InputError
+from recs_core.experiment.suite import Suite
 from recs_core.progress import log
 from recs_core.reading.files import is_remote
-from recs_core.serving.exports.format import load
+from recs_core.serving.exports.folder import read_index
+from recs_core.serving.exports.format import load, served_merges
 from recs_core.serving.releases.versions import Version, Versions
 from recs_core.settings import Settings
 from recs_core.splits.horizons import nanoseconds
-from recs_core.splits.time_cut import Horizon
+from recs_core.splits.time_cut import Duration
 from warehouse.storage import history
 from warehouse.storage.folder import Folder, locked
 from warehouse.storage.rebuild import rebuild
@@ -32,7 +34,7 @@ class Release(Settings):
     """By default, if there is a ranker."""
     recommendations: str | bool = False
     """A folder or address for every user's list, or true for `to`."""
-    max_age: Horizon | None = None
+    max_age: Duration | None = None
     keep: int = Field(default=5, ge=2)
 
     @field_validator("to")
@@ -49,6 +51,17 @@ class Release(Settings):
     @property
     def age_limit(self) -> timedelta | None:
         return timedelta(microseconds=nanoseconds(self.max_age) / 1000) if self.max_age else None
+
+    def in_service(self, suite: Suite) -> str | None:
+        """The name of the retriever that the folder serves, as the suite knows it."""
+        index = read_index(Path(self.to))
+        with suppress(
+            InputError, KeyError, TypeError, ValueError, AttributeError
+        ):  # or it is damaged
+            merges = served_merges(index or {})
+            served = merges.get(self.budget or 0) or merges[max(merges)]
+            return suite.origin_of((index or {})["name"], served)
+        return None
 
     def lists(self, version: Version) -> AbstractContextManager[str | None]:
         """Any `recommendations`. They replace the last ones if the block succeeds."""

@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 from threadpoolctl import threadpool_info
 
-from assets.host import describe_host
 from benchmarks import sections
 from benchmarks.sections import Inputs, Log
+from recs_core.numerics.host import describe_host
 from recs_core.reading.movielens import fetch
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"

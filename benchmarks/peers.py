@@ -49,7 +49,7 @@ class Races:
         self.split, self.train, self.depth = split, split.train, depth
         self.histories, self.held_out = split.block(slice(split.counts.judged_users))
         self.users = index_of(self.held_out.user_ids, self.train.user_ids).to_numpy().astype(int)
-        self.pairs = np.column_stack([self.train.users(), self.train.items]).astype(np.int64)
+        self.pairs = np.column_stack([self.train.groups(), self.train.items]).astype(np.int64)
         self.matrix = csr_matrix(self.train.matrix)
         self.sample = np.random.default_rng(0).permutation(len(self.users))[:_REQUESTS]
         self.index = {item_id: at for at, item_id in enumerate(self.train.item_ids)}
@@ -99,7 +99,7 @@ class Races:
         retriever, rows = self._retriever(name), self.histories
         with_history = self._requests(
             lambda history: retriever.retrieve(None, 100, history=history),
-            [rows.item_ids.gather(rows.of_user(user)[0]).to_list() for user in self.sample],
+            [rows.item_ids.gather(rows.rows_of(user)[0]).to_list() for user in self.sample],
             self._indices,
         )
         entrants = {US: with_history, "a known user": self._our_requests(name)}

@@ -28,7 +28,7 @@ def sequence_requests(name: str, path: Path) -> str:
     retrievers = _fitted(split, Sequence={"kind": "Sequence", "epochs": 1}, EASE={"kind": "EASE"})
     train, users = split.train, split.held_out.user_ids.to_list()
     long = np.flatnonzero(train.lengths >= 50)[:_USERS]
-    histories = [train.item_ids.gather(train.of_user(user)[0][:50]).to_list() for user in long]
+    histories = [train.item_ids.gather(train.rows_of(user)[0][:50]).to_list() for user in long]
     jobs = {
         "a known user": _in_turns(retrievers, _known, users),
         "a history of 50": _in_turns(

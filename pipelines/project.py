@@ -1,15 +1,17 @@
 """The settings, the output folder, and the datasets that were named on the command line."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
-from assets.dataset import BUILT_IN, Dataset, DatasetSettings
+from assets.dataset import Dataset
 from pipelines.settings import Benchmark
 from recs_core.atomic import write_whole
 from recs_core.errors import InputError, check_format, unknown
+from recs_core.experiment.dataset_settings import BUILT_IN, DatasetSettings
+from recs_core.experiment.description import Experiment
 from recs_core.progress import log
 from recs_core.settings import safe_name
 from recs_core.splits import BACKTEST_KEYS, TimeCut, with_backtest
@@ -79,7 +81,7 @@ class Project:
         return named | remembered or {DEFAULT_DATASET: {}}
 
     def scheduled_datasets(self) -> list[Dataset]:
-        return [self.dataset(name, flags) for name, flags in self.scheduled().items()]
+        return self.with_release([self.dataset(*each) for each in self.scheduled().items()])
 
     def released_dataset(self, running: Iterable[str]) -> str:
         """A dataset that is tried from the command line never takes over a release."""
@@ -115,16 +117,19 @@ class Project:
                     f"--{min(backtest)} is for a time-cut split, not {flags['split']}."
                 )
             table["split"] = with_backtest(table.get("split"), **backtest)
-        return Dataset.of(
-            name,
-            DatasetSettings.parse(table),
-            settings,
-            decision=settings.decision,
-            repeats=settings.repeats,
-            max_drift=settings.nightly.max_drift,
-            keep_runs=settings.nightly.keep_runs,
-            flags=tuple(flags),
-        )
+        own = DatasetSettings.parse(table)
+        experiment = Experiment.of(name, own, settings, settings.decision, settings.repeats)
+        nightly = settings.nightly
+        return Dataset(name, experiment, nightly.max_drift, nightly.keep_runs, tuple(flags))
+
+    def with_release(self, datasets: Sequence[Dataset]) -> list[Dataset]:
+        """The same, of which the one that is released knows it."""
+        release = self.settings.release
+        released = release and self.released_dataset(each.name for each in datasets)
+        return [
+            each.released_by(release) if release and each.name == released else each
+            for each in datasets
+        ]
 
 
 def _overlay(table: Flags, flags: Flags) -> Flags:

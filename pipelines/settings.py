@@ -10,10 +10,10 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator
 
-from assets.dataset import DatasetSettings
 from assets.releases import Release
+from recs_core.decision.settings import DecisionSettings
 from recs_core.errors import InputError, check_format
-from recs_core.evaluation.decision import Decision
+from recs_core.experiment.dataset_settings import DatasetSettings
 from recs_core.experiment.suite import SuiteSettings
 from recs_core.rankers.ranker import RankerSettings
 from recs_core.reading.files import is_remote
@@ -54,7 +54,7 @@ class Benchmark(SuiteSettings):
     version: int = FORMAT
     datasets: dict[Name, DatasetSettings] = Field(default_factory=dict)
     repeats: int = Field(default=0, ge=0, le=100)
-    decision: Decision = Field(default_factory=Decision)
+    decision: DecisionSettings = Field(default_factory=DecisionSettings)
     nightly: Nightly = Field(default_factory=Nightly)
     release: Release | None = None
     artifacts: str | None = None

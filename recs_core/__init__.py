@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from recs_core.data.interactions import Interactions
     from recs_core.errors import InputError
-    from recs_core.experiment.in_memory import Results, benchmark
-    from recs_core.retriever.fitted import Candidates, Retriever
+    from recs_core.experiment.benchmark import Results, benchmark
+    from recs_core.retriever.fitted import Retriever
+    from recs_core.retriever.single_request import Candidates
     from recs_core.serving.exports.format import load, save
     from recs_core.serving.service.app import http_app
 
@@ -30,10 +31,11 @@ __all__ = [
 _MODULES = {
     "errors": ["InputError"],
     "data.interactions": ["Interactions"],
-    "retriever.fitted": ["Candidates", "Retriever"],
+    "retriever.fitted": ["Retriever"],
+    "retriever.single_request": ["Candidates"],
     "serving.exports.format": ["load", "save"],
     "serving.service.app": ["http_app"],
-    "experiment.in_memory": ["Results", "benchmark"],
+    "experiment.benchmark": ["Results", "benchmark"],
 }
 
 

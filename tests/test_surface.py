@@ -6,10 +6,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 import duckdb
+from recs_core.evaluation.decision import Decision
 
 import pipelines
 import recs_core
-from assets.dataset import DatasetSettings
 from assets.defs import dataset_assets
 from assets.defs.checks import dataset_checks
 from assets.defs.release import release_assets
@@ -18,9 +18,10 @@ from pipelines.cli.commands import app
 from pipelines.project import Project
 from pipelines.settings import Benchmark, Nightly
 from recs_core import implicit_adapter
-from recs_core.evaluation.decision import Decision
 from recs_core.evaluation.metrics import OVER_ALL_LISTS, PER_USER
-from recs_core.evaluation.tables import LIFT, WEIGHTED
+from recs_core.evaluation.outcomes import WEIGHTED
+from recs_core.evaluation.pooling import LIFT
+from recs_core.experiment.dataset_settings import DatasetSettings
 from recs_core.rankers.ranker import RankerSettings
 from recs_core.reading.demo import Demo
 from recs_core.retrieval.generators import GENERATORS

@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from io import BytesIO
+from typing import NamedTuple
 
 import fsspec
+import numpy as np
 import polars as pl
 
+from recs_core.comparison.paired import Sample
+from recs_core.comparison.statistics import half_width, holm, p_values
 from recs_core.errors import InputError
-from recs_core.evaluation.statistics import clustered_error, half_width, holm, p_values
+from recs_core.numerics.arrays import Float64Array
 from warehouse.storage import history
 from warehouse.storage.folder import Folder
 from warehouse.storage.history import Record
@@ -56,39 +60,33 @@ def _recall(record: Record, name: str) -> pl.DataFrame:
 
 
 def _paired(before: Record, after: Record) -> pl.DataFrame:
-    gap = (pl.col("hits_right") - pl.col("hits")) / pl.col("held_out")
-    files = list(zip(before.hit_files, after.hit_files, strict=True))
+    files = zip(before.hit_files, after.hit_files, strict=True)
+    blocks = [_changes(_hits(old), _hits(new)) for old, new in files]
     # A user is in one block, but may be in every fold.
-    in_folds = len({file.rpartition("/")[0] for file in after.hit_files}) > 1
-    total, size = pl.col("total"), pl.col("size")
-    blocks = (
-        pl.concat(_hits(a).join(_hits(b), on=[*_CELL, "user_id"]) for a, b in group)
-        .group_by(*_CELL, "user_id")
-        .agg(total=gap.sum(), size=pl.len().cast(pl.Int64))
-        .group_by(_CELL)
-        .agg(
-            pl.sum("total", "size"),
-            users=pl.len(),
-            squares=(total**2).sum(),
-            products=(total * size).sum(),
-            size_squares=(size**2).sum(),
-        )
-        for group in ([files] if in_folds else [[pair] for pair in files])
-    )
-    sums = pl.concat(blocks).group_by(_CELL).sum()
-    users, count, size_squares = (
-        max(sums[c], default=1) for c in ("users", "size", "size_squares")
-    )
-    mean = sums["total"].to_numpy().round(9) / count
-    moments = sums["squares"].to_numpy(), sums["products"].to_numpy()
-    error = clustered_error(mean, *moments, size_squares, count, users)
-    reach = half_width(error, users)
-    return sums.select(_CELL).with_columns(
-        ci_low=mean - reach, ci_high=mean + reach, p_holm=holm(p_values(mean, error, users))
-    )
+    users = pl.concat(block.user_ids for block in blocks).rank("dense").cast(pl.Int64) - 1
+    changes = np.concatenate([block.changes for block in blocks])
+    sample = Sample(changes, np.ones(len(users)), users.to_numpy(), np.zeros(len(users), np.int64))
+    mean, error = sample.means().round(12), sample.errors()
+    reach = half_width(error, sample.n_users)
+    p_holm = holm(p_values(mean, error, sample.n_users))
+    return blocks[0].cells.with_columns(ci_low=mean - reach, ci_high=mean + reach, p_holm=p_holm)
+
+
+class _Block(NamedTuple):
+    user_ids: pl.Series
+    cells: pl.DataFrame
+    changes: Float64Array
+    """Users × cells: the change in recall."""
+
+
+def _changes(before: pl.DataFrame, after: pl.DataFrame) -> _Block:
+    both = before.join(after, on=["user_id", *_CELL]).sort("user_id", *_CELL)
+    user_ids, cells = both["user_id"].unique().sort(), both[_CELL].unique().sort(_CELL)
+    changes = ((both["hits_right"] - both["hits"]) / both["held_out"]).to_numpy()
+    return _Block(user_ids, cells, changes.reshape(len(user_ids), len(cells)))
 
 
 def _hits(path: str) -> pl.DataFrame:
     store, place = fsspec.url_to_fs(path)
     hits = pl.read_parquet(BytesIO(store.read_bytes(place)))
-    return hits.cast({"retriever": pl.String, "user_id": pl.String, "budget": pl.Int64})
+    return hits.cast({"retriever": str, "user_id": str, "budget": int, "hits": int})

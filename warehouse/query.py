@@ -13,7 +13,7 @@ import duckdb
 from duckdb import DuckDBPyConnection, StatementType, token_type
 
 from recs_core.errors import InputError
-from warehouse.prose.plain_text import printable
+from warehouse.prose.grids import padded
 from warehouse.storage.database import connect
 from warehouse.storage.folder import Folder
 
@@ -87,15 +87,12 @@ def _for_json(value: object) -> object:
 
 def _write_table(names: list[str], rows: list[tuple[Any, ...]], out: TextIO) -> None:
     def shown(value: object) -> str:
-        text = "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
-        return printable(text)
+        return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
 
     columns = []
-    for at, name in enumerate(map(printable, names)):
-        values = [row[at] for row in rows[:_TABLE_ROWS]]
-        width = max(map(len, [name, *map(shown, values)]))
-        align = ">" if any(isinstance(value, int | float | Decimal) for value in values) else "<"
-        columns.append([f"{c:{align}{width}}" for c in (name, "-" * width, *map(shown, values))])
+    for at, name in enumerate(names):
+        header, *cells = padded([name, *(shown(row[at]) for row in rows[:_TABLE_ROWS])])
+        columns.append([header, "-" * len(header), *cells])
     out.writelines("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
     if len(rows) > _TABLE_ROWS:
         out.write(f"(the first {_TABLE_ROWS:,} rows; --format csv gives them all)\n")

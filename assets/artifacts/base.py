@@ -9,8 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from assets.artifacts.storage import MISSING, ArtifactFiles, read_bytes, write_bytes
 from recs_core.errors import check_format
+from recs_core.notes import Note
 
-FORMAT = 2
+FORMAT = 3
 _SHOWN_OFFENDERS = 50
 _DAMAGE = (*MISSING, json.JSONDecodeError, UnicodeError, KeyError, TypeError)
 
@@ -49,7 +50,9 @@ class Artifact(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
 
     files: ArtifactFiles = Field(exclude=True)
-    notes: list[str] = []
+    value: Any = None
+    """Of a stage, as `serializing.encode` gives it."""
+    notes: list[Note] = []
     """What a reader of the results should know. It must not depend on the machine."""
     checks: dict[str, Offenders] = {}
     """No asset may read an artifact that has failed a check which blocks."""
@@ -57,8 +60,6 @@ class Artifact(BaseModel):
     """For the asset's page in the Dagster UI."""
     folds: list[str] = []
     """In a backtest, the versions of its folds' own artifacts, the latest fold first."""
-    content_version: str | None = None
-    """If set, a fold that reads this artifact is computed again only when this changes."""
 
     def __hash__(self) -> int:
         return hash(self.files)
@@ -69,6 +70,8 @@ class Artifact(BaseModel):
         with suppress(*_DAMAGE, ValidationError):
             manifest = json.loads(read_bytes(f"{address}/manifest.json"))
             check_format(manifest["format"], FORMAT, address)
+            if manifest["format"] < FORMAT:  # it is only a cache, so it is computed again
+                return None
             return cls(files=ArtifactFiles(address, manifest["checksums"]), **manifest["facts"])
         return None
 
@@ -77,6 +80,10 @@ class Artifact(BaseModel):
         """The artifact at an address, if it and each of its files is whole."""
         artifact = cls.open(address)
         return artifact if artifact and artifact.files.are_whole() else None
+
+    @property
+    def version(self) -> str:
+        return self.files.address.rpartition("/")[2]
 
     def fold_addresses(self) -> list[str]:
         return [f"{self.files.address.rpartition('/')[0]}/{version}" for version in self.folds]

@@ -10,8 +10,6 @@ from pathlib import Path
 
 _ROOT = Path(__file__).parents[2]
 _PACKAGES = ("recs_core", "warehouse", "assets")
-_PLUMBING = ("assets.defs", "assets.artifacts")
-"""These import a little of everything and compute nothing, so their imports are not followed."""
 _NUMERIC_LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "polars")
 
 
@@ -30,7 +28,7 @@ def dependencies(*modules: str) -> set[str]:
     while waiting:
         if (module := waiting.pop()) not in found:
             found.add(module)
-            waiting += () if module.startswith(_PLUMBING) else _parse(module)[1]
+            waiting += _parse(module)[1]
     return found
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from io import BytesIO
@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 
 from recs_core.atomic import is_scratch, replacing
 from recs_core.errors import InputError
-from recs_core.numerics.arrays import Arrays
 from recs_core.numerics.parallel import thread_map
 from warehouse.storage.folder import Folder, require_room
 
@@ -59,12 +58,6 @@ def read_bytes(address: str) -> bytes:
     return content
 
 
-def _load_array(address: str) -> NDArray[Any]:
-    with open_store(address) as (store, path), store.open(path) as file:
-        array: NDArray[Any] = np.load(file)
-    return array
-
-
 def write_bytes(address: str, *pieces: bytes | memoryview) -> None:
     if "://" in address:  # an object appears whole or not at all
         with open_store(address) as (store, place):
@@ -101,17 +94,12 @@ class ArtifactFiles:
         table.rechunk().write_parquet(content := BytesIO())
         self.put(f"{name}.parquet", content.getbuffer())
 
-    def put_tables(self, tables: Mapping[str, pl.DataFrame]) -> None:
-        for name, table in tables.items():
-            self.put_table(name, table)
-
-    def put_arrays(self, group: str, arrays: Arrays) -> None:
-        """As .npy files, straight from the arrays' own memory."""
-        for name, array in arrays.items():
-            header = npy.header_data_from_array_1_0(array)
-            npy.write_array_header_2_0(start := BytesIO(), header)
-            cells = array.ravel("F" if header["fortran_order"] else "C").view(np.uint8)
-            self.put(f"{group}-{name}.npy", start.getvalue(), cells.data)
+    def put_array(self, name: str, array: NDArray[Any]) -> None:
+        """As an .npy file, straight from the array's own memory."""
+        header = npy.header_data_from_array_1_0(array)
+        npy.write_array_header_2_0(start := BytesIO(), header)
+        cells = array.ravel("F" if header["fortran_order"] else "C").view(np.uint8)
+        self.put(f"{name}.npy", start.getvalue(), cells.data)
 
     def join(self, other: "ArtifactFiles") -> None:
         self.checksums.update(other.checksums)
@@ -127,12 +115,10 @@ class ArtifactFiles:
     def table(self, name: str) -> pl.DataFrame:
         return pl.read_parquet(read_bytes(self.path(f"{name}.parquet")))
 
-    def arrays(self, group: str) -> Arrays:
-        return {
-            name[len(group) + 1 : -len(".npy")]: _load_array(self.path(name))
-            for name in self.checksums
-            if name.startswith(f"{group}-") and name.endswith(".npy")
-        }
+    def array(self, name: str) -> NDArray[Any]:
+        with open_store(self.path(f"{name}.npy")) as (store, path), store.open(path) as file:
+            array: NDArray[Any] = np.load(file)
+        return array
 
     def are_whole(self) -> bool:
         def is_whole(name: str) -> bool:

@@ -9,7 +9,8 @@ from typing import Self, TypeVar
 import dagster as dg
 
 from assets.artifacts.base import Artifact
-from assets.artifacts.code import code_digest, digest
+from assets.artifacts.code import digest
+from assets.artifacts.values import StoredInputs
 from recs_core.errors import InputError, IntegrityError
 from recs_core.reading.addresses import checksums, own_stamps, source_files, stamps
 from recs_core.reading.movielens import DownloadError
@@ -22,19 +23,12 @@ OPTIONAL_INPUT = "optional_input"
 """The metadata that names an input which an asset waits for if it runs, and can do without."""
 
 
-def code_version(*code: object, settings: object = None, sources: Sequence[str] = ()) -> str:
-    """An asset's version, from its modules (or their names, or their classes) and its settings.
+def with_stamps(version: str, sources: Sequence[str]) -> str:
+    """An asset's code version, with a part that changes when a source file may have.
 
-    What follows a `+` changes when a source file may have, so that the UI marks the asset as
-    unsynced. It is no part of an artifact's address, which has the file's content instead.
+    So the UI marks the asset as unsynced. What follows the `+` is no part of an artifact's address,
+    which has the file's content instead.
     """
-    modules = (
-        each
-        if isinstance(each, str)
-        else getattr(each, "__module__", None) or vars(each)["__name__"]
-        for each in code
-    )
-    version = digest(code_digest(*modules), settings)
     with suppress(InputError, OSError):
         return f"{version}+{digest(own_stamps(sources))[:8]}" if sources else version
     return version
@@ -118,10 +112,13 @@ class ArtifactStore:
         self.require(key)
         return kind.model_validate(dict(self.find(key) or ()))
 
-    def load_folds(self, key: dg.AssetKey) -> list[Artifact]:
-        """Each fold's own artifact; or the asset's, if it has no folds."""
-        whole = self.load(key, Artifact)
-        return list(filter(None, map(self.at, whole.fold_addresses()))) or [whole]
+    def inputs(self, keys: Iterable[dg.AssetKey]) -> StoredInputs:
+        wholes = {"/".join(key.path[1:]): self.load(key, Artifact) for key in keys}
+        by_fold = {
+            name: list(filter(None, map(self.at, whole.fold_addresses()))) or [whole]
+            for name, whole in wholes.items()
+        }
+        return StoredInputs(wholes, by_fold)
 
     def require(self, *keys: dg.AssetKey) -> None:
         """Refuse to go on unless these assets are fresh, and name the asset to start from."""

@@ -6,14 +6,20 @@ from typing import Any
 import dagster as dg
 
 from assets.artifacts.base import Artifact
-from assets.artifacts.store import OPTIONAL_INPUT, code_version
+from assets.artifacts.code import code_digest
+from assets.artifacts.store import OPTIONAL_INPUT
 from assets.dataset import Dataset
 from assets.defs.io import AssetIO, key, keys, stored_afresh
+from assets.defs.publishing import advice_tables
+from recs_core.experiment.summary import Summary
 from warehouse.prose.advice import Advice, read_advice
 from warehouse.prose.answer import Answer
 from warehouse.prose.grids import usual_budget
 from warehouse.prose.plain_text import escape_markdown
 from warehouse.report import write_report
+from warehouse.storage import history, publications
+from warehouse.storage.folder import Folder
+from warehouse.storage.rebuild import is_current, rebuild
 
 GROUP = "answer"
 REPORT_ADDRESS = "RECS_BENCH_REPORT_ADDRESS"
@@ -36,49 +42,70 @@ def advice(dataset: Dataset) -> dg.AssetsDefinition:
         group_name=GROUP,
         kinds={"duckdb"},
         metadata={OPTIONAL_INPUT: "timing/published"},
-        code_version=code_version(__name__, Answer),
+        code_version=code_digest(__name__),
     )
     @stored_afresh
     def asset(io: AssetIO) -> Artifact:
-        return Artifact(
-            files=io.output, metadata=_shown(read_advice(io.bench.folder, dataset.name))
+        """`published` has decided already. The timings or a release may have changed the case."""
+        folder, results_key = (
+            io.bench.folder,
+            io.bench.store.data_version(key(dataset, "published")),
         )
+        summary, records = (
+            Summary(dataset.method, io.upstream),
+            history.records(folder, dataset.name),
+        )
+        tables = advice_tables(dataset, summary, records, results_key)
+        if publications.amend(folder, dataset.name, results_key, tables) or not is_current(folder):
+            rebuild(folder)
+        return Artifact(files=io.output, metadata=_shown(read_advice(folder, dataset.name)))
 
     return asset
+
+
+def is_current_advice(dataset: Dataset, folder: Folder) -> bool:
+    """Whether it was decided against what is in service now."""
+    if not dataset.release:
+        return True
+    decided = publications.read_tables(folder, dataset.name)["advice"]
+    budget = dataset.experiment.served_budget or 0
+    incumbent = dataset.incumbents().get(budget, dataset.experiment.decision.baseline)
+    return decided.filter(budget=budget)["incumbent"].to_list() == [incumbent]
 
 
 def _shown(advice: Advice) -> dict[str, Any]:
     """Text stands on the asset's page, and each number gets a plot over time."""
     answers = Answer.by_budget(advice)
     metadata: dict[str, Any] = {"Advice": advice.summary()}
-    metadata["Warnings.md"] = "\n\n".join(map(escape_markdown, advice.warnings())) or "None."
+    metadata["Warnings.md"] = (
+        "\n\n".join(escape_markdown(str(note)) for note in advice.warnings()) or "None."
+    )
     for n, answer in answers.items():
-        metadata[f"At N = {n}"] = f"{answer.headline}. {answer.finds()} {answer.gain()}"
+        metadata[f"At N = {n}"] = (
+            f"{answer.headline}. {answer.finds()} {answer.gain()} {answer.why()}"
+        )
         if n == usual_budget(answers):
             cell = answer.cell
             metadata |= {
                 f"At N = {n}, it is made of": answer.made_of(),
                 f"At N = {n}, it costs": answer.cost(),
                 f"At N = {n}, it serves worse": answer.serves_worse(),
-                f"Recall at N = {n}, advised": cell["recall"],
-                f"Recall at N = {n}, baseline": cell["baseline_recall"],
+                f"{advice.figure.capitalize()} at N = {n}, advised": cell["value"],
+                f"{advice.figure.capitalize()} at N = {n}, baseline": cell["other_value"],
                 f"Time at N = {n} in µs, advised": cell["median_us"],
                 f"Time at N = {n} in µs, baseline": cell["baseline_us"],
             }
     return metadata
 
 
-def report(
-    dataset: Dataset, name: str, after: str, group: str, tags: dict[str, str] | None = None
-) -> dg.AssetsDefinition:
+def report(dataset: Dataset) -> dg.AssetsDefinition:
     @dg.asset(
-        key=key(dataset, name),
-        deps=keys(dataset, after),
+        key=key(dataset, "report"),
+        deps=keys(dataset, "advice"),
         description=f"The advice and its evidence, on one page.{_link(dataset)}",
         kinds={"html"},
-        code_version=code_version(__name__),
-        group_name=group,
-        tags=tags,
+        code_version=code_digest(__name__),
+        group_name=GROUP,
     )
     @stored_afresh
     def asset(io: AssetIO) -> Artifact:

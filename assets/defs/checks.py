@@ -7,17 +7,20 @@ from importlib.resources import files
 import dagster as dg
 import polars as pl
 
-from assets.artifacts.base import Artifact, Offenders
-from assets.artifacts.data import RawArtifact
-from assets.artifacts.results import PublishedArtifact
-from assets.dataset import Dataset, DatasetSettings
+from assets.artifacts.base import Offenders
+from assets.dataset import Dataset
 from assets.defs.failures import plain_failures
 from assets.defs.io import ALERTS, check_result, key
+from assets.defs.publishing import PublishedArtifact
+from assets.defs.raw import RawArtifact
 from assets.defs.resource import Bench
-from recs_core.experiment.suite import Suite, SuiteSettings
+from recs_core.decision.settings import DecisionSettings
+from recs_core.experiment.dataset_settings import DatasetSettings
+from recs_core.experiment.description import Experiment
+from recs_core.experiment.suite import SuiteSettings
+from recs_core.notes import Severity
 from recs_core.progress import log
-from recs_core.reading.movielens import RELEASES
-from recs_core.splits import SPLITS
+from recs_core.reading.sources import MovieLens
 from warehouse.prose.advice import read_advice
 from warehouse.prose.plain_text import escape_markdown
 from warehouse.storage import history
@@ -44,7 +47,8 @@ def no_warnings(dataset: Dataset) -> dg.AssetChecksDefinition:
     def check(bench: Bench) -> dg.AssetCheckResult:
         with plain_failures(dataset.name):
             published = bench.store.load(key(dataset, "published"), PublishedArtifact)
-            warnings = [*published.warnings, *read_advice(bench.folder, dataset.name).harms()]
+            notes = read_advice(bench.folder, dataset.name).notes
+        warnings = [str(note) for note in notes if note.severity == Severity.WARNING]
         # A standing warning would otherwise raise an alert every night.
         is_new = not _without_numbers(warnings) <= _without_numbers(published.earlier_notes)
         listed = "\n".join(f"- {escape_markdown(warning)}" for warning in warnings)
@@ -106,7 +110,9 @@ def _compare(
 ) -> dg.AssetCheckResult:
     metrics = key(dataset, "metrics")
     with plain_failures(dataset.name):
-        recall = bench.store.load(metrics, Artifact).files.table("recall").select(*_CELL, "recall")
+        recall = bench.store.inputs([metrics])[dataset.method.first.metrics].tables.recall[
+            *_CELL, "recall"
+        ]
     cells = recall.join(other.rename({"recall": label}), _CELL, maintain_order="left")
     moved = cells.filter((pl.col("recall") - pl.col(label)).abs() > limit)
     return check_result(metrics, check, Offenders.of(moved, only_warn=True), alerts=True)
@@ -115,18 +121,16 @@ def _compare(
 def _published_cells(dataset: Dataset) -> pl.DataFrame:
     """The figures published with skrecsys 0.5.0, as far as the dataset follows their protocol."""
     table = pl.read_csv(files("assets").joinpath("published_recall.csv").read_bytes())
-    published = table.filter(dataset=dataset.source or "").select(*_CELL, "recall")
-    harmless = {"source", "split", "titles", "suite", "budgets", "generators", "merges", "ties"}
-    harmless |= {"baseline", "weight", "segments", "items", "users", "ranker"}
-    if (
-        published.is_empty()
-        or dataset.ties != "item"
-        or dataset.rule != SPLITS.parse(RELEASES[str(dataset.source)].split)
-        or dataset.settings.model_dump(exclude=harmless)
-        != DatasetSettings().model_dump(exclude=harmless)
-    ):
+    experiment = dataset.experiment
+    source = experiment.sources.log
+    release = source.release if isinstance(source, MovieLens) else ""
+    published = table.filter(dataset=release).select(*_CELL, "recall")
+    if published.is_empty():
+        return published
+    reference = Experiment.of(release, DatasetSettings(), SuiteSettings(), DecisionSettings())
+    if _protocol(experiment) != _protocol(reference):
         return published.clear()
-    ours, theirs = dataset.suite, Suite.of(SuiteSettings())
+    ours, theirs = experiment.suite, reference.suite
     same = [name for name, g in theirs.generators.items() if ours.generators.get(name) == g]
     same += [
         name
@@ -134,3 +138,9 @@ def _published_cells(dataset: Dataset) -> pl.DataFrame:
         if ours.merges.get(name) == merge and set(merge.members) <= set(same)
     ]
     return published.filter(pl.col("retriever").is_in(same))
+
+
+def _protocol(experiment: Experiment) -> object:
+    """What decides the rows that are fitted and judged."""
+    reading = experiment.reading.model_dump(exclude={"weight", "segments"})
+    return reading, experiment.splitter, experiment.sources.test, experiment.sources.eligible

@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import dagster as dg
-import polars as pl
 from pydantic import Field
 
 from assets.artifacts.base import Artifact, Offenders
 from assets.artifacts.storage import ArtifactFiles, claim
 from assets.artifacts.store import Kind
+from assets.artifacts.values import StoredInputs
 from assets.dataset import Dataset
 from assets.defs.failures import plain_failures
 from assets.defs.resource import TRIGGER_TAG, Bench
@@ -30,19 +30,6 @@ def key(dataset: Dataset, name: str) -> dg.AssetKey:
 
 def keys(dataset: Dataset, *names: str) -> list[dg.AssetKey]:
     return [key(dataset, name) for name in names]
-
-
-@dataclass(frozen=True)
-class FoldInputs:
-    """An asset's inputs for one fold. It is small, so it can be sent to a Dask worker."""
-
-    artifacts: Mapping[str, Artifact]
-
-    def input(self, name: str, kind: type[Kind]) -> Kind:
-        return kind.model_validate(dict(self.artifacts[name]))
-
-    def table(self, name: str, table: str) -> pl.DataFrame:
-        return self.artifacts[name].files.table(table)
 
 
 @dataclass(frozen=True)
@@ -64,18 +51,14 @@ class AssetIO:
         assert parent in store.parents(self.key), f"{name} is not among the asset's `deps`"
         return store.load(parent, kind)
 
-    def table(self, name: str, table: str) -> pl.DataFrame:
-        return self.input(name, Artifact).files.table(table)
+    @cached_property
+    def inputs(self) -> StoredInputs:
+        return self.bench.store.inputs(self.bench.store.parents(self.key))
 
     @cached_property
-    def folds(self) -> list[FoldInputs]:
-        """The latest first. There is one, unless the dataset is a backtest."""
-        store = self.bench.store
-        parents = {"/".join(k.path[1:]): store.load_folds(k) for k in store.parents(self.key)}
-        return [
-            FoldInputs({name: own[fold % len(own)] for name, own in parents.items()})
-            for fold in range(max(map(len, parents.values())))
-        ]
+    def upstream(self) -> StoredInputs:
+        """Its inputs, and theirs, and so on. Its version depends on all of these."""
+        return self.bench.store.inputs(self.bench.store.ancestors(self.key))
 
     @property
     def run(self) -> dg.DagsterRun:
@@ -113,6 +96,8 @@ def _compute_function(body: Body, reuse: bool) -> Callable[..., Results]:
         with plain_failures(key.path[0]):
             store.require(*store.parents(key))
             io = AssetIO(key, bench, context, bench.force or config.force)
+            if reuse:
+                store.data_version(key)  # it notes the state of any files before they are read
             artifact = found = store.find(key) if reuse and not io.force else None
             if artifact is None:
                 started = time.perf_counter()
@@ -123,7 +108,7 @@ def _compute_function(body: Body, reuse: bool) -> Callable[..., Results]:
             else:
                 for each in (artifact.files.address, *artifact.fold_addresses()):
                     claim(each, bench.owner)
-        listed = "\n".join(f"- {escape_markdown(note)}" for note in artifact.notes)
+        listed = "\n".join(f"- {escape_markdown(str(note))}" for note in artifact.notes)
         notes = {"notes.md": listed} if listed else {}
         address = dg.MetadataValue.path(artifact.files.address)
         yield dg.MaterializeResult(
@@ -147,11 +132,6 @@ def _shown(metadata: Mapping[str, Any]) -> dict[str, Any]:
         elif value is not None:
             shown[name] = value
     return shown
-
-
-def schema_of(table: pl.DataFrame) -> dict[str, Any]:
-    """Metadata that lists a table's columns."""
-    return {"dagster/column_schema": {name: str(kind) for name, kind in table.schema.items()}}
 
 
 def blocking_checks(asset: dg.AssetKey, checks: Mapping[str, str]) -> list[dg.AssetCheckSpec]:

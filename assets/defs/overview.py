@@ -1,86 +1,77 @@
 """The tables that describe a dataset rather than measure a retriever."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
 
-from assets.artifacts.data import InteractionsArtifact
-from assets.artifacts.retrieval import read_lists
-from assets.dataset import Dataset
-from assets.defs.candidates import StoredLists
-from recs_core.evaluation.statistics import detectable
-from recs_core.splits.splitter import Split
+from recs_core.comparison.statistics import detectable
+from recs_core.experiment.summary import Summary
+from recs_core.retriever.recipe import Variant
 
 _EXAMPLE_LENGTH = 10
-_OF_ALL_FOLDS = (
-    *("held_out_rows", "repeat_rows", "unjudged_rows"),
-    *("judged_users", "cold_users", "unjudged_users"),
-)
 
 
 def overview_tables(
-    dataset: Dataset,
-    log: InteractionsArtifact,
-    folds: Sequence[StoredLists],
-    titles: pl.DataFrame,
-    results: Mapping[str, pl.DataFrame],
-    notes: Sequence[str],
-    fold_luck: float | None,
+    summary: Summary, tables: Mapping[str, pl.DataFrame]
 ) -> dict[str, pl.DataFrame]:
-    lists = folds[0]
-    split, deltas, pairs = lists.split.load(), results["deltas"], results["pairs"]
-    # Merges are what is tested; without any, it is the generators against each other.
-    errors = (deltas if len(deltas) else pairs).filter(pl.col("std_error") > 0)["std_error"]
-    counts = asdict(split.counts)
-    counts |= {name: sum(getattr(f.split.counts, name) for f in folds) for name in _OF_ALL_FOLDS}
-    users, dropped = counts["judged_users"], log.dropped | lists.split.dropped
-    row = {
-        "split": dataset.split_kind,
-        "split_params": json.dumps(dataset.split_params),
-        "synthetic": dataset.source == "demo",
-        **dict(log.figures),
-        "rows_dropped": sum(dropped.values()),
-        "dropped": json.dumps(dropped),
-        **counts,
-        "folds": len(folds),
-        "fold_luck": fold_luck,
-        "items": split.train.n_items,
-        "detectable_delta": detectable(float(np.median(errors)), users) if len(errors) else None,
-        "advice_basis": "validation" if dataset.suite.needs_validation else "held-out",
-        "ranker_top": dataset.suite.ranker.top if dataset.suite.ranker else None,
-        **dataset.decision.model_dump(),
-    }
-    titles = titles.rename({"item": "item_id"})
-    items = pl.DataFrame({"item_id": split.train.item_ids, "train_users": split.train.popularity})
-    all_notes = pl.Series("note", [*notes, *dataset.suite.notes], pl.String)
+    method, inputs = summary.method, summary.inputs
+    train = inputs[method.split].load().train
+    items = pl.DataFrame({"item_id": train.item_ids, "train_users": train.popularity})
+    titles = inputs[method.titles].rename({"item": "item_id"})
     return {
-        "datasets": pl.DataFrame([row]),
-        "notes": all_notes.to_frame().with_row_index("position", 1),
-        **{
-            name: table.join(titles, "item_id", "left", maintain_order="left")
-            for name, table in [
-                ("items", items.with_row_index("item_index")),
-                ("example", _example(split, lists, dataset.suite.budgets[0])),
-            ]
-        },
+        "datasets": pl.DataFrame([_about(summary, tables) | {"items": train.n_items}]),
+        "items": items.with_row_index("item_index").join(
+            titles, "item_id", "left", maintain_order="left"
+        ),
+        "example": _example(summary).join(titles, "item_id", "left", maintain_order="left"),
     }
 
 
-def _example(split: Split, stored: StoredLists, n: int) -> pl.DataFrame:
-    histories, held_out = split.block(split.blocks[0])
-    judged = np.flatnonzero(histories.lengths)
-    user = judged[np.argsort(histories.lengths[judged], kind="stable")[len(judged) // 2]]
-    own = slice(user, user + 1)
-    answers = held_out.span(own).items
-    lists = {"(history)": histories.span(own).items[::-1][:_EXAMPLE_LENGTH], "(held out)": answers}
-    for name in stored.plans:
-        candidates = read_lists(stored.path(name, n, 0)).cut(n)
-        lists[name] = candidates.items[user, : candidates.lengths[user]][:_EXAMPLE_LENGTH]
+def _about(summary: Summary, tables: Mapping[str, pl.DataFrame]) -> dict[str, object]:
+    method, inputs = summary.method, summary.inputs
+    experiment, loaded = method.experiment, inputs[method.rows]
+    # Merges are what is tested; without any, it is the generators against each other.
+    tested = tables["deltas"] if len(tables["deltas"]) else tables["pairs"]
+    errors = tested.filter(pl.col("std_error") > 0)["std_error"]
+    users = summary.counts["judged_users"]
+    return {
+        "split": experiment.split_kind,
+        "split_params": json.dumps(experiment.split_params),
+        "synthetic": experiment.is_synthetic,
+        "fingerprint": loaded.fingerprint,
+        "rows_read": loaded.rows_read,
+        "rows_dropped": sum(summary.dropped.values()),
+        "dropped": json.dumps(summary.dropped),
+        **summary.counts,
+        "folds": len(inputs.folds),
+        "fold_luck": inputs[method.compared].fold_effect,
+        "detectable_delta": detectable(float(np.median(errors)), users) if len(errors) else None,
+        "advice_basis": experiment.suite.advice_basis,
+        "ranker_top": experiment.suite.ranker.top if experiment.suite.ranker else None,
+        **experiment.decision.model_dump(),
+    }
+
+
+def _example(summary: Summary) -> pl.DataFrame:
+    """The judged user of the first block whose history has the median length."""
+    method, inputs = summary.method, summary.inputs
+    split = inputs[method.split].load()
+    requests, held_out = split.batch(split.blocks[0])
+    judged = np.flatnonzero(requests.lengths)
+    request = int(judged[np.argsort(requests.lengths[judged], kind="stable")[len(judged) // 2]])
+    answers = held_out.rows_of(request)[0]
+    lists = {
+        "(history)": requests.rows_of(request)[0][::-1][:_EXAMPLE_LENGTH],
+        "(held out)": answers,
+    }
+    for name, plan in method.plans(inputs, Variant.PLAIN).items():
+        stage, own = method.first.lists_of(name, plan, n := min(plan))
+        candidates = inputs[stage].block(0)[own].cut(min(n, _EXAMPLE_LENGTH))
+        lists[name] = candidates.items[request, : candidates.lengths[request]]
     rows = [
-        (held_out.user_ids[int(user)], name, rank, held_out.item_ids[int(item)], item in answers)
+        (held_out.user_ids[request], name, rank, held_out.item_ids[int(item)], item in answers)
         for name, items in lists.items()
         for rank, item in enumerate(items, 1)
     ]

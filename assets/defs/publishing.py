@@ -1,106 +1,111 @@
 """Putting a dataset's tables into the warehouse."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 import dagster as dg
 import polars as pl
 
 from assets.artifacts.base import Artifact
-from assets.artifacts.code import digest
-from assets.artifacts.data import InteractionsArtifact, SplitArtifact
-from assets.artifacts.rankers import TopListsArtifact
-from assets.artifacts.results import DeltasArtifact, MetricsArtifact, PublishedArtifact
+from assets.artifacts.code import code_digest, digest
 from assets.artifacts.storage import prune
-from assets.artifacts.store import ArtifactStore, code_version
+from assets.artifacts.store import ArtifactStore
+from assets.artifacts.values import StoredBlocks, StoredInputs
 from assets.dataset import Dataset
-from assets.defs import ranker
-from assets.defs.candidates import StoredLists
 from assets.defs.io import AssetIO, key, keys, stored_afresh
 from assets.defs.overview import overview_tables
-from recs_core.errors import InputError
-from recs_core.evaluation.folds import fold_tables
-from recs_core.evaluation.pooling import numbered
-from recs_core.evaluation.tables import MetricTables
+from recs_core.experiment.method import Method
+from recs_core.experiment.stage import Blocks, Stage
+from recs_core.experiment.stages.reranking import TOP
+from recs_core.experiment.summary import Summary
 from recs_core.reading.addresses import is_movielens
-from recs_core.retrieval.merges import dump_plan
-from warehouse.prose.advice import WARNING, read_advice
+from recs_core.retriever.recipe import Variant
 from warehouse.storage import history, publications
+from warehouse.storage.circumstances import circumstances
 from warehouse.storage.folder import Folder
-from warehouse.storage.publications import ALL_FOLDS, Fold, Publication, in_fold
+from warehouse.storage.notes import notes_table
+from warehouse.storage.publications import ALL_FOLDS, FoldFiles, Publication, in_fold
 from warehouse.storage.rebuild import is_current, rebuild
 
 
+class PublishedArtifact(Artifact):
+    earlier_notes: list[str]
+    """Of the results that these replaced."""
+
+
 def published(dataset: Dataset) -> dg.AssetsDefinition:
-    suite = dataset.suite
-    with_notes = [
-        "interactions",
-        "split",
-        *(f"models/{name}" for name in suite.generators),
-        "deltas",
-        *(["ranker/deltas"] if suite.ranker else []),
-    ]
-    results = ["titles", "metrics", *(["repeats"] if dataset.repeats else [])]
-    results += ["ranker/lists"] if suite.ranker else []
-    tunings = [f"tuning/{name}" for name, each in suite.generators.items() if each.tune]
-    inputs = {*with_notes, *results, *tunings, *StoredLists.inputs(suite, suite.budgets)}
+    stages = dataset.method.stages()
+    read_by_others = {each.name for stage in stages for each in stage.inputs()}
+    last = [stage.name for stage in stages if stage.name not in read_by_others]
 
     @dg.asset(
         key=key(dataset, "published"),
-        deps=keys(dataset, *inputs),
+        deps=keys(dataset, *last),
         description="The dataset's tables in the warehouse, swapped in whole.",
         group_name="results",
         kinds={"duckdb"},
-        code_version=code_version(__name__, overview_tables, fold_tables, settings=suite.notes),
+        code_version=digest(code_digest(__name__), dataset.experiment.decision),
     )
     @stored_afresh
     def asset(io: AssetIO) -> PublishedArtifact:
-        folder, folds = io.bench.folder, [StoredLists.of(f, suite, suite.budgets) for f in io.folds]
-        before, tables = publications.find(folder, dataset.name), _tables(io, dataset)
-        log, titles = io.input("interactions", InteractionsArtifact), io.table("titles", "titles")
-        notes = [note for name in with_notes for note in io.input(name, Artifact).notes]
-        luck = io.input("deltas", DeltasArtifact).fold_luck
-        tables |= overview_tables(dataset, log, folds, titles, tables, notes, luck)
-        earlier = _published_notes(folder, dataset) if before else []
-        publication = _publication(io, dataset, folds, before)
-        publications.commit(folder, publication, tables)
+        folder, summary = io.bench.folder, Summary(dataset.method, io.upstream)
+        before = publications.find(folder, dataset.name)
+        earlier_notes = []
+        if before:
+            earlier_notes = publications.read_tables(folder, dataset.name)["notes"][
+                "note"
+            ].to_list()
+        publication = _publication(io, dataset, before)
+        tables = summary.tables()
+        record = _record(io, summary, publication, tables["recall"])
+        records = [*history.records(folder, dataset.name), record]
+        tables |= overview_tables(summary, tables) | advice_tables(
+            dataset, summary, records, publication.key
+        )
 
-        fingerprints = {
-            "fingerprint": log.figures.fingerprint,
-            "split_fingerprint": _split_fingerprint(folds),
-        }
-        recall = tables["recall"].select("retriever", "budget", "recall").to_dicts()
-        rows = {"history.publications": [fingerprints], "history.recall": recall}
-        run = (io.run.run_id, dataset.name, io.trigger)
-        hit_files = [file for fold in publication.folds() for file in fold.hit_files]
-        history.append(folder, history.Record(*run, publication.key, rows, hit_files))
+        publications.commit(folder, publication, tables)
+        history.append(folder, record)
         rebuild(folder)
         changed = before is None or before.key != publication.key
         metadata = {
-            "recall.md": io.input("deltas", Artifact).metadata["recall.md"],
+            "recall.md": io.upstream.wholes["deltas"].metadata["recall.md"],
             "warehouse": str(folder.database),
             "table_rows": {name: len(table) for name, table in sorted(tables.items())},
             "artifacts_pruned": _prune(io, publication, dataset.keep_runs) if changed else 0,
         }
-        warnings = [note for note in notes if note.startswith(WARNING)]
-        return PublishedArtifact(
-            files=io.output, warnings=warnings, earlier_notes=earlier, metadata=metadata
-        )
+        return PublishedArtifact(files=io.output, earlier_notes=earlier_notes, metadata=metadata)
 
     return asset
 
 
-def _published_notes(folder: Folder, dataset: Dataset) -> list[str]:
-    notes = publications.read_tables(folder, dataset.name)["notes"]["note"].to_list()
-    with suppress(InputError):  # the warehouse may be lost
-        notes += read_advice(folder, dataset.name).harms()
-    return notes
+def advice_tables(
+    dataset: Dataset, summary: Summary, records: Sequence[history.Record], results_key: str
+) -> dict[str, pl.DataFrame]:
+    """The tables that also depend on what is in service, and on any timings."""
+    baseline = dataset.experiment.decision.baseline
+    known = circumstances(records, results_key, baseline, dataset.incumbents())
+    tables, notes = summary.advised(known)
+    return tables | {"notes": notes_table(notes)}
 
 
-def _split_fingerprint(folds: Sequence[StoredLists]) -> str:
-    """Of the rows and, after a slash, of any eligible items, which change recall just as much."""
-    rows, eligible = "+".join(each.split.fingerprint for each in folds), folds[0].split.eligible()
-    return rows if eligible is None else f"{rows}/{digest(eligible.unique().sort().to_list())}"
+def _record(
+    io: AssetIO, summary: Summary, publication: Publication, recall: pl.DataFrame
+) -> history.Record:
+    method, inputs = summary.method, summary.inputs
+    split = "+".join(fold[method.split].fingerprint for fold in inputs.folds)
+    if (
+        eligible := inputs[method.split].splitter.eligible
+    ) is not None:  # they change recall as much
+        split += f"/{digest(eligible.unique().sort().to_list())}"
+    rows = {
+        "history.publications": [
+            {"fingerprint": inputs[method.rows].fingerprint, "split_fingerprint": split}
+        ],
+        "history.recall": recall["retriever", "budget", "recall"].to_dicts(),
+    }
+    hit_files = [file for fold in publication.folds() for file in fold.hit_files]
+    return history.Record(
+        io.run.run_id, publication.dataset, io.trigger, publication.key, rows, hit_files
+    )
 
 
 def _sources(dataset: Dataset, store: ArtifactStore) -> dict[str, list[str]]:
@@ -110,84 +115,61 @@ def _sources(dataset: Dataset, store: ArtifactStore) -> dict[str, list[str]]:
     return {address: store.checksums(address) for address in own}
 
 
-def _publication(
-    io: AssetIO, dataset: Dataset, folds: Sequence[StoredLists], before: Publication | None
-) -> Publication:
-    store = io.bench.store
-    version, previous = store.data_version(io.key), before.previous_artifacts if before else []
-    if before and before.key != version:
-        previous = list(before.artifacts.values())
-    artifacts: dict[str, str] = {}
-    for each in store.ancestors(io.key):
-        name, whole = "/".join(each.path[1:]), store.load(each, Artifact)
-        of_folds = {in_fold(name, n): at for n, at in enumerate(whole.fold_addresses(), 1)}
-        artifacts |= {
-            in_fold(name, ALL_FOLDS) if of_folds else name: whole.files.address
-        } | of_folds
-    latest, *earlier = (
-        Fold(
-            list_files=[
-                (name, n, [lists.path(name, n, block) for block in lists.blocks])
-                for name, plan in lists.plans.items()
-                for n in plan
-            ],
-            hit_files=fold.input("metrics", MetricsArtifact).hit_files(),
-            items_file=lists.split.files.path("train-items.parquet"),
+def _publication(io: AssetIO, dataset: Dataset, before: Publication | None) -> Publication:
+    store, method, inputs = io.bench.store, dataset.method, io.upstream
+    version = store.data_version(io.key)
+    previous = []
+    if before:
+        previous = (
+            before.previous_artifacts if before.key == version else [*before.artifacts.values()]
         )
-        for fold, lists in zip(io.folds, folds, strict=True)
-    )
+    artifacts = {}
+    for name, whole in inputs.wholes.items():
+        artifacts[in_fold(name, ALL_FOLDS) if whole.folds else name] = whole.files.address
+        artifacts |= {in_fold(name, n): at for n, at in enumerate(whole.fold_addresses(), 1)}
+    latest, *earlier = (_fold_files(method, fold) for fold in inputs.folds)
     return Publication(
-        dataset=io.key.path[0],
+        dataset=dataset.name,
         key=version,
         artifacts=artifacts,
         previous_artifacts=previous,
         list_files=latest.list_files,
         hit_files=latest.hit_files,
-        plans={name: dump_plan(plan) for name, plan in folds[0].plans.items()},
         sources=_sources(dataset, store),
         settings=dataset.digest(),
-        held_out_file=_held_out_file(dataset, store),
-        has_weights=dataset.settings.weight is not None,
+        held_out_file=_held_out_file(method, inputs),
+        has_weights=dataset.experiment.reading.weight is not None,
         earlier_folds=earlier,
         top_files=[
-            fold.input("ranker/lists", TopListsArtifact).list_files()
-            for fold in (io.folds if dataset.suite.ranker else ())
+            _paths(method, fold, method.second.lists, TOP) for fold in inputs.folds if method.second
         ],
     )
 
 
-def _held_out_file(dataset: Dataset, store: ArtifactStore) -> str:
-    return store.load(key(dataset, "metrics"), Artifact).files.path("held_out.parquet")
+def _fold_files(method: Method, fold: StoredInputs) -> FoldFiles:
+    list_files = [
+        (name, n, _paths(method, fold, *method.first.lists_of(name, plan, n)))
+        for name, plan in method.plans(fold, Variant.PLAIN).items()
+        for n in plan
+    ]
+    items_file = fold.artifact(method.split).files.path("value-split-train-item_ids.parquet")
+    return FoldFiles(list_files, _hit_files(method, fold), items_file)
 
 
-def _tables(io: AssetIO, dataset: Dataset) -> dict[str, pl.DataFrame]:
-    def of_folds(asset: str, table: str) -> list[pl.DataFrame]:
-        return [fold.table(asset, table) for fold in io.folds]
+def _paths(method: Method, fold: StoredInputs, stage: Stage[Blocks], name: str) -> list[str]:
+    blocks = StoredBlocks(fold.artifact(stage).files)
+    return [blocks.path(name, number) for number in range(fold[method.split].blocks)]
 
-    tables = {
-        name: io.table("metrics", name) for name in MetricTables._fields if name != "held_out"
-    }
-    tables |= {name: io.table("deltas", name) for name in DeltasArtifact.TABLES}
-    if dataset.suite.ranker:
-        tables |= {name: io.table("ranker/deltas", name) for name in ranker.TABLES}
-    splits = [fold.input("split", SplitArtifact) for fold in io.folds]
-    cuts, counts = [each.cut for each in splits], [each.counts for each in splits]
-    rule = None if dataset.settings.test else dataset.rule
-    tables |= fold_tables(rule, cuts, counts, of_folds("metrics", "recall"))
-    if dataset.suite.needs_validation:
-        tables |= {
-            name: numbered(of_folds("learned_merges", name)) for name in ("selection", "choices")
-        }
-    if tuned := [name for name, each in dataset.suite.generators.items() if each.tune]:
-        tables["trials"] = pl.concat(
-            numbered(of_folds(f"tuning/{name}", "trials")).with_columns(generator=pl.lit(name))
-            for name in tuned
-        )
-    if dataset.repeats:
-        others = io.table("repeats", "repeats")
-        main = tables["recall"].with_columns(repeat=0).select(others.columns)
-        tables["repeats"] = pl.concat([main, others])
-    return tables
+
+def _hit_files(method: Method, fold: StoredInputs) -> list[str]:
+    files = fold.artifact(method.first.evaluation).files
+    return [
+        files.path(f"value-hits-{number}.parquet") for number in range(fold[method.split].blocks)
+    ]
+
+
+def _held_out_file(method: Method, inputs: StoredInputs) -> str:
+    return inputs.artifact(method.first.metrics).files.path("value-outcomes-rows.parquet")
 
 
 def _prune(io: AssetIO, publication: Publication, keep_runs: int) -> int:
@@ -201,12 +183,12 @@ def _prune(io: AssetIO, publication: Publication, keep_runs: int) -> int:
 def is_published(dataset: Dataset, store: ArtifactStore, folder: Folder) -> bool:
     """Whether the warehouse still holds what the `published` asset put there."""
     found = publications.find(folder, dataset.name)
-    folds = store.load_folds(key(dataset, "metrics"))
+    inputs = store.inputs(keys(dataset, "split", "evaluation", "metrics"))
     return bool(
         found
         and found.key == store.data_version(key(dataset, "published"))
-        and found.hit_files == MetricsArtifact(**dict(folds[0])).hit_files()
-        and found.held_out_file == _held_out_file(dataset, store)
+        and found.hit_files == _hit_files(dataset.method, inputs)
+        and found.held_out_file == _held_out_file(dataset.method, inputs)
         and (found.sources, found.settings) == (_sources(dataset, store), dataset.digest())
         and is_current(folder)
     )

@@ -10,85 +10,74 @@ import dagster as dg
 import polars as pl
 
 from assets.artifacts.base import Artifact, Offenders
-from assets.artifacts.store import code_version
+from assets.artifacts.code import code_digest, digest
 from assets.dataset import Dataset
 from assets.defs.io import AssetIO, blocking_checks, key, keys, stored_afresh
-from assets.exports import ADVICE, Exporter
+from assets.exports import benchmarked
 from assets.releases import Release, record
-from recs_core.errors import InputError, unknown
+from recs_core.errors import InputError
+from recs_core.experiment.benchmarked import Benchmarked
+from recs_core.experiment.stage import Inputs
 from recs_core.progress import log
 from recs_core.retriever.fitted import Retriever
+from recs_core.retriever.recipe import Variant, generators_of
 from recs_core.serving.exports.folder import opened
 from recs_core.serving.exports.format import load
-from recs_core.serving.releases.checks import CHECKS, Sample, check_release
+from recs_core.serving.releases.checks import CHECKS, SampledLists, check_release
 from recs_core.serving.releases.versions import Version, Versions
 from warehouse.prose.gate import gate
 from warehouse.storage import publications
-from warehouse.storage.database import connect, named_query
+from warehouse.storage.publications import Publication
 from warehouse.storage.rebuild import rebuild
 
 GROUP = "release"
-_GATE = {"gate": "The retriever is not worse than the baseline, and is within the caps."}
+_GATE = {"gate": "It is no worse than the one in service or the baseline, and is within the caps."}
 
 
 class CandidateArtifact(Artifact):
-    version: Version | None
+    prepared: Version | None
 
 
-def release_assets(dataset: Dataset, release: Release, timed: bool) -> list[dg.AssetsDefinition]:
-    """The advice goes by the timings, so a release waits for them if the run has any."""
-    suite = dataset.suite
-    if release.retriever not in (names := [ADVICE, *suite.generators, *suite.merges]):
-        raise unknown("release.retriever", release.retriever, names)
-    if (n := release.budget or suite.budgets[-1]) not in suite.budgets:
-        raise unknown("release.budget", str(n), map(str, suite.budgets))
-    if release.with_ranker and not suite.ranker:
-        raise InputError("release.with_ranker needs a [ranker].")
-    if release.with_ranker is None:
-        release = release.model_copy(update={"with_ranker": bool(suite.ranker)})
-    after = "timing/published" if timed else "published"
-    return [candidate(dataset, release, n, after), current(dataset, release)]
+def release_assets(dataset: Dataset) -> list[dg.AssetsDefinition]:
+    release, budget = dataset.release, dataset.experiment.served_budget
+    return (
+        [candidate(dataset, release, budget), current(dataset, release)]
+        if release and budget
+        else []
+    )
 
 
-def candidate(dataset: Dataset, release: Release, n: int, after: str) -> dg.AssetsDefinition:
+def candidate(dataset: Dataset, release: Release, n: int) -> dg.AssetsDefinition:
     @dg.asset(
         key=key(dataset, "release/candidate"),
-        deps=keys(dataset, after),
+        deps=keys(dataset, "advice"),
         description=f"The retriever to ship at N = {n}, refitted on all rows and checked.",
         group_name=GROUP,
         kinds={"numba"},
         check_specs=blocking_checks(key(dataset, "release/candidate"), _GATE | CHECKS),
-        code_version=code_version(__name__, settings=release),
+        code_version=digest(code_digest(__name__), release),
     )
     @stored_afresh
     def asset(io: AssetIO) -> CandidateArtifact:
         if dataset.flags:
             raise InputError(why_not_released(dataset))
-        exporter = Exporter(folder := io.bench.folder, publications.require(folder, dataset.name))
-        with connect(folder) as db:
-            outcome = gate(db, dataset.name, release.retriever, n)
-            cells = named_query(db, "recall_cells", dataset.name)
-        offenders = {"gate": pl.Series("problem", outcome.faults, pl.String).to_frame()}
+        folder = io.bench.folder
+        publication = publications.require(folder, dataset.name)
+        ruling = gate(folder, publication, release.retriever, n, dataset.incumbents())
+        offenders = {"gate": pl.Series("problem", ruling.faults, pl.String).to_frame()}
         version = None
-        name = exporter.name_at(release.retriever, n) if outcome.passed else None
-        if name == dataset.decision.baseline and not _can_refit(dataset, name):
-            log.info("The baseline %s stays, and is not ours to fit. Nothing is released.", name)
-        elif name:
-            recall = next(c["recall"] for c in cells if (c["retriever"], c["budget"]) == (name, n))
-            facts = {"dataset": dataset.name, "retriever": name, "budget": n, "recall": recall}
-            version, found = _checked(release, exporter, facts, n)
+        if ruling.passed:
+            version, found = _prepared(
+                dataset, release, n, publication, benchmarked(folder, publication), io.upstream
+            )
             offenders |= found
         checks = {
             name: Offenders.of(offenders.get(name, pl.DataFrame())) for name in _GATE | CHECKS
         }
-        shown = {"gate.md": outcome.markdown} | (version.model_dump(mode="json") if version else {})
-        return CandidateArtifact(files=io.output, version=version, checks=checks, metadata=shown)
+        shown = {"gate.md": ruling.markdown} | (version.model_dump(mode="json") if version else {})
+        return CandidateArtifact(files=io.output, prepared=version, checks=checks, metadata=shown)
 
     return asset
-
-
-def _can_refit(dataset: Dataset, name: str) -> bool:
-    return name in {**dataset.refittable.generators, **dataset.refittable.merges}
 
 
 def why_not_released(dataset: Dataset) -> str:
@@ -99,24 +88,47 @@ def why_not_released(dataset: Dataset) -> str:
     )
 
 
-def _checked(
-    release: Release, exporter: Exporter, facts: dict[str, Any], n: int
-) -> tuple[Version, dict[str, pl.DataFrame]]:
-    fit = partial(exporter.as_gated, release.retriever, n, bool(release.with_ranker))
-    benchmarked = fit(benchmarked=True)
-    facts = facts | {"with_ranker": release.with_ranker, "members": list(benchmarked._models)}
-    facts |= {"results_key": exporter.publication.key}
-    retriever = _refitted(release.versions, facts, partial(fit, benchmarked=False))
-    lists, serving = Sample.of(retriever, n), release.versions.current()
+def _prepared(
+    dataset: Dataset,
+    release: Release,
+    n: int,
+    publication: Publication,
+    results: Benchmarked,
+    inputs: Inputs,
+) -> tuple[Version | None, dict[str, pl.DataFrame]]:
+    """The refitted version, and what fails each of its checks."""
+    experiment, name = dataset.experiment, results.names(release.retriever, n)[n]
+    if name == experiment.decision.baseline and name not in experiment.suite.refittable.retrievers:
+        log.info("The baseline %s stays, and is not ours to fit. Nothing is released.", name)
+        return None, {}
+    variant = results.variant_of(release.retriever, bool(release.with_ranker))
+    if variant == Variant.PLAIN and results.has_ranker:  # the gate judged it with the fallback
+        variant = Variant.WITH_FALLBACK
+    plan = results.plan(name, variant, n)
+    facts = {
+        **{
+            "dataset": dataset.name,
+            "retriever": name,
+            "budget": n,
+            "with_ranker": release.with_ranker,
+        },
+        "members": generators_of(plan.values()),
+        "recall": inputs[dataset.method.options].filter(retriever=name, budget=n)["recall"].item(),
+        "results_key": publication.key,
+    }
+    retriever = _refitted(release.versions, facts, partial(results.refitted, name, plan))
+    lists = SampledLists.of(retriever, n)
     version = Version(
         **facts,
         version=retriever.version,
-        rows=len(retriever._train),
+        rows=len(retriever.train),
         distinct_items=lists.distinct_items,
         data_until=retriever.data_until,
     )
-    before = Sample.of(benchmarked, n)
-    return version, check_release(version, lists, before, serving, release.age_limit)
+    as_judged = SampledLists.of(results.as_judged(name, plan), n)
+    return version, check_release(
+        version, lists, as_judged, release.versions.current(), release.age_limit
+    )
 
 
 def _refitted(versions: Versions, facts: dict[str, Any], fit: Callable[[], Retriever]) -> Retriever:
@@ -135,11 +147,11 @@ def current(dataset: Dataset, release: Release) -> dg.AssetsDefinition:
         description="The version in service, swapped in whole.",
         group_name=GROUP,
         kinds={"file"},
-        code_version=code_version(__name__),
+        code_version=code_digest(__name__),
     )
     @stored_afresh
     def asset(io: AssetIO) -> Artifact:
-        new, versions = io.input("release/candidate", CandidateArtifact).version, release.versions
+        new, versions = io.input("release/candidate", CandidateArtifact).prepared, release.versions
         if new is None:
             return Artifact(files=io.output)
         serving, lists = versions.current(), None

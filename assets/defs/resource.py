@@ -13,9 +13,9 @@ import dagster as dg
 import psutil
 from pydantic import Field
 
-from assets.artifacts.data import load_split
 from assets.artifacts.storage import owner_of
 from assets.artifacts.store import ArtifactStore
+from assets.artifacts.values import load_split
 from assets.cluster import on_cluster
 from recs_core.numerics.kernels import on_compile
 from recs_core.progress import log

@@ -1,22 +1,21 @@
 """Timings. They are measured afresh whenever they are selected, and hold only for this host."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import dagster as dg
 import psutil
 
 from assets.artifacts.base import Artifact
-from assets.artifacts.data import SplitArtifact
-from assets.artifacts.results import TimingArtifact
-from assets.artifacts.retrieval import ModelArtifact
-from assets.artifacts.store import ArtifactStore, code_version
+from assets.artifacts.code import code_digest, digest
+from assets.artifacts.store import ArtifactStore
 from assets.dataset import Dataset
-from assets.defs.candidates import load_plans, plan_inputs
 from assets.defs.io import AssetIO, key, keys, stored_afresh
-from assets.defs.ranker import load_stage
-from assets.host import describe_host
+from recs_core.experiment.method import Method
+from recs_core.experiment.stage import Inputs
+from recs_core.numerics.host import describe_host
 from recs_core.retriever import timing
+from recs_core.retriever.recipe import Variant
 from warehouse.prose.grids import latency_grid, markdown
 from warehouse.storage import history
 from warehouse.storage.folder import Folder
@@ -24,114 +23,111 @@ from warehouse.storage.rebuild import is_current, rebuild
 
 GROUP = "timing"
 TAGS = {"machine_specific": "true"}
-_MEASURED = ("timing/latency", "timing/throughput", "timing/fit_time")
+
+Tables: TypeAlias = dict[str, list[dict[str, Any]]]
+Measure: TypeAlias = Callable[[Method, Inputs], tuple[Tables, dict[str, Any]]]
+"""It gives rows for the warehouse's schema `machine`, and what to show on the asset's page."""
 
 
-def _timing_asset(
-    dataset: Dataset, name: str, description: str, *inputs: str
-) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
-    """Its dependence on `published` keeps it from overlapping with any other work."""
-    models = (f"models/{generator}" for generator in dataset.suite.generators)
-    return dg.asset(
+class TimingArtifact(Artifact):
+    run_id: str
+    trigger: str
+    tables: Tables
+
+
+def timing_assets(dataset: Dataset) -> list[dg.AssetsDefinition]:
+    measures: dict[str, Measure] = {"timing/latency": latency}
+    if dataset.experiment.suite.ranker:
+        measures["timing/ranked_latency"] = ranked_latency
+    measures |= {"timing/throughput": throughput, "timing/fit_time": fit_time}
+    return [
+        *(_timing_asset(dataset, *each) for each in measures.items()),
+        published(dataset, list(measures)),
+    ]
+
+
+def _timing_asset(dataset: Dataset, name: str, measure: Measure) -> dg.AssetsDefinition:
+    @dg.asset(
         key=key(dataset, name),
-        deps=keys(dataset, "published", "split", *plan_inputs(dataset.suite), *models, *inputs),
-        description=description,
+        deps=keys(dataset, "published"),  # which keeps it from overlapping with any other work
+        description=measure.__doc__,
         group_name=GROUP,
         kinds={"numba"},
         tags=TAGS,
-        code_version=code_version(__name__, timing, settings=describe_host()),
+        code_version=digest(code_digest(__name__), describe_host()),
     )
+    @stored_afresh
+    def asset(io: AssetIO) -> TimingArtifact:
+        tables, shown = measure(dataset.method, io.upstream)
+        return TimingArtifact(
+            files=io.output,
+            run_id=io.run.run_id,
+            trigger=io.trigger,
+            tables=tables,
+            metadata=shown | {"host": describe_host()},
+        )
+
+    return asset
 
 
-def _models(io: AssetIO, dataset: Dataset) -> dict[str, ModelArtifact]:
-    return {
-        name: io.folds[0].input(f"models/{name}", ModelArtifact)
-        for name in dataset.suite.generators
+def latency(method: Method, inputs: Inputs) -> tuple[Tables, dict[str, Any]]:
+    """The median and p95 time of one request."""
+    host, load = describe_host(), psutil.getloadavg()[0]
+    rows, shown = _latencies(method, inputs, Variant.PLAIN)
+    largest = (row for row in rows if row["budget"] == method.experiment.suite.budgets[-1])
+    shown |= {"load": load} | {
+        f"{row['retriever']} median_us": round(row["median_us"], 1) for row in largest
+    }
+    timings = [{"host_id": host["host_id"], "load": load}]
+    return {"machine.latency": rows, "machine.timings": timings, "machine.hosts": [host]}, shown
+
+
+def ranked_latency(method: Method, inputs: Inputs) -> tuple[Tables, dict[str, Any]]:
+    """The time of one request through the retriever and its ranker."""
+    rows, shown = _latencies(method, inputs, Variant.RANKED)
+    return {"machine.ranked_latency": rows}, shown
+
+
+def _latencies(
+    method: Method, inputs: Inputs, variant: Variant
+) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    cells = method.latencies(inputs, variant)
+    rows = [{"retriever": name, "budget": n, **cell._asdict()} for name, n, cell in cells]
+    return rows, {"median_and_p95_us.md": markdown(latency_grid(rows))}
+
+
+def throughput(method: Method, inputs: Inputs) -> tuple[Tables, dict[str, Any]]:
+    """Users a second, when a block is served at once."""
+    suite = method.experiment.suite
+    models = {name: inputs[stage].model.load() for name, stage in method.first.models.items()}
+    depths = {name: suite.depth(name) for name in models}
+    rates = timing.throughput(
+        inputs[method.split].load(), models, method.plans(inputs, Variant.PLAIN), depths
+    )
+    rows = [
+        {"retriever": name, "budget": suite.budgets[-1], "users_per_second": rate}
+        for name, rate in rates.items()
+    ]
+    return {"machine.throughput": rows}, {
+        f"{name} users/s": round(rate) for name, rate in rates.items()
     }
 
 
-def _measured(
-    io: AssetIO, tables: dict[str, list[dict[str, Any]]], metadata: dict[str, Any]
-) -> TimingArtifact:
-    run_id, trigger = io.run.run_id, io.trigger
-    return TimingArtifact(
-        files=io.output, run_id=run_id, trigger=trigger, tables=tables, metadata=metadata
-    )
+def fit_time(method: Method, inputs: Inputs) -> tuple[Tables, dict[str, Any]]:
+    """How long each model took when it was last fitted."""
+    unlisted = method.experiment.suite.unlisted
+    fits = {
+        name: inputs[stage] for name, stage in method.first.models.items() if name not in unlisted
+    }
+    rows = [
+        {"generator": name, "seconds": fit.seconds, "host_id": fit.host["host_id"]}
+        for name, fit in fits.items()
+    ]
+    tables = {"machine.fit_time": rows, "machine.hosts": [fit.host for fit in fits.values()]}
+    return tables, {f"{name} seconds": round(fit.seconds, 3) for name, fit in fits.items()}
 
 
-def latency(dataset: Dataset) -> dg.AssetsDefinition:
-    @_timing_asset(dataset, "timing/latency", "The median and p95 time of one request.")
-    @stored_afresh
-    def asset(io: AssetIO) -> TimingArtifact:
-        split, load = io.folds[0].input("split", SplitArtifact).load(), psutil.getloadavg()[0]
-        models = {name: each.load() for name, each in _models(io, dataset).items()}
-        host = describe_host()
-        cells = timing.latencies(split, models, load_plans(io.folds[0], dataset.suite))
-        rows = [{"retriever": name, "budget": n, **cell._asdict()} for name, n, cell in cells]
-        timings = [{"host_id": host["host_id"], "load": load}]
-        tables = {"machine.latency": rows, "machine.timings": timings, "machine.hosts": [host]}
-        largest = (row for row in rows if row["budget"] == dataset.suite.budgets[-1])
-        medians = {f"{row['retriever']} median_us": round(row["median_us"], 1) for row in largest}
-        shown = {"median_and_p95_us.md": markdown(latency_grid(rows)), "host": host, "load": load}
-        return _measured(io, tables, shown | medians)
-
-    return asset
-
-
-def ranked_latency(dataset: Dataset) -> dg.AssetsDefinition:
-    description = "The time of one request through the retriever and its ranker."
-
-    @_timing_asset(dataset, "timing/ranked_latency", description, "ranker/models")
-    @stored_afresh
-    def asset(io: AssetIO) -> TimingArtifact:
-        split, (stage, models) = io.folds[0].input("split", SplitArtifact), load_stage(io.folds[0])
-        cells = timing.ranked_latencies(split.load(), models, *stage)
-        rows = [{"retriever": name, "budget": n, **cell._asdict()} for name, n, cell in cells]
-        shown = {"median_and_p95_us.md": markdown(latency_grid(rows)), "host": describe_host()}
-        return _measured(io, {"machine.ranked_latency": rows}, shown)
-
-    return asset
-
-
-def throughput(dataset: Dataset) -> dg.AssetsDefinition:
-    suite = dataset.suite
-
-    @_timing_asset(dataset, "timing/throughput", "Users a second, when a block is served at once.")
-    @stored_afresh
-    def asset(io: AssetIO) -> TimingArtifact:
-        models = {name: each.load() for name, each in _models(io, dataset).items()}
-        split = io.folds[0].input("split", SplitArtifact)
-        depths = {g: suite.depth(g) for g in models}
-        rates = timing.throughput(split.load(), models, load_plans(io.folds[0], suite), depths)
-        rows = [
-            {"retriever": name, "budget": suite.budgets[-1], "users_per_second": rate}
-            for name, rate in rates.items()
-        ]
-        shown = {f"{name} users/s": round(rate) for name, rate in rates.items()}
-        return _measured(io, {"machine.throughput": rows}, {"host": describe_host(), **shown})
-
-    return asset
-
-
-def fit_time(dataset: Dataset) -> dg.AssetsDefinition:
-    @_timing_asset(dataset, "timing/fit_time", "How long each model took when it was last fitted.")
-    @stored_afresh
-    def asset(io: AssetIO) -> TimingArtifact:
-        fits = _models(io, dataset)
-        rows = [
-            {"generator": name, "seconds": fit.fit_seconds, "host_id": fit.host["host_id"]}
-            for name, fit in fits.items()
-        ]
-        tables = {"machine.fit_time": rows, "machine.hosts": [fit.host for fit in fits.values()]}
-        shown = {f"{name} seconds": round(fit.fit_seconds, 3) for name, fit in fits.items()}
-        return _measured(io, tables, shown)
-
-    return asset
-
-
-def published(dataset: Dataset) -> dg.AssetsDefinition:
-    names = [*_MEASURED, *(["timing/ranked_latency"] if dataset.suite.ranker else [])]
-
+def published(dataset: Dataset, names: list[str]) -> dg.AssetsDefinition:
     @dg.asset(
         key=key(dataset, "timing/published"),
         deps=keys(dataset, *names),
@@ -139,12 +135,12 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
         group_name=GROUP,
         kinds={"duckdb"},
         tags=TAGS,
-        code_version=code_version(__name__),
+        code_version=code_digest(__name__),
     )
     @stored_afresh
     def asset(io: AssetIO) -> Artifact:
         measured, folder = [io.input(name, TimingArtifact) for name in names], io.bench.folder
-        tables: dict[str, list[dict[str, Any]]] = {}
+        tables: Tables = {}
         for name, rows in (table for each in measured for table in each.tables.items()):
             tables.setdefault(name, []).extend(rows)
         results = io.bench.store.data_version(key(dataset, "published"))
@@ -158,6 +154,6 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
 
 def is_published(dataset: Dataset, store: ArtifactStore, folder: Folder) -> bool:
     """Whether the warehouse still holds what the `timing/published` asset put there."""
-    run_id = store.load(key(dataset, _MEASURED[0]), TimingArtifact).run_id
+    run_id = store.load(key(dataset, "timing/latency"), TimingArtifact).run_id
     timed = (record for record in history.records(folder, dataset.name) if record.kind == "timings")
     return any(record.run_id == run_id for record in timed) and is_current(folder)

@@ -237,18 +237,22 @@ def rollback(version: str | None, config: Path | None, out: Path) -> None:
 def gate(
     dataset: str | None, retriever: str | None, budget: int | None, config: Path | None, out: Path
 ) -> None:
-    """Exit with 3 if a retriever is worse than the baseline, or over a cap. Prints Markdown."""
-    from pipelines.cli.freshness import require_fresh
+    """Exit with 3 if a retriever is worse than the one in service or the baseline, or over a cap.
+
+    It prints the evidence as Markdown.
+    """
+    from pipelines.cli.freshness import incumbents, require_fresh
     from warehouse.prose.gate import gate
-    from warehouse.storage.migration import connect_current
     from warehouse.storage.publications import require
 
-    publication = require(Folder(out), dataset)
-    require_fresh(Folder(out), publication, config)
-    with connect_current(Folder(out)) as db:
-        outcome = gate(db, publication.dataset, retriever, budget)
-    print(outcome.markdown)
-    sys.exit(0 if outcome.passed else 3)
+    folder = Folder(out)
+    publication = require(folder, dataset)
+    require_fresh(folder, publication, config)
+    ruling = gate(
+        folder, publication, retriever, budget, incumbents(folder, publication.dataset, config)
+    )
+    print(ruling.markdown)
+    sys.exit(0 if ruling.passed else 3)
 
 
 @app.command()

@@ -8,14 +8,16 @@ from pathlib import Path
 
 from assets.cluster import on_cluster
 from assets.data_exports import DataExporter
-from assets.exports import ADVICE
+from assets.exports import benchmarked
+from assets.recommendations import write_recommendations
 from pipelines.cli.freshness import check_export
 from pipelines.project import Project
 from recs_core.errors import InputError
+from recs_core.experiment.benchmarked import ADVICE, Benchmarked
 from recs_core.reading.files import is_remote
+from recs_core.retriever.fitted import Retriever
 from recs_core.serving.exports.folder import check_destination
 from recs_core.serving.exports.format import save
-from warehouse.prose.plain_text import printable
 from warehouse.storage.folder import Folder
 from warehouse.storage.publications import require
 
@@ -41,37 +43,36 @@ class Export:
 
     def write(self, folder: Folder, config: Path | None) -> Sequence[str | Path]:
         self._check_flags()
-        exporter = DataExporter(folder, require(folder, self.dataset))
-        name = self.retriever
-        to = Path(self.to)
-        check_export(folder, exporter.publication, config, self._serves and not self.benchmarked)
+        publication, to, name = require(folder, self.dataset), Path(self.to), self.retriever
+        check_export(folder, publication, config, self._serves and not self.benchmarked)
+        results = benchmarked(folder, publication)
+        exporter = DataExporter(publication, results)
         if self.what == "split":
             return exporter.split(to)
         if name is None:
-            raise InputError(
-                f"name one with --retriever: advice, {', '.join(exporter.publication.plans)}."
-            )
-        if name == ADVICE and self._serves:
-            advice = exporter.advice.only(self.budget) if self.budget else exporter.advice
-            for harm in advice.harms():
-                print(printable(harm), file=sys.stderr)
-        if exporter.has_ranker and self._serves and not self.with_ranker:
+            names = dict.fromkeys(each for each, _, _ in publication.list_files)
+            raise InputError(f"name one with --retriever: advice, {', '.join(names)}.")
+        if results.has_ranker and self._serves and not self.with_ranker:
             print(_WITHOUT_RANKER, file=sys.stderr)
-        fitted = (name, self.benchmarked, self.budget, self.with_ranker)
         match self.what, self.labels:
             case "retriever", _:
                 check_destination(to)
-                save(exporter.retriever(*fitted), to)
+                save(self._fitted(results, name, self.budget if name == ADVICE else None), to)
                 return [to]
             case "recommendations", _:
+                n = max(results.names(name, self.budget))
                 scheduler = self._scheduler(folder, config)
                 with on_cluster(scheduler) if scheduler else nullcontext():
-                    return exporter.recommendations(*fitted, self.to)
+                    return [write_recommendations(self._fitted(results, name, n), n, self.to)]
             case "trec", _:
                 return exporter.trec(name, self.budget, to)
             case _, "validation":
                 return exporter.validation_training(name, self.budget, to)
         return exporter.training(name, self.budget, to)
+
+    def _fitted(self, results: Benchmarked, name: str, budget: int | None) -> Retriever:
+        plan = results.plan(name, results.variant_of(name, self.with_ranker), budget)
+        return results.as_judged(name, plan) if self.benchmarked else results.refitted(name, plan)
 
     @property
     def _serves(self) -> bool:

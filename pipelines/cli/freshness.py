@@ -17,6 +17,7 @@ def check_export(
     folder: Folder, publication: Publication, config: Path | None, refits: bool
 ) -> None:
     """A refit promises all rows, so it is refused on old ones. Any other export only warns."""
+    _require_this_release(folder, publication)
     files, hint = _changed_files(publication), _rerun_hint(folder, publication)
     if files and refits:
         raise InputError(f"{files[0]}. {hint}, or add --benchmarked to export the old fit.")
@@ -28,6 +29,7 @@ def check_export(
 
 def require_fresh(folder: Folder, publication: Publication, config: Path | None) -> None:
     """A gate must not pass a change on the results from before it."""
+    _require_this_release(folder, publication)
     files, settings = _changed_files(publication), _changed_settings(folder, publication, config)
     project = Project.open(config, folder.root)
     if stale := files + (settings if project.config else []):
@@ -38,6 +40,22 @@ def require_fresh(folder: Folder, publication: Publication, config: Path | None)
             "out of date. Name them with --config.",
             file=sys.stderr,
         )
+
+
+def incumbents(folder: Folder, dataset: str, config: Path | None) -> dict[int, str] | None:
+    """What the dataset's release serves now. None if the settings do not say where that is."""
+    project = Project.open(config, folder.root)
+    flags = project.scheduled().get(dataset)
+    if flags is None or not project.settings.release:
+        return None
+    (own,) = project.with_release([project.dataset(dataset, flags)])
+    return own.incumbents()
+
+
+def _require_this_release(folder: Folder, publication: Publication) -> None:
+    if publication.is_outdated:
+        hint = _rerun_hint(folder, publication)
+        raise InputError(f"these results are from an earlier release of recs-bench. {hint}.")
 
 
 def _rerun_hint(folder: Folder, publication: Publication) -> str:
@@ -62,8 +80,6 @@ def _changed_files(publication: Publication) -> list[str]:
 
 
 def _changed_settings(folder: Folder, publication: Publication, config: Path | None) -> list[str]:
-    if publication.settings is None:
-        return ["these results are from an earlier release, which kept no record of its files"]
     project, name = Project.open(config, folder.root), publication.dataset
     flags = project.scheduled().get(name)
     if flags is not None and project.dataset(name, flags).digest() != publication.settings:

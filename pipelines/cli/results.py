@@ -7,10 +7,10 @@ from duckdb import DuckDBPyConnection
 
 from pipelines.cli.terminal import console, print_grid, print_prose
 from warehouse.prose import grids
-from warehouse.prose.advice import WARNING, Advice
+from warehouse.prose.advice import Advice
 from warehouse.prose.answer import Answer
 from warehouse.prose.grids import Row, number
-from warehouse.prose.top_lists import TopLists
+from warehouse.prose.ranker import RankerFindings
 from warehouse.storage.database import named_query, rows
 from warehouse.storage.history import Record
 
@@ -25,8 +25,8 @@ def print_tables(
     out, about, dataset = console(), advice.about, advice.about["dataset"]
     out.print(f"\n{dataset}{' (synthetic data)' * about['synthetic']}", style="bold underline")
     print_prose(out, _account(advice))
-    for note in (note for note in [*reading, *advice.notes] if not note.startswith(WARNING)):
-        print_prose(out, note, "dim")
+    for line in [*reading, *(note.text for note in advice.notes if not note.warns)]:
+        print_prose(out, line, "dim")
 
     recall = named_query(db, "recall_cells", dataset)
     names = {cell["retriever"] for cell in recall}
@@ -43,18 +43,20 @@ def print_tables(
         print_grid(out, _RECALL, leaders, rest)
     if weighted := cells("weighted_cells"):
         shares = grids.grid(weighted, lambda cell: number(cell["value"]))
-        print_grid(out, "Weighted recall: the share of all held-out weight that is reached", shares)
+        print_grid(
+            out, "The share of all held-out weight that is reached, for the same users", shares
+        )
     if about["folds"] > 1:
         n = grids.usual_budget(cell["budget"] for cell in recall)
         by_fold = grids.fold_grid(cells("fold_cells"), n)
-        print_grid(out, f"Recall at N = {n} after each fold's cut", by_fold)
+        print_grid(out, f"Recall at N = {n} after each fold's cut, for the same users", by_fold)
     if timed and (times := cells("latency_cells")):
         title = f"Latency of one request in µs, median (p95), on this {times[0]['cpu']}"
         print_grid(out, title, grids.latency_grid(times))
-    if ranked := TopLists.read(db, about):
+    if ranked := RankerFindings.read(db, about):
         print_grid(out, ranked.title, ranked.grid(), ranked.legend)
 
-    out.print("\nFindings", style="bold")
+    out.print("\nFindings, for the users who have a history", style="bold")
     for finding in [*_findings(db, dataset), *(ranked.findings() if ranked else ())]:
         print_prose(out, f"- {finding}")
 
@@ -97,10 +99,11 @@ def print_advice(advice: Advice) -> None:
     if answers := Answer.by_budget(advice):
         print_grid(out, "", advice.grid(), advice.method())
         answer = answers[n := grids.usual_budget(answers)]
+        print_prose(out, f"At N = {n}, {answer.why()}")
         print_prose(out, f"{answer.name} at N = {n}: {answer.made_of()}", "dim")
     for warning in advice.warnings():
         out.print()
-        print_prose(out, warning, "yellow")
+        print_prose(out, str(warning), "yellow")
 
 
 def print_comparison(before: Record, after: Record, cells: pl.DataFrame, caption: str) -> None:

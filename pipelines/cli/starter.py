@@ -14,7 +14,7 @@ from recs_core.atomic import write_whole
 from recs_core.data.settings import LogSettings
 from recs_core.data.stray_times import usual_times
 from recs_core.errors import InputError
-from recs_core.reading.cleaning.cleaner import dropped_notes
+from recs_core.notes import dropped_notes
 from recs_core.reading.cleaning.roles import candidates
 from recs_core.reading.files import is_remote, read_log
 from recs_core.settings import safe_name
@@ -61,7 +61,7 @@ def _inspect(path: str, settings: LogSettings) -> dict[str, Any]:
         "folds": USUAL_FOLDS,
         "summary": f"{len(rows):,} usable rows, {users:,} users and {items:,} items",
         "columns": ", ".join(log.columns),
-        "notes": [*dropped_notes(log.dropped), *log.notes],
+        "notes": [*map(str, dropped_notes(log.dropped)), *log.notes],
         "roles": roles,
         "description": next(chain(*candidates("title", log.columns)), "description"),
         "repeat_share": f"{1 - rows.n_unique(['user', 'item']) / len(rows):.0%}",

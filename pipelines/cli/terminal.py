@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from warehouse.prose.grids import BEST, Grid
+from warehouse.prose.grids import BEST, Grid, padded
 from warehouse.prose.plain_text import printable
 
 _WIDTH = 100
@@ -34,7 +34,7 @@ def print_grid(out: Console, title: str, table: Grid, legend: str = "") -> None:
     out.print()
     if title:
         print_prose(out, title, "bold")
-    names, *columns = map(_padded, zip(*table, strict=True))
+    names, *columns = map(padded, zip(*table, strict=True))
     parts, room = [[names]], out.width if out.is_terminal else 10**6
     for column in columns:
         if len(parts[-1]) > 1 and sum(2 + len(c[0]) for c in [*parts[-1], column]) > room + 2:
@@ -48,11 +48,6 @@ def print_grid(out: Console, title: str, table: Grid, legend: str = "") -> None:
             out.print(line)
     if legend:
         print_prose(out, legend, "dim")
-
-
-def _padded(column: tuple[str, ...]) -> list[str]:
-    width = max(map(len, cells := [*map(printable, column)]))
-    return [cell.ljust(width) for cell in cells]
 
 
 @contextmanager

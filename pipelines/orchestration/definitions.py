@@ -22,17 +22,14 @@ def definitions(
     project: Project,
     datasets: Sequence[Dataset],
     force: bool = False,
-    timed: bool = True,
     upstream: Mapping[str, Sequence[dg.AssetDep]] | None = None,
 ) -> dg.Definitions:
     require_distinct("datasets", (dataset.name for dataset in datasets))
-    settings, assets = project.settings.release, []
-    released = settings and project.released_dataset(each.name for each in datasets)
-    for dataset in datasets:
-        own = dataset_assets(dataset, (upstream or {}).get(dataset.name, ()))
-        if settings and dataset.name == released:
-            own += release.release_assets(dataset, settings, timed)
-        assets += presented(own)
+    assets = [
+        asset
+        for dataset in datasets
+        for asset in presented(dataset_assets(dataset, (upstream or {}).get(dataset.name, ())))
+    ]
 
     def select(wanted: Callable[[str], bool]) -> dg.AssetSelection:
         """By key, since the definitions may be merged with the user's own."""
@@ -45,8 +42,8 @@ def definitions(
             "The deterministic results, the advice and the report.",
         ),
         "timing": (
-            select(lambda part: part in (timing.GROUP, "advice")),
-            "Latency, throughput and fit time on this machine, and the advice that goes by them.",
+            select(lambda part: part in (timing.GROUP, "advice", "report")),
+            "Latency, throughput and fit time on this machine, and then the advice and the report.",
         ),
         EVERYTHING: (
             select(lambda _: True),

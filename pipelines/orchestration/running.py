@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import dagster as dg
 
-from assets.artifacts.data import InteractionsArtifact
+from assets.artifacts.base import Artifact
+from assets.artifacts.values import value_of
+from assets.dataset import Dataset
 from assets.defs import release, timing
 from assets.defs.failures import DISK_FULL, is_disk_full
 from assets.defs.io import key
@@ -18,6 +20,7 @@ from pipelines.orchestration.instance import forget_old_runs, open_instance, rea
 from pipelines.orchestration.staleness import stale_assets, unrecorded_inputs
 from pipelines.project import Flags, Project
 from recs_core.progress import log
+from recs_core.reading.sources import Files
 from recs_core.settings import require_distinct
 from warehouse.storage import publications
 from warehouse.storage.folder import Folder, locked, require_room
@@ -36,11 +39,11 @@ def run(
 ) -> Outcome:
     if new := requests.keys() - (known := project.scheduled()):  # the UI will have them all
         require_distinct("datasets", [*known, *new])
-    datasets = [project.dataset(name, flags) for name, flags in requests.items()]
-    defs, folder = definitions(project, datasets, force, timed), project.folder
+    datasets = project.with_release([project.dataset(*each) for each in requests.items()])
+    defs, folder = definitions(project, datasets, force), project.folder
     store = store_of(defs)
     for each in datasets:
-        if releases and each.flags and key(each, "release/candidate") in store.specs:
+        if releases and each.flags and each.release:
             log.warning("%s", release.why_not_released(each))
             releases = False
     optional = {timing.GROUP: timed, release.GROUP: releases}
@@ -50,9 +53,9 @@ def run(
         if not stale:
             log.info("Nothing has changed, so nothing is recomputed.")
         problems, failed = _materialize(defs, stale, folder) if stale else ([], set())
-        done = [each.name for each in datasets if key(each, "published") not in failed]
-        project.remember({name: requests[name] for name in done})
-        published = {name: _reading_notes(folder, name) for name in done}
+        done = [each for each in datasets if key(each, "published") not in failed]
+        project.remember({each.name: requests[each.name] for each in done})
+        published = {each.name: _reading_notes(folder, each) for each in done}
     return Outcome(published, [p.message for p in problems], all(p.bad_input for p in problems))
 
 
@@ -94,6 +97,10 @@ def _tidy_instance(folder: Folder) -> Iterator[dg.DagsterInstance]:
         raise
 
 
-def _reading_notes(folder: Folder, dataset: str) -> list[str]:
-    address = publications.require(folder, dataset).artifacts["interactions"]
-    return artifact.reading if (artifact := InteractionsArtifact.open(address)) else []
+def _reading_notes(folder: Folder, dataset: Dataset) -> list[str]:
+    address = publications.require(folder, dataset.name).artifacts["interactions"]
+    if not (artifact := Artifact.open(address)):
+        return []
+    loaded = value_of(artifact)
+    is_own = isinstance(dataset.experiment.sources.log, Files)
+    return [loaded.columns, *loaded.layout, loaded.found] if is_own else [loaded.found]

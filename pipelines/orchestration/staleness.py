@@ -6,7 +6,7 @@ import dagster as dg
 
 from assets.artifacts.store import ArtifactStore
 from assets.dataset import Dataset
-from assets.defs import publishing, timing
+from assets.defs import advice, publishing, timing
 from warehouse.report import FILES
 from warehouse.storage.folder import Folder
 
@@ -23,7 +23,9 @@ def stale_assets(
                 return publishing.is_published(by_name[dataset], store, folder)
             case [dataset, "timing", "published"]:
                 return timing.is_published(by_name[dataset], store, folder)
-            case [_, "report"] | [_, "timing", "report"]:
+            case [dataset, "advice"]:
+                return advice.is_current_advice(by_name[dataset], folder)
+            case [_, "report"]:
                 return (folder.root / FILES["html"]).exists()
             case [_, "release", _]:  # its checks go by the clock, and by what is being served
                 return False

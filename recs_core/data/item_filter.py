@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 
 from recs_core.data.interactions import Interactions
+from recs_core.data.requests import Requests
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import NO_INDICES, Indices, Int64Array, Mask
 
 Seen: TypeAlias = tuple[Int64Array, Indices]
-"""The items to leave out for each user, as the `indptr` and `indices` of a CSR matrix."""
+"""The items to leave out for each request, as the `indptr` and `indices` of a CSR matrix."""
 NOTHING_SEEN: Seen = (np.zeros(1, np.int64), NO_INDICES)
 
 
@@ -37,8 +38,8 @@ class ItemFilter:
         is_blocked[self.blocked] = True
         return is_blocked
 
-    def seen(self, histories: Interactions) -> Seen:
-        return NOTHING_SEEN if self.allow_repeats else (histories.indptr, histories.items)
+    def seen(self, requests: Requests) -> Seen:
+        return NOTHING_SEEN if self.allow_repeats else (requests.indptr, requests.items)
 
     def concealing(self, top: int, train: Interactions) -> Self:
         """This filter, with the `top` most popular items blocked too."""

@@ -30,26 +30,26 @@ def attribute_slots(
     scored_for, supplier = np.full(n_items, -1, np.int32), np.zeros(n_items, np.int32)
     only, filler = np.zeros((2, several + 1), np.int64), np.zeros(len(merged_lengths), np.int32)
     union = 0.0
-    for user in range(len(merged_lengths)):
+    for request in range(len(merged_lengths)):
         for member in members:
-            for rank in range(min(depth, lengths[member, user])):
-                item = np.uint32(items[member, user, rank])
-                supplier[item] = several if offered_to[item] == user else member
-                offered_to[item] = user
-                if scores[member, user, rank] != 0:
-                    scored_for[item] = user
+            for rank in range(min(depth, lengths[member, request])):
+                item = np.uint32(items[member, request, rank])
+                supplier[item] = several if offered_to[item] == request else member
+                offered_to[item] = request
+                if scores[member, request, rank] != 0:
+                    scored_for[item] = request
         reached = 0
-        for row in range(indptr[user], indptr[user + 1]):
-            wanted_by[held[row]] = user
-            reached += offered_to[held[row]] == user
-        for slot in range(merged_lengths[user]):
-            item = np.uint32(merged[user, slot])
-            filler[user] += scored_for[item] != user and offered_to[item] == user
-            if user < judged:
+        for row in range(indptr[request], indptr[request + 1]):
+            wanted_by[held[row]] = request
+            reached += offered_to[held[row]] == request
+        for slot in range(merged_lengths[request]):
+            item = np.uint32(merged[request, slot])
+            filler[request] += scored_for[item] != request and offered_to[item] == request
+            if request < judged:
                 only[0, supplier[item]] += 1
-                only[1, supplier[item]] += wanted_by[item] == user
-        if user < judged:
-            union += reached / (indptr[user + 1] - indptr[user])
+                only[1, supplier[item]] += wanted_by[item] == request
+        if request < judged:
+            union += reached / (indptr[request + 1] - indptr[request])
     return union, only[:, :several], filler
 
 
@@ -60,16 +60,16 @@ def count_overlap(
     """Generators × generators, upper triangle: the items that both have in a user's top `n`."""
     shared = np.zeros((len(items), len(items)), np.int64)
     marks, mark = np.zeros(n_items, np.int32), 0
-    for user in range(judged):
+    for request in range(judged):
         for a in range(len(items)):
             mark += 1
-            for rank in range(min(n, lengths[a, user])):
-                marks[np.uint32(items[a, user, rank])] = mark
-            shared[a, a] += min(n, lengths[a, user])
+            for rank in range(min(n, lengths[a, request])):
+                marks[np.uint32(items[a, request, rank])] = mark
+            shared[a, a] += min(n, lengths[a, request])
             for b in range(a + 1, len(items)):
                 count = 0
-                for rank in range(min(n, lengths[b, user])):
-                    count += marks[np.uint32(items[b, user, rank])] == mark
+                for rank in range(min(n, lengths[b, request])):
+                    count += marks[np.uint32(items[b, request, rank])] == mark
                 shared[a, b] += count
     return shared
 
@@ -79,9 +79,9 @@ def sum_gained(found: Mask, indptr: Int64Array, judged: int) -> Float64Array:
     """From held-out rows × retrievers: the summed recall that a has from items that b lacks."""
     size = found.shape[1]
     gained = np.zeros((size, size))
-    for user in range(judged):
-        share = 1 / (indptr[user + 1] - indptr[user])
-        for row in range(indptr[user], indptr[user + 1]):
+    for request in range(judged):
+        share = 1 / (indptr[request + 1] - indptr[request])
+        for row in range(indptr[request], indptr[request + 1]):
             for a in range(size):
                 if found[row, a]:
                     for b in range(size):
@@ -90,12 +90,14 @@ def sum_gained(found: Mask, indptr: Int64Array, judged: int) -> Float64Array:
 
 
 @kernel
-def sum_curves(users: Indices, ranks: Indices, t: Int64Array, n: int, judged: int) -> Float64Array:
+def sum_curves(
+    requests: Indices, ranks: Indices, t: Int64Array, n: int, judged: int
+) -> Float64Array:
     """The sums over users of precision, recall and F1 (rows 0 to 2) at each k up to `n`."""
     curves = np.zeros((3, n))
-    for hit in range(len(users)):
-        if users[hit] < judged:
-            held = t[users[hit]]
+    for hit in range(len(requests)):
+        if requests[hit] < judged:
+            held = t[requests[hit]]
             for k in range(np.uint64(ranks[hit] - 1), np.uint64(n)):
                 curves[0, k] += 1 / (k + 1.0)
                 curves[1, k] += 1 / held

@@ -1,39 +1,40 @@
-"""Sums over a block of users. Blocks add up, so no list need outlive its block."""
+"""Sums over a block of requests. Blocks add up, so no list need outlive its block."""
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
+from recs_core.data.requests import Batch, HeldOut
 from recs_core.evaluation.attribution import (
     attribute_slots,
     count_overlap,
     sum_curves,
     sum_gained,
 )
-from recs_core.evaluation.metrics import PER_USER
+from recs_core.evaluation.metrics import PER_REQUEST
 from recs_core.evaluation.metrics.cell import Cell, count_exposure
-from recs_core.evaluation.outcomes import outcome_rows
+from recs_core.evaluation.outcomes import found_by, outcome_rows
 from recs_core.evaluation.segments import Segments
 from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, Mask
 from recs_core.numerics.parallel import thread_map
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators import Model, MostPopular
 from recs_core.retrieval.hits import Hits
-from recs_core.retrieval.merges.base import Plan, stored_budget
+from recs_core.retrieval.merges.base import Merge
 from recs_core.retrieval.rankings import Rankings
+from recs_core.retriever.recipe import Plan, Retrievers, Variant, cut_to_budgets, longest_budgets
 
 
 class CellSums(NamedTuple):
     """For one retriever and budget. `EvaluationSums` stacks them as retrievers × budgets."""
 
     metrics: Float64Array
-    """User segments × `PER_USER`."""
+    """User segments × `PER_REQUEST`."""
     exposure: Indices
     union: Float64Array
     only: Int64Array
@@ -43,7 +44,7 @@ class CellSums(NamedTuple):
 class EvaluationSums(NamedTuple):
     cells: CellSums
     outcomes: tuple[pl.DataFrame, ...]
-    users: Int64Array
+    requests: Int64Array
     """By user segment."""
     gained: Float64Array
     """Budgets × retrievers × retrievers."""
@@ -57,61 +58,83 @@ class EvaluationSums(NamedTuple):
         return EvaluationSums(cells, *map(operator.add, self[1:], other[1:]))
 
 
+class _Judged(NamedTuple):
+    """One retriever, at every budget."""
+
+    sums: Sequence[CellSums]
+    longest: Hits
+    found: Mask
+    found_with_fallback: Mask
+
+
 class Evaluator:
-    """Evaluates every retriever on one block of users, in which cold users come last."""
+    """Evaluates every retriever on one block of requests, in which the cold ones come last."""
 
     def __init__(
-        self,
-        rankings: Rankings,
-        held_out: Interactions,
-        item_filter: ItemFilter,
-        segments: Segments,
+        self, rankings: Rankings, held_out: HeldOut, item_filter: ItemFilter, segments: Segments
     ) -> None:
-        self.rankings, self.held_out, self.item_filter = rankings, held_out, item_filter
-        self.in_segment = segments.of_users(rankings.histories.lengths)
-        self.judged = int(self.in_segment[0].sum())
+        self.rankings = rankings
+        self.held_out = held_out
+        self.item_filter = item_filter
         self.segments = segments
+        self.in_segment = segments.of_requests(rankings.requests.lengths)
+        self.judged = int(self.in_segment[0].sum())
 
     def evaluate(
-        self, plans: Mapping[str, Plan], candidates: Callable[[str, int], CandidateLists]
-    ) -> tuple[EvaluationSums, Int64Array]:
-        """The sums, and the hits as retrievers × budgets × judged users.
-
-        `candidates` gives a retriever's lists at a budget. It is asked only for stored budgets.
-        """
-        rankings, held_out, budgets = self.rankings, self.held_out, list(next(iter(plans.values())))
-        baseline = Model.fit(MostPopular(), rankings.train)
-        lists = baseline.rank(rankings.train, rankings.histories, self.item_filter, budgets[-1])
+        self, retrievers: Retrievers, merged: Callable[[str, int], CandidateLists]
+    ) -> EvaluationSums:
+        """`merged` gives a retriever's lists before any fallback, at its `longest_budget`s."""
+        rankings, held_out, budgets = self.rankings, self.held_out, retrievers.budgets
+        best_sellers = Model.fit(MostPopular(), rankings.train)
+        lists = best_sellers.rank(rankings.train, rankings.requests, self.item_filter, budgets[-1])
         popular = {n: Hits.find(lists, held_out, n) for n in budgets}
 
-        def cells_of(name: str) -> list[tuple[CellSums, Hits]]:
-            plan, lists = plans[name], cache(partial(candidates, name))
-            return [
-                self._cell(plan, lists(stored_budget(plan, n)).cut(n), popular[n]) for n in budgets
+        def judge(name: str) -> _Judged:
+            read = cache(partial(merged, name))
+            plain = self._lists(retrievers.plain[name], read)
+            cells = [
+                self._cell(retrievers.plain[name][n].merge, plain[n], popular[n]) for n in budgets
             ]
+            advised = self._lists(retrievers.with_fallback[name], read)
+            sums, hits = zip(*cells, strict=True)
+            return _Judged(
+                sums,
+                hits[-1],
+                np.array([each.found() for each in hits]),
+                found_by(advised, held_out),
+            )
 
         def overlap(n: int) -> Int64Array:
             return count_overlap(rankings.items, rankings.lengths, n, held_out.n_items, self.judged)
 
-        cells = thread_map(cells_of, plans)
-        hits = [[found for _, found in row] for row in cells]
-        found = [
-            np.column_stack([each.found() for each in at_budget])
-            for at_budget in zip(*hits, popular.values(), strict=True)
-        ]
+        judged = thread_map(judge, retrievers.plain)
+        found = {
+            Variant.PLAIN: [each.found for each in judged],
+            Variant.WITH_FALLBACK: [each.found_with_fallback for each in judged],
+        }
+        by_budget = np.stack(found[Variant.PLAIN], axis=2)
         fields = range(len(CellSums._fields))
-        sums = EvaluationSums(
-            CellSums(*(np.array([[cell[f] for cell, _ in row] for row in cells]) for f in fields)),
-            outcomes=(outcome_rows(rankings.histories, held_out, self.segments, found),),
-            users=self.in_segment.sum(axis=1),
-            gained=np.array(thread_map(self._gained, found)),
+        return EvaluationSums(
+            CellSums(
+                *(np.array([[cell[f] for cell in each.sums] for each in judged]) for f in fields)
+            ),
+            outcomes=(outcome_rows(Batch(rankings.requests, held_out), self.segments, found),),
+            requests=self.in_segment.sum(axis=1),
+            gained=np.array(thread_map(self._gained, by_budget)),
             overlap=np.array(thread_map(overlap, budgets)),
-            curves=np.array(thread_map(self._curves, [row[-1] for row in hits])),
+            curves=np.array(thread_map(self._curves, [each.longest for each in judged])),
         )
-        return sums, np.array([[each.h[: self.judged] for each in row] for row in hits], np.int64)
 
-    def _cell(self, plan: Plan, lists: CandidateLists, popular: Hits) -> tuple[CellSums, Hits]:
-        held_out, merge = self.held_out, plan[popular.budget]
+    def _lists(
+        self, plan: Plan, merged: Callable[[int], CandidateLists]
+    ) -> dict[int, CandidateLists]:
+        longest = {
+            n: plan[n].with_cold_lists(merged(n), self.rankings, n) for n in longest_budgets(plan)
+        }
+        return cut_to_budgets(plan, longest)
+
+    def _cell(self, merge: Merge, lists: CandidateLists, popular: Hits) -> tuple[CellSums, Hits]:
+        held_out = self.held_out
         hits = Hits.find(lists, held_out, popular.budget)
         exposure, surprise = count_exposure(lists, self.rankings.train.surprise, self.judged)
         rankings = self.rankings.concealing(merge.conceal_top, self.rankings.names)
@@ -128,10 +151,10 @@ class Evaluator:
             held_out.n_items,
             self.judged,
         )
-        cell = Cell(hits, popular, surprise, filler)
-        values = np.array([metric(cell) for metric in PER_USER])
+        cell = Cell(**vars(hits), popular=popular, surprise=surprise, filler=filler)
+        values = np.array([metric(cell) for metric in PER_REQUEST])
         sums = CellSums(
-            metrics=np.array([values[:, users].sum(axis=1) for users in self.in_segment]),
+            metrics=np.array([values[:, own].sum(axis=1) for own in self.in_segment]),
             exposure=exposure,
             union=np.array(union),
             only=only,
@@ -139,7 +162,7 @@ class Evaluator:
         return sums, hits
 
     def _gained(self, found: Mask) -> Float64Array:
-        return sum_gained(found, self.held_out.indptr, self.judged)[:-1, :-1]
+        return sum_gained(found, self.held_out.indptr, self.judged)
 
     def _curves(self, hits: Hits) -> Float64Array:
-        return sum_curves(hits.users, hits.ranks, hits.t, hits.budget, self.judged)
+        return sum_curves(hits.requests, hits.ranks, hits.t, hits.budget, self.judged)

@@ -1,10 +1,12 @@
 """The published benchmark's questions about merges, answered for any dataset."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import polars as pl
+
+from recs_core.notes import at_budgets
 
 Row: TypeAlias = dict[str, Any]
 Answer: TypeAlias = tuple[str, dict[str, Any]]
@@ -137,11 +139,6 @@ def _conceals(cell: Row) -> int:
 
 def _count(cells: list[Row]) -> str:
     return f"{len(cells)} (at {at_budgets(cell['budget'] for cell in cells)})" if cells else "none"
-
-
-def at_budgets(budgets: Iterable[int]) -> str:
-    *others, last = map(str, sorted(set(budgets)))
-    return f"N = {', '.join(others)} and {last}" if others else f"N = {last}"
 
 
 _QUESTIONS: list[tuple[str, str, Callable[[list[Row]], Answer]]] = [

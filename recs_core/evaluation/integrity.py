@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
+from recs_core.data.requests import Requests
 from recs_core.numerics.arrays import Indices, Int64Array
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.candidates import CandidateLists
@@ -20,8 +20,8 @@ def overlapping_rows(split: Split) -> pl.DataFrame:
     It joins on the ids, and so cannot share a fault with the kernel that removes such pairs.
     """
 
-    def of_block(users: slice) -> pl.DataFrame:
-        train, held = (rows.to_rows().select("user", "item") for rows in split.block(users))
+    def of_block(span: slice) -> pl.DataFrame:
+        train, held = (rows.to_rows().select("user", "item") for rows in split.batch(span))
         twice = held.filter(held.is_duplicated())
         if split.item_filter.allow_repeats:
             return twice
@@ -42,15 +42,15 @@ def leaking_rows(split: Split, rule: SplitRule | None) -> pl.DataFrame:
 
 
 def faulty_lists(
-    lists: CandidateLists, histories: Interactions, item_filter: ItemFilter, n: int
+    lists: CandidateLists, requests: Requests, item_filter: ItemFilter, n: int
 ) -> pl.DataFrame:
-    """Users whose list is too long, or holds an item that it may not."""
-    given = (lists.items, lists.lengths, *item_filter.seen(histories), item_filter.blocked)
-    faults = _first_faults(*given, histories.n_items, n)
+    """The users whose list is too long, or holds an item that it may not."""
+    given = (lists.items, lists.lengths, *item_filter.seen(requests), item_filter.blocked)
+    faults = _first_faults(*given, requests.n_items, n)
     users = np.flatnonzero(faults >= 0)
     return pl.DataFrame(
         {
-            "user": histories.user_ids.gather(users),
+            "user": requests.user_ids.gather(users),
             "fault": pl.Series(_FAULTS).gather(faults[users]),
         }
     )

@@ -1,103 +1,108 @@
-"""How good the first few items are, before and after a ranker."""
+"""How good the first few items are, before and after a ranker, by the usual metrics."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from recs_core.data.interactions import Interactions
-from recs_core.evaluation.outcomes import Outcomes, Sample, outcome_rows
+from recs_core.comparison.paired import Sample
+from recs_core.data.requests import Batch, HeldOut
+from recs_core.evaluation.metrics import ranks, sets
+from recs_core.evaluation.outcomes import Outcomes, Segment, found_by, outcome_rows
 from recs_core.evaluation.segments import Segments
-from recs_core.evaluation.tables import long
+from recs_core.evaluation.tables import as_rows
 from recs_core.numerics.arrays import Float64Array
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.hits import Hits
+from recs_core.retriever.recipe import Variant
 
-METRICS = ("recall", "ndcg", "precision", "hit_rate")
-
-
-class BothStages(NamedTuple):
-    """One retriever's lists at one budget."""
-
-    candidates: CandidateLists
-    top: CandidateLists
+METRICS = (sets.recall, ranks.ndcg, sets.precision, sets.hit_rate)
+BEFORE, AFTER = "rank_before", "rank_after"
 
 
-def top_list_rows(
-    histories: Interactions,
-    held_out: Interactions,
-    segments: Segments,
-    lists: Sequence[Sequence[BothStages]],
-) -> pl.DataFrame:
-    """`outcome_rows` of the top lists, with each pair's ranks. `lists` is retrievers × budgets."""
+class BothOrders(NamedTuple):
+    """One retriever's lists at each budget."""
 
-    def ranks(of: CandidateLists) -> NDArray[np.uint16]:
-        hits, found = Hits.find(of, held_out, of.items.shape[1]), np.zeros(len(held_out), np.uint16)
-        found[hits.rows] = hits.ranks
-        return found
+    candidates: Mapping[int, CandidateLists]
+    top: Mapping[int, CandidateLists]
 
-    offered, ranked = np.array(
-        [[list(map(ranks, cell)) for cell in row] for row in lists]
-    ).transpose(2, 3, 1, 0)
-    # `Outcomes` has a place for `MostPopular`, whether it is ranked or not.
-    found = np.pad(ranked > 0, [(0, 0), (0, 0), (0, 1)]).swapaxes(0, 1)
-    return outcome_rows(histories, held_out, segments, list(found)).with_columns(
-        offered_at=offered.reshape(len(held_out), -1), ranked_at=ranked.reshape(len(held_out), -1)
-    )
+    @classmethod
+    def of(cls, scored: Mapping[int, CandidateLists], top: int) -> "BothOrders":
+        """From candidates that have the ranker's scores."""
+        return cls(scored, {n: lists.best_first().cut(top) for n, lists in scored.items()})
+
+
+def top_list_rows(batch: Batch, segments: Segments, lists: Sequence[BothOrders]) -> pl.DataFrame:
+    """The `outcome_rows` of the top lists, with each held-out item's rank in both orders."""
+    held_out = batch.held_out
+    found = {Variant.RANKED: [found_by(each.top, held_out) for each in lists]}
+    before = _ranks([each.candidates for each in lists], held_out)
+    after = _ranks([each.top for each in lists], held_out)
+    return outcome_rows(batch, segments, found).with_columns(**{BEFORE: before, AFTER: after})
+
+
+def _ranks(lists: Sequence[Mapping[int, CandidateLists]], held_out: HeldOut) -> NDArray[np.uint16]:
+    """Held-out rows × (budgets and retrievers); 0 where the list lacks the item."""
+    found = np.zeros((len(held_out), len(lists[0]), len(lists)), np.uint16)
+    for retriever, by_budget in enumerate(lists):
+        for budget, (n, own) in enumerate(by_budget.items()):
+            hits = Hits.find(own, held_out, n)
+            found[hits.rows, budget, retriever] = hits.ranks
+    return found.reshape(len(held_out), -1)
 
 
 @dataclass(frozen=True, eq=False)
 class TopLists:
     outcomes: Outcomes
-    """Its rows are of `top_list_rows`, for one fold or for several."""
+    """Its rows are of `top_list_rows`."""
     top: int
 
-    def ranked(self, sample: Sample, budget: int) -> dict[str, Float64Array]:
-        """Each of the `METRICS`, as retrievers × units."""
-        return self._metrics(sample, self._ranks("ranked_at", budget))
-
-    def ceiling(self, sample: Sample, budget: int) -> Float64Array:
-        """Candidate recall."""
-        return sample.totals(self._ranks("offered_at", budget) > 0) / sample.sizes
+    def sample(
+        self, segment: Segment, budget: int, metric: Callable[[Hits], Float64Array]
+    ) -> Sample:
+        return _sample(segment, self._hits(segment, AFTER, budget, self.top), metric)
 
     def table(self) -> pl.DataFrame:
-        parts, names = [], self.outcomes.retrievers
-        for sample in (each for each in self.outcomes.segments() if len(each.rows)):
+        parts = []
+        for segment in (each for each in self.outcomes.segments() if len(each.rows)):
             for n in self.outcomes.budgets:
-                before = self._metrics(sample, self._ranks("offered_at", n))
-                unranked, ranked = (
-                    np.array([sample.units.mean(values[name]) for name in METRICS])
-                    for values in (before, self.ranked(sample, n))
-                )
-                ceiling = np.full(ranked.shape, np.nan)
-                ceiling[METRICS.index("recall")] = sample.units.mean(self.ceiling(sample, n))
-                axes: dict[str, Sequence[Any]] = {"segment": [sample.name], "budget": [n]}
-                axes |= {"metric": METRICS, "retriever": names}
-                parts.append(long(axes, unranked=unranked, ranked=ranked, ceiling=ceiling))
+                figures = {}
+                for column, order in (("unranked", BEFORE), ("ranked", AFTER)):
+                    hits = self._hits(segment, order, n, self.top)
+                    figures[column] = np.array([_sample(segment, hits, m).means() for m in METRICS])
+                ceiling = np.full(figures["ranked"].shape, np.nan)
+                ceiling[0] = _sample(
+                    segment, self._hits(segment, BEFORE, n, n), sets.recall
+                ).means()
+                axes: dict[str, Sequence[Any]] = {"segment": [segment.name], "budget": [n]}
+                axes |= {
+                    "metric": [m.__name__ for m in METRICS],
+                    "retriever": self.outcomes.retrievers,
+                }
+                parts.append(as_rows(axes, **figures, ceiling=ceiling))
         return pl.concat(parts)
 
-    def _ranks(self, column: str, budget: int) -> NDArray[np.uint16]:
-        """Pairs × retrievers; 0 where the list lacks the item."""
+    def _hits(self, segment: Segment, order: str, budget: int, length: int) -> list[Hits]:
+        """Of each retriever's first `length` items, as if only the segment's were held out."""
         rows, budgets = self.outcomes.rows, self.outcomes.budgets
-        return (
-            rows[column].to_numpy().reshape(len(rows), len(budgets), -1)[:, budgets.index(budget)]
+        by_budget = rows[order].to_numpy().reshape(len(rows), len(budgets), -1)
+        count = len(segment.rows)
+        items = pl.Series(dtype=pl.String)  # a metric of ranks does not look at the items
+        held_out = HeldOut(
+            segment.requests["user_id"],
+            items,
+            segment.starts,
+            np.zeros(count, np.int32),
+            np.ones(count),
         )
+        own_ranks = by_budget[segment.rows, budgets.index(budget)]
+        return [Hits.at_ranks(each, held_out, length) for each in own_ranks.T]
 
-    @cached_property
-    def _discounts(self) -> Float64Array:
-        """By rank, with 0 for none and for any past the top."""
-        return np.pad(1 / np.log2(np.arange(self.top) + 2), 1)
 
-    def _metrics(self, sample: Sample, ranks: NDArray[np.uint16]) -> dict[str, Float64Array]:
-        gains = self._discounts[np.minimum(ranks, self.top + 1)]
-        hits, ideal = sample.totals(gains > 0), self._discounts.cumsum()
-        return {
-            "recall": hits / sample.sizes,
-            "ndcg": sample.totals(gains) / ideal[np.minimum(sample.sizes, self.top)],
-            "precision": hits / self.top,
-            "hit_rate": (hits > 0).astype(np.float64),
-        }
+def _sample(
+    segment: Segment, hits: Sequence[Hits], metric: Callable[[Hits], Float64Array]
+) -> Sample:
+    return segment.sample_of(np.column_stack([metric(each) for each in hits]))

@@ -8,7 +8,8 @@ import polars as pl
 
 from recs_core.experiment.suite import Suite
 from recs_core.retrieval.generators import GENERATORS, Generator
-from recs_core.retrieval.merges import Merge, Plan
+from recs_core.retrieval.merges import Merge
+from recs_core.retriever.recipe import Plan
 
 
 def describe_retrievers(
@@ -16,15 +17,18 @@ def describe_retrievers(
 ) -> pl.DataFrame:
     """`fitted` holds the generators' settings after tuning."""
     rows = []
-    for position, (name, plan) in enumerate(plans.items(), 1):
-        members = list(dict.fromkeys(m for merge in plan.values() for m in merge.members))
+    listed = (name for name in plans if name not in suite.unlisted)
+    for position, name in enumerate(listed, 1):
+        plan = plans[name]
+        members = list(dict.fromkeys(m for recipe in plan.values() for m in recipe.merge.members))
         tuned = any(suite.generators[member].tune for member in members)
         if merge := suite.merges.get(name):
             kind, params = merge.KIND, _params(merge)
             if merge.learns:
                 tuned = True
                 params["by_budget"] = {
-                    n: {"method": each.KIND} | _params(each) for n, each in plan.items()
+                    n: {"method": recipe.merge.KIND} | _params(recipe.as_merge())
+                    for n, recipe in plan.items()
                 }
         else:
             kind, params = "single", GENERATORS.dump(fitted[name])

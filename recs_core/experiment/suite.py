@@ -14,9 +14,10 @@ from recs_core.rankers.ranker import RankerSettings
 from recs_core.retrieval.generators import GENERATORS, Custom, Generator, Imported, MostPopular
 from recs_core.retrieval.generators.content import Content
 from recs_core.retrieval.generators.segment_popular import SegmentPopular
-from recs_core.retrieval.merges import MERGES, Auto, Merge, Plan, Single
+from recs_core.retrieval.merges import MERGES, Auto, Merge, Single
 from recs_core.retrieval.merges.base import POPULAR
 from recs_core.retrieval.merges.learned import Learned
+from recs_core.retriever.recipe import Recipe, Variant
 from recs_core.settings import Name, Settings, require_distinct
 
 MAX_BUDGET = 10_000
@@ -75,6 +76,8 @@ class Suite:
     notes: tuple[str, ...] = ()
     """What was left out, and why."""
     ranker: RankerSettings | None = None
+    unlisted: tuple[str, ...] = ()
+    """`MostPopular`, if the settings lack it. It may still be the baseline or the fallback."""
 
     @classmethod
     def of(cls, settings: SuiteSettings) -> Self:
@@ -112,7 +115,7 @@ class Suite:
             raise InputError("`auto` chooses among all retrievers: set only `name` or `fallback`.")
         if merge.learns and not self.validated:
             raise InputError(f"{merge.label} learns on validation, and needs a generator to fit.")
-        for member in merge.sources:
+        for member in Recipe.of(merge).sources:
             if member not in self.generators:
                 role = "member" if member in merge.members else "`fallback` generator"
                 error = unknown(f"{role} of {merge.label}:", member, self.generators)
@@ -164,7 +167,7 @@ class Suite:
     def without(self, reasons: Mapping[str, str]) -> Self:
         reasons = dict(reasons)
         for label, merge in self.merges.items():
-            if gone := [member for member in merge.sources if member in reasons]:
+            if gone := [member for member in Recipe.of(merge).sources if member in reasons]:
                 reasons[label] = f"it needs {gone[0]}"
         return replace(
             self,
@@ -174,9 +177,41 @@ class Suite:
         )
 
     @property
+    def imported(self) -> list[str]:
+        return [name for name, each in self.generators.items() if isinstance(each, Imported)]
+
+    @property
     def validated(self) -> list[str]:
         """The generators that can be fitted to the validation split."""
-        return [name for name, g in self.generators.items() if not isinstance(g, Imported)]
+        return [name for name in self.generators if name not in self.imported]
+
+    @property
+    def refittable(self) -> Self:
+        """The first stage without imported lists, which belong to one split."""
+        return replace(self.without(dict.fromkeys(self.imported, "")), ranker=None)
+
+    @property
+    def retrievers(self) -> dict[str, Merge]:
+        """Every one as a merge, the generators first."""
+        return {name: Single(members=(name,)) for name in self.generators} | dict(self.merges)
+
+    @property
+    def learning_merges(self) -> dict[str, Merge]:
+        """Those that are fitted, each with the members that it may pick from."""
+        return {
+            name: merge.with_params(members=self.members(merge))
+            for name, merge in self.merges.items()
+            if merge.learns and not isinstance(merge, Auto)
+        }
+
+    @property
+    def advised_variant(self) -> Variant:
+        return Variant.RANKED if self.ranker else Variant.WITH_FALLBACK
+
+    @property
+    def advice_basis(self) -> str:
+        """The rows by which the advice picks among retrievers that no verdict separates."""
+        return "validation" if self.needs_validation else "held-out"
 
     @property
     def needs_validation(self) -> bool:
@@ -186,8 +221,9 @@ class Suite:
     @property
     def fallbacks(self) -> list[str]:
         """The generators that could serve cold users for others; `MostPopular` first."""
-        names = (name for name in self.validated if not self.generators[name].personal)
-        return sorted(names, key=POPULAR.__ne__)
+        names = [name for name in self.validated if not self.generators[name].personal]
+        listed = [name for name in names if name not in self.unlisted]
+        return sorted(listed or names, key=POPULAR.__ne__)
 
     @property
     def horizons(self) -> int:
@@ -196,12 +232,11 @@ class Suite:
         return max([self.ranker.horizons if self.ranker else 1, *(m.horizons for m in learned)])
 
     def against(self, baseline: str) -> Self:
-        """Checked for this baseline. `MostPopular` need be in the suite only to be ranked."""
-        suite = (
-            self._adding({POPULAR: MostPopular()}) if self.ranker and baseline == POPULAR else self
-        )
-        if baseline != POPULAR:
-            suite._require("baseline", baseline, [*self.generators, *self.merges])
+        """Checked for this baseline, and with `MostPopular` whether it is listed or not."""
+        suite = self
+        if POPULAR.lower() not in map(str.lower, self.retrievers):
+            suite = replace(self._adding({POPULAR: MostPopular()}), unlisted=(POPULAR,))
+        suite._require("baseline", baseline, suite.retrievers)
         if self.ranker:
             suite._check_ranker(self.ranker, baseline)
         return suite
@@ -217,9 +252,7 @@ class Suite:
         for name in ranker.retrievers:
             self._require("retriever in ranker.retrievers:", name, [*self.generators, *self.merges])
         for name in (baseline, *ranker.retrievers, *ranker.features):
-            if set(self.merges[name].sources if name in self.merges else [name]) - {
-                *self.validated
-            }:
+            if set(self.imported) & set(Recipe.of(self.retrievers[name]).sources):
                 raise InputError(
                     f"the ranker learns on validation, for which {name} has no lists, since they "
                     "are imported. Make it a `Custom` generator, or leave out the ranker."
@@ -227,27 +260,34 @@ class Suite:
 
     def members(self, merge: Merge) -> tuple[str, ...]:
         """The generators that a merge may use."""
-        return merge.members or tuple(self.validated)
+        return merge.members or tuple(name for name in self.validated if name not in self.unlisted)
 
     def depth(self, generator: str) -> int:
         """How many items a generator must rank for every retriever that may use it."""
         largest = self.budgets[-1]
-        merges = [
-            merge
-            for merge in self.merges.values()
-            if generator in (*self.members(merge), merge.fallback)
-            or ((merge.learns or self.ranker) and generator in self.fallbacks)
-        ]
-        if any(isinstance(merge, Auto) for merge in merges):
-            merges = list(self.merges.values())
-        return max(
-            [largest, *(merge.member_depth(largest) + merge.conceal_top for merge in merges)]
-        )
+        depths = [largest]
+        for merge in self.merges.values():
+            if generator in self.members(merge):
+                depths.append(merge.member_depth(largest) + merge.conceal_top)
+            if generator in (
+                merge.fallback,
+                *self.fallbacks,
+                *(m.fallback for m in self.merges.values()),
+            ):
+                depths.append(largest + merge.conceal_top)
+        return max(depths)
 
-    def plans(self, learned: Mapping[str, Plan]) -> dict[str, Plan]:
-        """Every retriever, the generators first. Merges that learn are taken from `learned`."""
-        fixed = {name: Single(members=(name,)) for name in self.generators} | dict(self.merges)
-        return {
-            name: learned[name] if merge.learns else dict.fromkeys(self.budgets, merge)
-            for name, merge in fixed.items()
-        }
+    def origin_of(self, name: str, served: Merge) -> str:
+        """The retriever that an export of this name was made from. `Auto` stands for its choice."""
+        if name in self.retrievers and not isinstance(self.retrievers[name], Auto):
+            return name
+        for own, merge in self.retrievers.items():
+            is_alike = (merge.KIND, merge.name, merge.conceal_top) == (
+                served.KIND,
+                served.name,
+                served.conceal_top,
+            )
+            could_use = set(served.members) <= set(self.members(merge))
+            if is_alike and (could_use if merge.learns else merge.members == served.members):
+                return own
+        return name

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import polars as pl
 
-from recs_core.data.interactions import Interactions
+from recs_core.data.requests import HeldOut
 from recs_core.rankers.features import Features, Layout
 from recs_core.rankers.learners import as_frame
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators import Generator, Model
-from recs_core.retrieval.merges import Merge
 from recs_core.retrieval.rankings import Rankings
+from recs_core.retriever.recipe import Recipe
 from recs_core.splits.splitter import Split
 
 
@@ -19,25 +19,25 @@ def training_table(
     split: Split, block: slice, lists: CandidateLists, members: Mapping[str, Model], depth: int
 ) -> pl.DataFrame:
     """For the judged users of a block. A member's rank is null beyond its top `depth`."""
-    histories, held_out = split.block(block)
-    lists = lists._replace(lengths=lists.lengths * (histories.lengths > 0))
+    requests, held_out = split.batch(block)
+    lists = lists._replace(lengths=lists.lengths * (requests.lengths > 0))
     table = _slots(lists, "rank")
     for name, model in members.items():
         scorer, scores = model.scorer(split.train), np.empty(lists.items.shape)
         for user in np.flatnonzero(lists.lengths).tolist():
             length = lists.lengths[user]
-            scores[user, :length] = scorer.score(histories, user, lists.items[user, :length])
+            scores[user, :length] = scorer.score(requests, user, lists.items[user, :length])
         opinions = pl.Series(f"{name}_score", scores[lists.filled()]).replace(-np.inf, None)
-        own = _slots(model.rank(split.train, histories, split.item_filter, depth), f"{name}_rank")
+        own = _slots(model.rank(split.train, requests, split.item_filter, depth), f"{name}_rank")
         table = table.with_columns(opinions).join(
             own, ["user", "item"], "left", maintain_order="left"
         )
     return _labelled(table, held_out)
 
 
-def _labelled(table: pl.DataFrame, held_out: Interactions) -> pl.DataFrame:
+def _labelled(table: pl.DataFrame, held_out: HeldOut) -> pl.DataFrame:
     answers = pl.DataFrame(
-        {"user": held_out.users(), "item": held_out.items, "value": held_out.values}
+        {"user": held_out.groups(), "item": held_out.items, "value": held_out.values}
     )
     table = table.join(answers, ["user", "item"], "left", maintain_order="left")
     return table.select(
@@ -50,19 +50,21 @@ def _labelled(table: pl.DataFrame, held_out: Interactions) -> pl.DataFrame:
 
 
 def feature_tables(
-    split: Split, merge: Merge, n: int, generators: Mapping[str, Generator], layout: Layout
+    split: Split, recipe: Recipe, n: int, generators: Mapping[str, Generator], layout: Layout
 ) -> Iterator[pl.DataFrame]:
     """For each block of judged and cold users, the features that a ranker here is given."""
-    train = split.train
-    item_filter = split.item_filter
-    depth = merge.member_depth(n) + merge.conceal_top
+    train, item_filter = split.train, split.item_filter
     models = {name: Model.fit(generator, train) for name, generator in generators.items()}
-    features = Features(layout, models, train, item_filter)
-    for histories, held_out in map(split.block, split.blocks):
-        offered = {g: models[g].rank(train, histories, item_filter, depth) for g in merge.sources}
-        lists = merge.candidates(Rankings.of(offered, train, histories), n)
+    features = Features(
+        layout, {g: model.ready(train, item_filter) for g, model in models.items()}, train
+    )
+    for requests, held_out in map(split.batch, split.blocks):
+        offered = {
+            g: models[g].rank(train, requests, item_filter, recipe.depth(n)) for g in recipe.sources
+        }
+        lists = recipe.candidates(Rankings.of(offered, train, requests), n)
         values = [
-            features.of(histories, user, lists.items[user, :length])
+            features.of(requests, user, lists.items[user, :length])
             for user, length in enumerate(lists.lengths)
         ]
         slots = _slots(lists, "rank")["user", "item"]

@@ -20,6 +20,12 @@ def offsets(lengths: NDArray[Any]) -> Int64Array:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
+def runs(mask: Mask, first: int = 0) -> list[slice]:
+    """Each stretch in which the mask holds, counting its places from `first`."""
+    edges = first + np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
+
+
 def total(indices: Indices, values: NDArray[Any] | float, size: int) -> Float64Array:
     """`np.bincount`, without its 64-bit copy of the indices."""
     np.add.at(sums := np.zeros(size), indices, values)

@@ -9,13 +9,14 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from recs_core.data.attributes import Attributes
 from recs_core.data.interactions import Interactions
-from recs_core.data.item_filter import ItemFilter
+from recs_core.data.requests import Requests
 from recs_core.numerics.arrays import Float32Array, Float64Array, Indices
 from recs_core.numerics.kernels import kernel
 from recs_core.rankers.attribute_features import AttributeFeature, choose_features, feature_matrix
 from recs_core.retrieval.candidates import CandidateLists
-from recs_core.retrieval.generators import Model
+from recs_core.retrieval.generators.base import ReadyGenerator
 from recs_core.retrieval.item_sets import add, scratch_places
 from recs_core.retrieval.merges.features import Context, context_of, describe_context
 from recs_core.settings import Settings
@@ -60,45 +61,50 @@ class Layout(Settings):
 
 class Features:
     def __init__(
-        self,
-        layout: Layout,
-        models: Mapping[str, Model],
-        train: Interactions,
-        item_filter: ItemFilter,
+        self, layout: Layout, generators: Mapping[str, ReadyGenerator], train: Interactions
     ) -> None:
-        self.layout, self._train, self._repeats = layout, train, item_filter.allow_repeats
-        self._generators = [
-            (model.scorer(train), model.is_blocked(item_filter, train), model.generator.personal)
-            for model in map(models.__getitem__, layout.generators)
-        ]
-        self._size, attributes = len(layout.names), train.attributes
+        self.layout = layout
+        self._train = train
+        self._generators = [generators[name] for name in layout.generators]
+        self._size = len(layout.names)
         self._of_items = feature_matrix(train.item_attributes, layout.items)
-        users = attributes.users if attributes and layout.users else None
-        self._user_rows = attributes.user_rows if attributes and layout.users else {}
-        self._of_users = feature_matrix(pl.DataFrame() if users is None else users, layout.users)
+        attributes = (train.attributes if layout.users else None) or Attributes()
+        self._user_rows = attributes.user_rows
+        users = pl.DataFrame() if attributes.users is None else attributes.users
+        self._of_users = feature_matrix(users, layout.users)
 
-    def of(self, histories: Interactions, user: int, items: Indices) -> Float32Array:
+    def of(self, requests: Requests, request: int, items: Indices) -> Float32Array:
         """Features × candidates, for a retriever's list in its order. NaN is unknown."""
         out = np.zeros((self._size, len(items)), np.float32)
-        out[0], at = np.arange(1, len(items) + 1), 1
-        top = CandidateLists.blank(1, min(self.layout.depth, self._train.n_items))
-        is_cold = histories.indptr[user] == histories.indptr[user + 1]
-        for scorer, is_blocked, personal in self._generators:
-            if personal and is_cold:
-                out[at : at + 2] = np.nan
-            else:
-                scorer.top_k(histories, user, self._repeats, is_blocked, *top)
-                best, scores = top.scores[0, : top.lengths[0]], scorer.score(histories, user, items)
-                _describe_scores(scores, best, self.layout.depth, out[at : at + 2])
-            at += 2
-        context = context_of(self._train, histories, 0, 0)
-        places = scratch_places(histories.n_items)
-        _describe(context, user, items, places, out[at : (at := at + len(_CONTEXT))])
-        out[at : (at := at + len(self.layout.items))] = self._of_items[items].T
+        opinions_end = 1 + 2 * len(self._generators)
+        context_end = opinions_end + len(_CONTEXT)
+        items_end = context_end + len(self.layout.items)
+
+        out[0] = np.arange(1, len(items) + 1)
+        self._describe_opinions(requests, request, items, out[1:opinions_end])
+        context = context_of(self._train, requests, 0, 0)
+        places = scratch_places(requests.n_items)
+        _describe(context, request, items, places, out[opinions_end:context_end])
+        out[context_end:items_end] = self._of_items[items].T
         if self.layout.users:
-            row = self._user_rows.get(histories.user_ids[user])
-            out[at:] = np.nan if row is None else self._of_users[row, :, None]
+            row = self._user_rows.get(requests.user_ids[request])
+            out[items_end:] = np.nan if row is None else self._of_users[row, :, None]
         return out
+
+    def _describe_opinions(
+        self, requests: Requests, request: int, items: Indices, out: Float32Array
+    ) -> None:
+        top = CandidateLists.blank(1, min(self.layout.depth, self._train.n_items))
+        is_cold = requests.indptr[request] == requests.indptr[request + 1]
+        for at, (scorer, is_blocked, allow_repeats, personal) in enumerate(self._generators):
+            rank_and_score = out[2 * at : 2 * at + 2]
+            if personal and is_cold:
+                rank_and_score[:] = np.nan
+                continue
+            scorer.top_k(requests, request, allow_repeats, is_blocked, *top)
+            best = top.scores[0, : top.lengths[0]]
+            scores = scorer.score(requests, request, items)
+            _describe_scores(scores, best, self.layout.depth, rank_and_score)
 
 
 @kernel
@@ -117,9 +123,9 @@ def _describe_scores(
 
 @kernel
 def _describe(
-    context: Context, user: int, items: Indices, places: Indices, out: Float32Array
+    context: Context, request: int, items: Indices, places: Indices, out: Float32Array
 ) -> None:
     candidates = np.empty(len(items) + 1, np.int32)
     for count, item in enumerate(items):
         add(item, candidates, count, places)
-    describe_context(context, user, candidates, places, out)
+    describe_context(context, request, candidates, places, out)

@@ -8,12 +8,13 @@ import numpy as np
 from pydantic import Field
 
 from recs_core.data.interactions import Interactions
-from recs_core.data.item_filter import ItemFilter
+from recs_core.data.requests import Requests
 from recs_core.extras import require
 from recs_core.numerics.arrays import Arrays, Float64Array, Indices
 from recs_core.rankers.features import Features, Layout
 from recs_core.rankers.learners import LEARNERS, Boosted, CustomRanker, Learner
-from recs_core.retrieval.generators import Model
+from recs_core.retrieval.candidates import CandidateLists
+from recs_core.retrieval.generators.base import ReadyGenerator
 from recs_core.settings import Settings
 
 
@@ -28,9 +29,6 @@ class RankerSettings(Settings):
     """In a backtest, how many horizons before the cut it learns from."""
     source: str | None = Field(default=None, pattern=r"^.+:\w+$")
     params: dict[str, Any] = Field(default_factory=dict)
-
-    def own_code(self) -> str:
-        return CustomRanker(source=self.source).own_code() if self.source else ""
 
     def learner(self) -> Learner:
         if self.source:
@@ -65,24 +63,25 @@ class Ranker:
 
 
 class Reranker:
+    """A ranker that is loaded, with the generators whose opinions are its features."""
+
     def __init__(
-        self,
-        ranker: Ranker,
-        models: Mapping[str, Model],
-        train: Interactions,
-        item_filter: ItemFilter,
+        self, ranker: Ranker, generators: Mapping[str, ReadyGenerator], train: Interactions
     ) -> None:
-        self._given = (ranker, models, train, item_filter)
-        self._ranker, self._features = ranker, Features(ranker.layout, models, train, item_filter)
+        self._ranker = ranker
+        self._features = Features(ranker.layout, generators, train)
         self._predict = ranker.learner.predictor(ranker.arrays, ranker.layout.names)
 
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        """For a Dask worker. What is loaded may hold a lock."""
-        return Reranker, self._given
+    def scored(self, lists: CandidateLists, requests: Requests, first: int = 0) -> CandidateLists:
+        """The lists of the requests from `first` on, in their order, with the ranker's scores."""
+        scores = np.zeros(lists.items.shape)
+        for row, length in enumerate(lists.lengths):
+            scores[row, :length] = self._score(requests, first + row, lists.items[row, :length])
+        return lists._replace(scores=scores)
 
-    def score(self, histories: Interactions, user: int, items: Indices) -> Float64Array:
-        """For one user's candidates, in the first stage's order."""
-        is_warm, ranker = histories.indptr[user] < histories.indptr[user + 1], self._ranker
-        if len(items) and (ranker.reorders_warm if is_warm else ranker.reorders_cold):
-            return self._predict(self._features.of(histories, user, items))
+    def _score(self, requests: Requests, request: int, items: Indices) -> Float64Array:
+        is_cold = requests.indptr[request] == requests.indptr[request + 1]
+        reorders = self._ranker.reorders_cold if is_cold else self._ranker.reorders_warm
+        if len(items) and reorders:
+            return self._predict(self._features.of(requests, request, items))
         return -np.arange(len(items), dtype=np.float64)

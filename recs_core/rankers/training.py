@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recs_core.data.interactions import Interactions
+from recs_core.data.requests import HeldOut, Requests
 from recs_core.numerics.arrays import Float32Array, Mask
 from recs_core.rankers.features import TIMED, Features, Layout
 from recs_core.rankers.learners import Examples, Learner
@@ -24,18 +24,18 @@ class LabelledList(NamedTuple):
 
 
 def labelled_lists(
-    features: Features, lists: CandidateLists, histories: Interactions, held_out: Interactions
+    features: Features, lists: CandidateLists, requests: Requests, held_out: HeldOut
 ) -> Iterator[LabelledList]:
     """Those with a hit and a miss, which alone can teach an order, in a random order."""
     random, timed = np.random.default_rng(0), np.isin(features.layout.names, TIMED)
-    for user in random.permutation(held_out.n_users).tolist():
-        items = lists.items[user, : lists.lengths[user]]
-        labels = np.isin(items, held_out.of_user(user)[0])
+    for request in random.permutation(held_out.count).tolist():
+        items = lists.items[request, : lists.lengths[request]]
+        labels = np.isin(items, held_out.rows_of(request)[0])
         if labels.any() and not labels.all():
-            values = features.of(histories, user, items)
+            values = features.of(requests, request, items)
             if random.random() < _TIMELESS:
                 values[timed] = 0
-            yield LabelledList(not histories.lengths[user], values, labels)
+            yield LabelledList(not requests.lengths[request], values, labels)
 
 
 def fit_ranker(learner: Learner, layout: Layout, lists: Sequence[LabelledList]) -> Ranker:

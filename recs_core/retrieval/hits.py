@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from recs_core.data.interactions import Interactions
+from recs_core.data.requests import HeldOut
 from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, Mask
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.candidates import CandidateLists
@@ -14,19 +14,19 @@ from recs_core.retrieval.candidates import CandidateLists
 
 @dataclass(frozen=True, eq=False)
 class Hits:
-    """One entry a hit, ordered by user and then by rank."""
+    """One entry a hit, ordered by request and then by rank."""
 
-    held_out: Interactions
+    held_out: HeldOut
     budget: int
     list_lengths: Indices
-    users: Indices
+    requests: Indices
     ranks: Indices
     """From 1."""
     rows: Indices
     """The row of `held_out` that was hit."""
 
     @classmethod
-    def find(cls, lists: CandidateLists, held_out: Interactions, budget: int) -> Self:
+    def find(cls, lists: CandidateLists, held_out: HeldOut, budget: int) -> Self:
         lists = lists.cut(budget)
         found = np.empty((3, len(held_out) + 1), np.int32)
         count = _find(
@@ -34,24 +34,40 @@ class Hits:
         )
         return cls(held_out, budget, lists.lengths, *found[:, :count])
 
+    @classmethod
+    def at_ranks(cls, ranks: np.ndarray, held_out: HeldOut, budget: int) -> Self:
+        """From each held-out row's rank in its request's full list, or 0 if it has none."""
+        rows = np.flatnonzero((ranks > 0) & (ranks <= budget)).astype(np.int32)
+        requests = held_out.groups()[rows]
+        order = np.lexsort((ranks[rows], requests))
+        lengths = np.full(held_out.count, budget, np.int32)
+        return cls(
+            held_out,
+            budget,
+            lengths,
+            requests[order],
+            ranks[rows][order].astype(np.int32),
+            rows[order],
+        )
+
     def total(self, per_hit: np.ndarray | None = None) -> Float64Array:
-        """Each user's sum of a value over their hits; by default, the number of hits."""
-        return np.bincount(self.users, per_hit, self.held_out.n_users).astype(np.float64)
+        """Each request's sum of a value over its hits; by default, the number of hits."""
+        return np.bincount(self.requests, per_hit, self.held_out.count).astype(np.float64)
 
     @cached_property
     def h(self) -> Float64Array:
-        """Each user's number of hits."""
+        """Each request's number of hits."""
         return self.total()
 
     @property
     def t(self) -> Int64Array:
-        """Each user's number of held-out items."""
+        """Each request's number of held-out items."""
         return self.held_out.lengths
 
     @cached_property
     def so_far(self) -> Int64Array:
         """For each hit, how many hits its list has up to and including it."""
-        return np.arange(1, len(self.users) + 1) - np.searchsorted(self.users, self.users)
+        return np.arange(1, len(self.requests) + 1) - np.searchsorted(self.requests, self.requests)
 
     def found(self) -> Mask:
         """Which held-out rows were hit."""
@@ -71,12 +87,12 @@ def _find(
 ) -> int:
     row_of = np.full(n_items, -1, np.int32)
     count = 0
-    for user in range(len(lengths)):
-        for row in range(indptr[user], indptr[user + 1]):
+    for request in range(len(lengths)):
+        for row in range(indptr[request], indptr[request + 1]):
             row_of[held[row]] = row
-        for slot in range(lengths[user]):
-            row = row_of[np.uint32(lists[user, slot])]
-            if row >= indptr[user]:  # a lower row is an earlier user's
-                found[0, count], found[1, count], found[2, count] = user, slot + 1, row
+        for slot in range(lengths[request]):
+            row = row_of[np.uint32(lists[request, slot])]
+            if row >= indptr[request]:  # a lower row is an earlier request's
+                found[0, count], found[1, count], found[2, count] = request, slot + 1, row
                 count += 1
     return count

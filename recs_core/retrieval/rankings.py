@@ -1,4 +1,4 @@
-"""Several generators' lists for the same users: the input of a merge."""
+"""Several generators' lists for the same requests: the input of a merge."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -6,37 +6,47 @@ from typing import NamedTuple
 import numpy as np
 
 from recs_core.data.interactions import Interactions
+from recs_core.data.requests import Requests
 from recs_core.numerics.arrays import Float64Array, Indices
 from recs_core.retrieval.candidates import CandidateLists
 
 
 class Rankings(NamedTuple):
-    """The arrays are generators × users × depth, so kernels pick members without a copy."""
+    """The arrays are generators × requests × depth, so kernels pick members without a copy."""
 
     names: tuple[str, ...]
     items: Indices
     scores: Float64Array
     lengths: Indices
     train: Interactions
-    histories: Interactions
+    requests: Requests
     first: int = 0
-    """The user of `histories` whose lists come first."""
+    """The request whose lists come first."""
+
+    @classmethod
+    def blank(
+        cls, names: Iterable[str], depth: int, train: Interactions, requests: Requests
+    ) -> "Rankings":
+        names = tuple(names)
+        shape = (len(names), requests.count, min(depth, train.n_items))
+        lengths = np.zeros(shape[:2], np.int32)
+        return cls(names, np.empty(shape, np.int32), np.empty(shape), lengths, train, requests)
 
     @classmethod
     def of(
-        cls, lists: Mapping[str, CandidateLists], train: Interactions, histories: Interactions
+        cls, lists: Mapping[str, CandidateLists], train: Interactions, requests: Requests
     ) -> "Rankings":
-        users = len(next(iter(lists.values())).lengths)
-        shape = (len(lists), users, max(each.items.shape[1] for each in lists.values()))
-        items, scores = np.empty(shape, np.int32), np.empty(shape)
+        depth = max(each.items.shape[1] for each in lists.values())
+        rankings = cls.blank(lists, depth, train, requests)
         for at, each in enumerate(lists.values()):
             width = each.items.shape[1]
-            items[at, :, :width], scores[at, :, :width] = each.items, each.scores
-        lengths = np.stack([each.lengths for each in lists.values()])
-        return cls(tuple(lists), items, scores, lengths, train, histories)
+            rankings.items[at, :, :width] = each.items
+            rankings.scores[at, :, :width] = each.scores
+            rankings.lengths[at] = each.lengths
+        return rankings
 
     @property
-    def n_users(self) -> int:
+    def n_requests(self) -> int:
         return int(self.lengths.shape[1])
 
     def positions(self, names: Iterable[str]) -> Indices:
@@ -52,4 +62,4 @@ class Rankings(NamedTuple):
             return self
         hidden = self.train.most_popular(top)
         lists = {name: self.lists(name).without(hidden) for name in names}
-        return Rankings.of(lists, self.train, self.histories)._replace(first=self.first)
+        return Rankings.of(lists, self.train, self.requests)

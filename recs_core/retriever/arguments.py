@@ -12,9 +12,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from recs_core.data.interactions import Interactions
+from recs_core.data.requests import Requests
+from recs_core.data.rows import MAX_VALUE
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, Mask
-from recs_core.reading.cleaning.row_rules import MAX_VALUE
 
 Id: TypeAlias = str | int
 History: TypeAlias = Iterable[Id] | Mapping[Id, float]
@@ -58,10 +59,10 @@ def id_indices(train: Interactions) -> tuple[IdIndex, IdIndex]:
     return _indices_of[train]
 
 
-def one_history(
+def with_history(
     history: History, times: object, items: IdIndex, train: Interactions, user_ids: pl.Series
-) -> Interactions:
-    """A request's history as rows like those of `train`, without the unknown items."""
+) -> Requests:
+    """One request with this history, less its unknown items."""
     given = history if type(history) is list else as_list("history", history)
     indices, known = items.indices(given)
     indptr, values = _plain_rows(len(indices))
@@ -74,18 +75,15 @@ def one_history(
     if now is not None and moments is not None:
         now = int(moments.max(initial=now))
     rows = (indptr, indices, values, moments)
-    return Interactions(
-        user_ids, train.item_ids, *rows, train.binary, now, None, train.attributes, train.new_items
-    )
+    return Requests(user_ids, train.item_ids, *rows, train.new_items, None, now)
 
 
-def at_time(histories: Interactions, user: int, now: object, is_known: bool) -> Interactions:
-    """One user's rows as of `now`, unless the retriever learned to go by each user's last row."""
+def at_time(requests: Requests, request: int, now: object) -> Requests:
+    """One request as of `now`, unless the retriever learned to go by each user's last row."""
     if _numbers([now], -_LAST_SECOND, _LAST_SECOND) is None:
         raise InputError(f"`now` must be a Unix time in seconds, not {now!r}.")
-    own = histories.span(slice(user, user + 1))
-    moment = None if own.now is None else int(_nanoseconds([now], 1)[0])
-    return replace(own, now=moment, train_users=np.array([user], np.int32) if is_known else None)
+    own = requests.span(slice(request, request + 1))
+    return own if own.now is None else replace(own, now=int(_nanoseconds([now], 1)[0]))
 
 
 @lru_cache(maxsize=512)

@@ -1,101 +1,149 @@
-"""The members, the merge and any ranker that serve one kind of user at one budget."""
+"""The fast path for one request. A property test holds its lists equal to those of a batch."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recs_core.data.interactions import Interactions
-from recs_core.numerics.arrays import Float64Array, Indices, Mask, descending
-from recs_core.numerics.parallel import parallel_rows
+from recs_core.data.requests import Requests
+from recs_core.numerics.arrays import NO_INDICES, Float64Array, Indices
 from recs_core.rankers.ranker import Reranker
-from recs_core.retrieval.candidates import CandidateLists
-from recs_core.retrieval.merges import Merge
+from recs_core.retrieval.generators.base import ReadyGenerator
+from recs_core.retrieval.merges.base import Merge, Single
 from recs_core.retrieval.rankings import Rankings
-from recs_core.retrieval.scorers.base import Scorer
+from recs_core.retrieval.top_k import top_k_of_row
 
 
-class Member(NamedTuple):
-    scorer: Scorer
-    is_blocked: Mask
-
-    def score(self, histories: Interactions, user: int, items: Indices) -> Float64Array:
-        """Minus infinity for an item that it may not offer."""
-        scores = self.scorer.score(histories, user, items)
-        if len(self.is_blocked):
-            scores[self.is_blocked[items]] = -np.inf
-        return scores
-
-
-class Route(NamedTuple):
-    merge: Merge
-    members: list[Member | None]
-    """None for one that has nothing for a user without a history."""
-    alone: Member | None
-    """The member, if there is nothing to merge or to rank."""
-    reranker: Reranker | None
-    is_cold: bool
-
-    def lists(
-        self, train: Interactions, histories: Interactions, allow_repeats: bool, n: int
-    ) -> CandidateLists:
-        """For many users, what a request gives each."""
-        depth = min(self.merge.member_depth(n), train.n_items)
-        shape = (len(self.members), histories.n_users, depth)
-        items, scores = np.empty(shape, np.int32), np.empty(shape)
-        lengths = np.zeros(shape[:2], np.int32)
-
-        def rank(users: slice) -> None:
-            for at, member in enumerate(self.members):
-                if member:
-                    top = (items[at, users], scores[at, users], lengths[at, users])
-                    scorer, is_blocked = member
-                    scorer.top_k(histories, users.start, allow_repeats, is_blocked, *top)
-
-        parallel_rows(rank, histories.n_users)
-        rankings = Rankings(self.merge.members, items, scores, lengths, train, histories)
-        lists = self.merge.combine(rankings, n)
-        if self.reranker:
-            for user, length in enumerate(lists.lengths):
-                own = lists.items[user, :length]
-                order = descending(ranked := self.reranker.score(histories, user, own))
-                own[:], lists.scores[user, :length] = own[order], ranked[order]
-        return lists
+@dataclass(slots=True, eq=False)
+class Candidates:
+    item_ids: list[str]
+    """Best first."""
+    scores: Float64Array
+    member_scores: Mapping[str, Float64Array]
+    """For a merge, each member's score for each candidate. NaN if it gave none."""
+    fallback: bool = False
+    """Whether the user was unknown, and so got what a user without a history gets."""
 
 
-def fill_in(
-    members: list[Member | None], histories: Interactions, user: int, items: Indices
-) -> Float64Array:
-    """Each member's score for each candidate, including those that it did not retrieve."""
-    scores = np.empty((len(members), len(items)))
-    for at, member in enumerate(members):
-        scores[at] = member.score(histories, user, items) if member else np.nan
-    scores[scores == -np.inf] = np.nan
-    return scores
+class Route:
+    """What answers the requests with a history, or those without, at one budget."""
+
+    def __init__(
+        self,
+        merge: Merge,
+        generators: Mapping[str, ReadyGenerator],
+        reranker: Reranker | None,
+        train: Interactions,
+        item_ids: NDArray[np.object_],
+        is_cold: bool,
+    ) -> None:
+        self._merge = merge
+        self._reranker = reranker
+        self._train = train
+        self._item_ids = item_ids
+        self._is_cold = is_cold
+        concealed = train.most_popular(merge.conceal_top) if merge.conceal_top else NO_INDICES
+        self._members = {
+            name: generators[name].blocking(concealed, train.n_items)
+            for name in merge.members
+            if not (is_cold and generators[name].personal)
+        }
+        self._is_merge = not isinstance(merge, Single)
+        is_alone = not (self._is_merge or reranker)
+        self._alone = self._members.get(merge.members[0]) if is_alone else None
+
+    def answer(
+        self, requests: Requests, request: int, n: int, choices: Indices | None
+    ) -> Candidates:
+        """`choices` are the only items that it may offer, in ascending order."""
+        if self._alone is None or choices is not None:
+            return self._merged(requests, request, n, choices)
+        # A request to one generator is so short that building `Rankings` would dominate it.
+        scorer, is_blocked, allow_repeats, _ = self._alone
+        items, scores, lengths = np.empty((1, n), np.int32), np.empty((1, n)), np.empty(1, np.int32)
+        scorer.top_k(requests, request, allow_repeats, is_blocked, items, scores, lengths)
+        length = lengths.item()
+        item_ids = self._item_ids.take(items[0, :length]).tolist()
+        return Candidates(item_ids, scores[0, :length], {}, self._is_cold)
+
+    def _merged(
+        self, requests: Requests, request: int, n: int, choices: Indices | None
+    ) -> Candidates:
+        lists = self._merge.combine(self._rankings(requests, request, n, choices), n)
+        if self._reranker:
+            lists = self._reranker.scored(lists, requests, request).best_first()
+        length = lists.lengths.item()
+        items, scores = lists.items[0, :length], lists.scores[0, :length]
+        item_ids = self._item_ids.take(items).tolist()
+        if not self._is_merge:
+            return Candidates(item_ids, scores, {}, self._is_cold)
+        opinions = MemberScores(self._merge.members, self._members, requests, request, items)
+        if self._merge.fills_in:
+            opinions.fill_in()
+        return Candidates(item_ids, scores, opinions, self._is_cold)
+
+    def _rankings(
+        self, requests: Requests, request: int, n: int, choices: Indices | None
+    ) -> Rankings:
+        names = self._merge.members
+        shape = (len(names), 1, min(self._merge.member_depth(n), len(self._item_ids)))
+        items, scores, lengths = (
+            np.empty(shape, np.int32),
+            np.empty(shape),
+            np.zeros(shape[:2], np.int32),
+        )
+        for at, name in enumerate(names):
+            if not (member := self._members.get(name)):
+                continue
+            if choices is None:
+                scorer, is_blocked, allow_repeats, _ = member
+                top = (items[at], scores[at], lengths[at])
+                scorer.top_k(requests, request, allow_repeats, is_blocked, *top)
+            else:
+                best = items[at, 0]
+                length = top_k_of_row(member.score(requests, request, choices), best, scores[at, 0])
+                best[:length] = choices[best[:length]]
+                lengths[at] = length
+        return Rankings(names, items, scores, lengths, self._train, requests, request)
 
 
-class OnDemand(Mapping[str, Float64Array]):
-    """The members' scores, for a merge that has no use for them itself."""
+@dataclass(slots=True, eq=False, repr=False)
+class MemberScores(Mapping[str, Float64Array]):
+    """Each member's score for each candidate, worked out when it is first read."""
 
-    def __init__(self, names: Sequence[str], fill_in: Callable[[], Float64Array]) -> None:
-        self._names, self._fill_in = names, fill_in
+    names: tuple[str, ...]
+    members: Mapping[str, ReadyGenerator]
+    """Those that have anything for this request."""
+    requests: Requests
+    request: int
+    candidates: Indices
+    _scores: dict[str, Float64Array] | None = None
 
-    @cached_property
-    def _scores(self) -> dict[str, Float64Array]:
-        return dict(zip(self._names, self._fill_in(), strict=True))
+    def fill_in(self) -> dict[str, Float64Array]:
+        """Work them out now, also for the candidates that a member did not retrieve."""
+        scores = np.empty((len(self.names), len(self.candidates)))
+        for at, name in enumerate(self.names):
+            member = self.members.get(name)
+            scores[at] = (
+                member.score(self.requests, self.request, self.candidates) if member else np.nan
+            )
+        scores[scores == -np.inf] = np.nan
+        self._scores = dict(zip(self.names, scores, strict=True))
+        return self._scores
 
     def __getitem__(self, name: str) -> Float64Array:
-        return self._scores[name]
+        return (self._scores or self.fill_in())[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
+        return iter(self.names)
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self.names)
 
     def __repr__(self) -> str:
-        return repr(self._scores)
+        return repr(dict(self))
 
     def __reduce__(self) -> tuple[type, tuple[object]]:
-        return dict, (self._scores,)
+        return dict, (dict(self),)

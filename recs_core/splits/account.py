@@ -1,94 +1,95 @@
 """What a split left out, and what about it may mislead."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Self
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
 from recs_core.data.settings import Ties
 from recs_core.data.stray_times import usual_times
+from recs_core.notes import Note, dropped_notes
 from recs_core.numerics.arrays import Mask
-from recs_core.reading.cleaning.cleaner import dropped_notes
 from recs_core.splits.base import SplitRule
 from recs_core.splits.horizons import nanoseconds, propose_horizon
 from recs_core.splits.splitter import Split
 from recs_core.splits.time_cut import USUAL_FOLDS, TimeCut, as_time, moment_name
 
+FOLDS = "folds"
 _LOW_REACH = 0.5
 
 
-def describe_split(split: Split, ties: Ties, has_time_column: bool) -> list[str]:
-    # Positions in a file do not say whose rows came first.
-    counts, future = split.counts, has_time_column and split.counts.future_share
-    blocked, reach = len(split.item_filter.blocked), reachable(split).mean()
-    new = split.train.new_items
-    notes = [
-        *dropped_notes(split.dropped),
-        counts.capped_rows
-        and f"The cap on history (`max_history`) leaves out {counts.capped_rows:,} older rows.",
-        counts.repeat_rows
-        and f"{counts.repeat_rows:,} held-out rows repeat a train item and are not judged; "
-        "`allow_repeats` counts them.",
-        counts.unjudged_users
-        and f"{counts.unjudged_users:,} users ({counts.cold_users:,} of them cold) and "
-        f"{counts.unjudged_rows:,} held-out rows are not judged.",
-        new and f"The catalogue also has {new:,} items without a train row, from the item table.",
-        blocked and f"{blocked:,} {'' if new else 'train '}items are not eligible.",
-        f"{'Warning: only ' if reach < _LOW_REACH else ''}{_percent(reach)} of the judged held-out "
-        f"rows are reachable: their item is in the {'catalogue' if new else 'train rows'}, and "
-        "eligible.",
-        has_time_column and _tied_times(split, ties),
-        future
-        and f"Warning: {_percent(future)} of train rows are later than the average held-out row, "
-        "which can flatter recall. The time-cut split has none.",
-    ]
-    return [str(note) for note in notes if note]
+def describe_split(split: Split, ties: Ties, has_time_column: bool) -> Iterator[Note]:
+    counts, new = split.counts, split.train.new_items
+    yield from dropped_notes(split.dropped)
+    if counts.capped_rows:
+        text = f"The cap on history (`max_history`) leaves out {counts.capped_rows:,} older rows."
+        yield Note("capped", text)
+    if counts.repeat_rows:
+        text = f"{counts.repeat_rows:,} held-out rows repeat a train item and are not judged"
+        yield Note("repeats", f"{text}; `allow_repeats` counts them.")
+    if counts.unjudged_users:
+        users = f"{counts.unjudged_users:,} users ({counts.cold_users:,} of them cold)"
+        yield Note(
+            "unjudged", f"{users} and {counts.unjudged_rows:,} held-out rows are not judged."
+        )
+    if new:
+        text = f"The catalogue also has {new:,} items without a train row, from the item table."
+        yield Note("new_items", text)
+    if blocked := len(split.item_filter.blocked):
+        yield Note("eligible", f"{blocked:,} {'' if new else 'train '}items are not eligible.")
+    yield _reach(split)
+    if has_time_column:  # positions in a file do not say whose rows came first
+        yield from _tied_times(split, ties)
+        if counts.future_share:
+            yield Note.warning(
+                "future_leaks",
+                f"{_percent(counts.future_share)} of train rows are later than the average "
+                "held-out row, which can flatter recall. The time-cut split has none.",
+            )
 
 
-class Span(NamedTuple):
-    """A fold's cut, and the time of its last held-out row."""
-
-    cut: int
-    last: int
-
-    @classmethod
-    def of(cls, fold: Split) -> Self:
-        assert fold.train.now is not None and fold.held_out.times is not None
-        return cls(fold.train.now, int(fold.held_out.times.max()))
+def _reach(split: Split) -> Note:
+    share = reachable(split).mean()
+    text = (
+        f"{_percent(share)} of the judged held-out rows are reachable: their item is in the "
+        f"{'catalogue' if split.train.new_items else 'train rows'}, and eligible."
+    )
+    return Note.warning("reach", f"only {text}") if share < _LOW_REACH else Note("reach", text)
 
 
-def describe_folds(rule: SplitRule, folds: Sequence[Span]) -> list[str]:
+def describe_folds(rule: SplitRule, cuts: Sequence[int], last: int) -> Iterator[Note]:
+    """The latest of the `cuts` comes first, and `last` is the time of its last held-out row."""
     assert isinstance(rule, TimeCut) and rule.horizon
-    length, (cut, last) = nanoseconds(rule.horizon), folds[0]
-    cuts = ", ".join(moment_name(fold.cut) for fold in folds)
-    notes = [f"The backtest holds out {rule.horizon} after each of these cuts: {cuts}."]
-    if skipped := (cut - folds[-1].cut) // length + 1 - len(folds):
-        notes.append(f"Between them, {skipped} horizons with no user to judge are passed over.")
+    length, names = nanoseconds(rule.horizon), ", ".join(map(moment_name, cuts))
+    yield Note(FOLDS, f"The backtest holds out {rule.horizon} after each of these cuts: {names}.")
+    if skipped := (cuts[0] - cuts[-1]) // length + 1 - len(cuts):
+        text = f"Between them, {skipped} horizons with no user to judge are passed over."
+        yield Note("empty_folds", text)
     # A log of dates alone has its last rows at midnight, a day before it ends.
     if rule.until and as_time(rule.until) - last > max(length / 2, nanoseconds("1d")):
-        notes.append(
-            f"Warning: the last held-out row is from {moment_name(last)}, well before `until`, so "
-            "the latest fold is early or cut short. Leave `until` out to take whole horizons."
+        yield Note.warning(
+            "short_fold",
+            f"the last held-out row is from {moment_name(last)}, well before `until`, so the "
+            "latest fold is early or cut short. Leave `until` out to take whole horizons.",
         )
-    return notes
 
 
-def suggest_backtest(split: Split) -> list[str]:
+def suggest_backtest(split: Split) -> list[Note]:
     """For a single cut, if what it holds out is much longer than a model is likely to serve."""
     cut, held, times = split.train.now, split.held_out, split.train.times
     if cut is None or held.times is None or times is None:
         return []
     last = usual_times(held.times)[1]
     horizon = propose_horizon(
-        held.users(), held.times, usual_times(times[:: len(times) // 10**6 + 1])[0], last
+        held.groups(), held.times, usual_times(times[:: len(times) // 10**6 + 1])[0], last
     )
     if not horizon or last - cut < 2 * nanoseconds(horizon):
         return []
-    return [
+    text = (
         f"This one cut holds out {(last - cut) / nanoseconds('1d'):.3g} days. If you retrain more "
         f"often, a backtest is nearer to how you ship: --horizon {horizon} --folds {USUAL_FOLDS}."
-    ]
+    )
+    return [Note("long_cut", text)]
 
 
 def reachable(split: Split) -> Mask:
@@ -98,22 +99,24 @@ def reachable(split: Split) -> Mask:
     return allowed[split.held_out.items[: split.held_out.indptr[split.counts.judged_users]]]
 
 
-def _tied_times(split: Split, ties: Ties) -> str | None:
+def _tied_times(split: Split, ties: Ties) -> Iterator[Note]:
     if split.train.times is None or split.held_out.times is None:
-        return None
+        return
     tied = rows = 0
-    for block in split.judged_blocks():
-        train, held = (pl.DataFrame({"user": part.users(), "time": part.times}) for part in block)
-        tied, rows = tied + len(held.join(train, ["user", "time"], "semi")), rows + len(held)
-    share = tied / rows
-    note = f"{_percent(share)} of the judged held-out rows have the same time as "
-    note += "a train row of their user"
-    if share and ties == "item":
-        return (
-            f"Warning: {note}, and equal times are ordered by item id. A model of order can learn "
-            "that; `--ties shuffle` prevents it."
+    for batch in split.judged_batches():
+        train, held = (pl.DataFrame({"user": part.groups(), "time": part.times}) for part in batch)
+        tied += len(held.join(train, ["user", "time"], "semi"))
+        rows += len(held)
+    text = f"{_percent(tied / rows)} of the judged held-out rows have the same time as a train row "
+    text += "of their user"
+    if tied and ties == "item":
+        yield Note.warning(
+            "equal_times",
+            f"{text}, and equal times are ordered by item id. A model of order can learn that; "
+            "`--ties shuffle` prevents it.",
         )
-    return f"{note}."
+    else:
+        yield Note("equal_times", f"{text}.")
 
 
 def _percent(share: float) -> str:

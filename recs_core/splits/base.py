@@ -33,6 +33,10 @@ class SplitRule(Component):
         """How long a time it holds out, such as `7d`, if that is fixed."""
         return None
 
+    def at_cut(self, cut: int | None) -> "SplitRule":
+        """The rule of one fold, whichever others the backtest has."""
+        return self
+
     def cut(self, data: Interactions) -> int | None:
         """The moment that parts train from held-out, if that is the same for every user."""
         return None

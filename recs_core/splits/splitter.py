@@ -2,33 +2,26 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
 
-from recs_core.data.details import WEIGHT
 from recs_core.data.indexing import index_of
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
+from recs_core.data.requests import Batch, HeldOut, Requests
 from recs_core.data.settings import Ties
 from recs_core.data.stray_times import usual_times
 from recs_core.errors import InputError
-from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, Mask, count
-from recs_core.numerics.kernels import kernel
+from recs_core.numerics.arrays import Indices, Int64Array, count
 from recs_core.numerics.parallel import SPAN_ROWS, spans
 from recs_core.splits import SPLITS, SplitRule, TimeCut
+from recs_core.splits.placement import place_users
 
-BLOCK_USERS = 4096
-
-
-class Block(NamedTuple):
-    """Some users' train rows and held-out rows, in the same order."""
-
-    histories: Interactions
-    held_out: Interactions
+BLOCK_REQUESTS = 4096
 
 
 @dataclass(frozen=True)
@@ -54,8 +47,8 @@ class SplitCounts:
 @dataclass(frozen=True, eq=False)
 class Split:
     train: Interactions
-    held_out: Interactions
-    """The judged users, then the cold ones, each pair once. Its items go on from train's."""
+    held_out: HeldOut
+    """What the judged requests want, and then the cold ones."""
     item_filter: ItemFilter
     counts: SplitCounts
     dropped: dict[str, int] = field(default_factory=dict)
@@ -65,22 +58,44 @@ class Split:
 
     @cached_property
     def blocks(self) -> list[slice]:
-        return spans(self.held_out.n_users, BLOCK_USERS)
+        return spans(self.held_out.count, BLOCK_REQUESTS)
 
     @cached_property
     def _train_positions(self) -> Indices:
         return self.train.positions(self.held_out.user_ids)
 
-    def block(self, users: slice) -> Block:
-        held_out = self.held_out.span(slice(*users.indices(self.held_out.n_users)[:2]))
-        return Block(self.train.take(self._train_positions[users], held_out.user_ids), held_out)
+    @cached_property
+    def _of_train_users(self) -> Requests:
+        return Requests.of_train_users(self.train)
 
-    def judged_blocks(self) -> Iterator[Block]:
-        """For what needs all judged users' histories, but no copy of them all at once."""
-        return map(self.block, spans(self.counts.judged_users, BLOCK_USERS))
+    def batch(self, span: slice = slice(None)) -> Batch:
+        held_out = self.held_out.span(span)
+        requests = self._of_train_users.take(self._train_positions[span], held_out.user_ids)
+        return Batch(requests, held_out)
 
-    def judged(self) -> Block:
-        return self.block(slice(self.counts.judged_users))
+    def judged_batches(self) -> Iterator[Batch]:
+        """For what needs all the judged requests, but no copy of all their histories at once."""
+        return map(self.batch, spans(self.counts.judged_users, BLOCK_REQUESTS))
+
+    def judged(self) -> Batch:
+        return self.batch(slice(self.counts.judged_users))
+
+    def held_out_rows(self) -> Interactions:
+        """What the requests want, as a log."""
+        return Interactions(
+            **{f.name: getattr(self.held_out, f.name) for f in fields(HeldOut)},
+            binary=self.train.binary,
+        )
+
+    def sample(self, size: int) -> Requests:
+        """Up to so many of the judged requests, always the same ones."""
+        drawn = np.random.default_rng(0).permutation(self.counts.judged_users)[:size]
+        user_ids = self.held_out.user_ids.gather(drawn)
+        return self._of_train_users.take(self._train_positions[drawn], user_ids)
+
+    def judged_lengths(self) -> Int64Array:
+        """The length of each judged request's history."""
+        return self.train.lengths[self._train_positions[: self.counts.judged_users]]
 
 
 @dataclass(frozen=True)
@@ -95,6 +110,8 @@ class Splitter:
     min_item_rows: int = 1
     ties: Ties = "item"
     """How the rows' equal times were ordered."""
+    is_given: bool = False
+    """Whether the user gave the held-out rows. The rule then cuts only the validation split."""
 
     def split(self, data: Interactions) -> Split:
         if self.rule.BY_TIME and data.times is None:
@@ -136,7 +153,8 @@ class Splitter:
 
     def for_serving(self, data: Interactions) -> Interactions:
         """All rows, prepared as train rows are, for fitting a retriever that will be served."""
-        rows, _ = self._without_rare(self.rule.cap_history(self._as_of_its_end(data)))
+        rows = self._as_of_its_end(data)
+        rows, _ = self._without_rare(rows if self.is_given else self.rule.cap_history(rows))
         return rows.with_new_items()
 
     def _as_of_its_end(self, data: Interactions) -> Interactions:
@@ -153,35 +171,27 @@ class Splitter:
         item_ids = pl.concat([train.item_ids, new_items])
         items = index_of(held.item_ids, item_ids).to_numpy()[held.items]
         held = replace(held, item_ids=item_ids, items=items, attributes=None)
-        repeats = np.zeros(len(held), bool) if self.allow_repeats else _rows_in_train(held, train)
-
-        has_history = held.user_ids.is_in(train.user_ids.implode()).to_numpy()
-        fresh_rows = held.count_by_user(~repeats)
-        warm, cold = np.flatnonzero(has_history & (fresh_rows > 0)), np.flatnonzero(~has_history)
-        judged, cold_sample = self._sample(warm), self._sample(cold)
+        placed = place_users(train, held, self.allow_repeats, self._sample)
         counts = SplitCounts(
             train_rows=len(train),
-            held_out_rows=int(fresh_rows.sum()),
+            held_out_rows=placed.wanted_rows,
             capped_rows=capped_rows,
-            repeat_rows=int(repeats.sum()),
-            judged_users=len(judged),
-            cold_users=len(cold),
-            unjudged_users=train.n_users + len(cold) - len(judged),
-            unjudged_rows=int(fresh_rows.sum() - fresh_rows[judged].sum()),
+            repeat_rows=len(held) - placed.wanted_rows,
+            judged_users=placed.judged,
+            cold_users=placed.cold_users,
+            unjudged_users=train.n_users + placed.cold_users - placed.judged,
+            unjudged_rows=placed.wanted_rows - placed.judged_rows,
             future_share=_future_share(train, held),
         )
-        user_ids = held.user_ids.gather(np.concatenate([judged, cold_sample]))
         item_filter = ItemFilter.of(train, self.eligible, self.allow_repeats)
-        held = _each_pair_once(held.only(~repeats).of_users(user_ids))
-        cold_weight = len(cold) * len(judged) / max(1, len(cold_sample) * len(warm))
-        return Split(train, held, item_filter, counts, dropped, cold_weight or 1)
+        return Split(train, placed.held_out, item_filter, counts, dropped, placed.cold_weight)
 
     def _without_rare(self, train: Interactions) -> tuple[Interactions, dict[str, int]]:
         """Dropping an item can leave a user short, so repeat until both minimums hold."""
         minimums = {"user": self.min_user_rows, "item": self.min_item_rows}
         if max(minimums.values()) == 1:
             return train, {}
-        owners, keep = {"user": train.users(), "item": train.items}, np.ones(len(train), bool)
+        owners, keep = {"user": train.groups(), "item": train.items}, np.ones(len(train), bool)
         dropped, before = Counter[str](), -1
         while dropped.total() > before:
             before = dropped.total()
@@ -197,61 +207,11 @@ class Splitter:
             kept = replace(kept, attributes=kept.attributes.without(gone))
         return kept, dict(+dropped)
 
-    def _sample(self, users: np.ndarray) -> np.ndarray:
+    def _sample(self, users: Int64Array) -> Int64Array:
         if self.sample_users is None or len(users) <= self.sample_users:
             return users
         generator = np.random.default_rng(self.rule.seed)
         return np.sort(generator.choice(users, self.sample_users, replace=False))
-
-
-def _rows_in_train(held: Interactions, train: Interactions) -> Mask:
-    """Which held-out rows name an item that their user has in train."""
-    users = train.positions(held.user_ids)
-    return _is_in(held.indptr, held.items, users, train.indptr, train.items, held.n_items)
-
-
-@kernel
-def _is_in(
-    indptr: Int64Array,
-    items: Indices,
-    users: Indices,
-    train_indptr: Int64Array,
-    train_items: Indices,
-    n_items: int,
-) -> Mask:
-    found, last_user = np.empty(len(items), np.bool_), np.full(n_items, -1, np.int32)
-    for user, known in enumerate(users):
-        if known + 1 < len(train_indptr):
-            for row in range(train_indptr[known], train_indptr[known + 1]):
-                last_user[train_items[row]] = user
-        for row in range(indptr[user], indptr[user + 1]):
-            found[row] = last_user[items[row]] == user
-    return found
-
-
-def _each_pair_once(held: Interactions) -> Interactions:
-    """Keep each pair's first row, with the sum of its values and of its weights."""
-    is_first, values = _first_rows(held.indptr, held.items, held.values, held.n_items)
-    if held.details is not None and WEIGHT in held.details:
-        weights = held.details[WEIGHT].to_numpy(writable=True)
-        weights = _first_rows(held.indptr, held.items, weights, held.n_items)[1]
-        held = replace(held, details=held.details.with_columns(pl.Series(WEIGHT, weights)))
-    return (held if held.binary else replace(held, values=values)).only(is_first)
-
-
-@kernel
-def _first_rows(
-    indptr: Int64Array, items: Indices, values: Float64Array, n_items: int
-) -> tuple[Mask, Float64Array]:
-    is_first, sums = np.empty(len(items), np.bool_), np.zeros(len(items))
-    first_row = np.full(n_items, -1)
-    for user in range(len(indptr) - 1):
-        for row in range(indptr[user], indptr[user + 1]):
-            is_first[row] = first_row[items[row]] < indptr[user]
-            if is_first[row]:
-                first_row[items[row]] = row
-            sums[first_row[items[row]]] += values[row]
-    return is_first, sums
 
 
 def _future_share(train: Interactions, held: Interactions) -> float | None:

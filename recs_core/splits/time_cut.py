@@ -20,7 +20,7 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 _GRID_START = nanoseconds("4d")
 """Monday, 5 January 1970."""
 
-Horizon = Annotated[str, AfterValidator(lambda text: nanoseconds(text) and text)]
+Duration = Annotated[str, AfterValidator(lambda text: nanoseconds(text) and text)]
 
 
 class TimeCut(SplitRule):
@@ -30,7 +30,7 @@ class TimeCut(SplitRule):
     share: float = Field(default=0.2, gt=0, lt=1)
     date: datetime | None = None
     """The first held-out moment, in UTC unless it has an offset. It overrides `share`."""
-    horizon: Horizon | None = None
+    horizon: Duration | None = None
     """How long a time after the cut is held out. Without a `date`, this makes a backtest."""
     folds: int | None = Field(default=None, ge=1, le=400)
     until: datetime | None = None
@@ -43,6 +43,11 @@ class TimeCut(SplitRule):
     @property
     def period(self) -> str | None:
         return self.horizon
+
+    def at_cut(self, cut: int | None) -> SplitRule:
+        if not self.is_backtest or cut is None:
+            return self
+        return TimeCut(date=as_moment(cut), horizon=self.horizon, seed=self.seed)
 
     def cut(self, data: Interactions) -> int:
         assert data.times is not None

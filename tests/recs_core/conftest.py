@@ -1,19 +1,26 @@
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import settings
 
 import recs_core
+from recs_core.comparison import views
 from recs_core.data.interactions import Interactions
 from recs_core.evaluation.evaluator import Evaluator
+from recs_core.evaluation.outcomes import Outcomes
+from recs_core.evaluation.pooling import pool
 from recs_core.evaluation.segments import Segments
 from recs_core.evaluation.tables import metric_tables
 from recs_core.reading.demo import Demo
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.merges import Single
 from recs_core.retrieval.rankings import Rankings
+from recs_core.retriever.recipe import Retrievers, plan_of
 from recs_core.splits import Random
 from recs_core.splits.splitter import Splitter
+from tests.simulation import comparisons_of
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("quick")
@@ -87,12 +94,20 @@ def judge(pack):
         index = {item: at for at, item in enumerate(train.item_ids)}
         packed = {g: pack([[index[i] for i in row] for row in rows]) for g, rows in lists.items()}
         retrievers = [*(Single(members=(name,)) for name in lists), *merges]
-        plans = {merge.label: dict.fromkeys(budgets, merge) for merge in retrievers}
-        histories, held_out = split.block(slice(None))
-        rankings, segments = Rankings.of(packed, train, histories), Segments.of(split)
-        evaluator = Evaluator(rankings, held_out, split.item_filter, segments)
-        sums, _ = evaluator.evaluate(plans, lambda name, n: plans[name][n].candidates(rankings, n))
-        return metric_tables(sums, plans, list(lists), segments)
+        plans = {merge.label: plan_of(dict.fromkeys(budgets, merge)) for merge in retrievers}
+        requests, held_out = split.batch()
+        rankings, segments = Rankings.of(packed, train, requests), Segments.of(split)
+        sums = Evaluator(rankings, held_out, split.item_filter, segments).evaluate(
+            Retrievers(plans, plans), lambda name, n: plans[name][n].merged(rankings, n)
+        )
+        outcomes = Outcomes.pooled([Outcomes(sums.outcomes[0], tuple(plans), tuple(budgets))])
+        tables = pool([metric_tables(sums, plans, list(lists), segments)], outcomes)
+        comparisons = comparisons_of(outcomes, {merge.label: merge.members for merge in merges})
+        return SimpleNamespace(
+            **tables._asdict(),
+            pairs=views.pairs(comparisons, "plain", tables.trades),
+            deltas=views.deltas(comparisons, "plain", tables.trades, tables.attribution),
+        )
 
     return run
 

@@ -9,6 +9,7 @@ import pytest
 
 import recs_core
 from recs_core import InputError, benchmark
+from tests.inside import split_of
 
 ALONE = {"suite": "none", "budgets": [10]}
 OTHER_SPLITS = ("cold-start", "time-cut", "random")
@@ -28,7 +29,7 @@ def recall(results):
 def train_rows(frame, **settings):
     """What a generator is fitted on."""
     results = benchmark(frame, generators={"MostPopular": {}}, **ALONE, **settings)
-    return results._split.train.to_rows()
+    return split_of(results).train.to_rows()
 
 
 @pytest.mark.parametrize("tied", [True, False], ids=["tied times", "distinct times"])
@@ -58,7 +59,7 @@ def test_nothing_beats_chance_on_noise(noise, split, tied, request):
     results = benchmark(log, split=split, generators=generators, merges=merges, **tables, **ALONE)
 
     # Under every split a list of 10 is drawn from the items that the user does not have in train.
-    histories = results._split.block(slice(results._split.counts.judged_users)).histories
+    histories = split_of(results).judged().requests
     chance = np.mean(10 / (100 - histories.lengths))
     allowed = chance + 3.5 * np.sqrt(chance * (1 - chance) / histories.n_users)
     assert len(results.recall) == len(kinds) + len(merges)

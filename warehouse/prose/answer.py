@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from warehouse.prose.advice import Advice, challenge, is_compared, shipped_name
+from recs_core.notes import listed
+from warehouse.prose.advice import Advice
 from warehouse.prose.glossary import SEGMENT_NAMES, explain
-from warehouse.prose.grids import Row, at, duration, listed, number, percent
+from warehouse.prose.grids import Row, at, duration, percent
 
 _NAMED_SEGMENTS = 3
 _BY_HISTORY = ("short_history", "medium_history", "long_history", "cold")
@@ -19,13 +20,13 @@ class Answer:
     about: Row
     cell: Row
     segments: Sequence[Row]
-    challengers: Sequence[Row]
+    figure: str
 
     @classmethod
     def by_budget(cls, advice: Advice) -> dict[int, Self]:
         """For those that have advice."""
         return {
-            n: cls(advice.about, cell, at(advice.segments, n), at(advice.challengers, n))
+            n: cls(advice.about, cell, at(advice.segments, n), advice.figure)
             for n, cell in ((cell["budget"], cell) for cell in advice.cells)
         }
 
@@ -34,23 +35,17 @@ class Answer:
         return str(self.cell["retriever"])
 
     @property
-    def label(self) -> str:
-        """What tells it from the baseline."""
-        return shipped_name(self.cell) if self.name == self.about["baseline"] else self.name
-
-    @property
     def headline(self) -> str:
-        if self.cell["keep_baseline"]:
-            return f"Keep {self.name}"
-        text = f"Ship {self.name}"
-        if self.name == self.about["baseline"] and self.cell["fallback"]:
-            text = f"Keep {self.name}, and give users without a history {self.cell['fallback']}"
-        fails = any(segment["fails_gate"] for segment in self.segments)
-        return text + ", if you accept that it fails the gate" * fails
+        cell = self.cell
+        if self.name != cell["incumbent"]:
+            return f"Ship {self.name}"
+        if cell["keep_baseline"] and cell["fallback"]:
+            return f"Keep {self.name}, and give users without a history {cell['fallback']}"
+        return f"Keep {self.name}"
 
     @property
     def is_compared(self) -> bool:
-        return is_compared(self.cell)
+        return not self.cell["keep_baseline"]
 
     @property
     def members(self) -> list[str]:
@@ -61,29 +56,29 @@ class Answer:
         text = f"Its {n} candidates for each user hold" if n > 1 else "Its one candidate holds"
         if top:
             text = f"A ranker's top {top} of its {n} candidates holds"
-        text += f" {percent(self.cell['recall'])} of the items that the user went on to choose."
+        wanted = "the items that the user went on to choose"
+        if self.about["metric"] != "recall":
+            wanted = "the weight of what users went on to choose"
+        text += f" {percent(self.cell['value'])} of {wanted}."
         if self.is_compared:
-            baseline = percent(self.cell["baseline_recall"])
+            baseline = percent(self.cell["other_value"])
             text += f" The baseline, {self.about['baseline']}, reaches {baseline}."
         return text
 
     def gain(self) -> str:
         cell, folds = self.cell, self.about["folds"]
         if cell["keep_baseline"]:
-            kept = "It is the baseline, and no change is shown to be worth its cost."
-            return " ".join([kept, *map(challenge, self.challengers)])
-        if not self.is_compared:
-            return "These results are too old to have a baseline. Run again to compare with one."
-        size = (
-            f"{cell['delta']:+z.3f} in recall, with a 95% interval from "
-            f"{number(cell['ci_low'], '+z.3f')} to {number(cell['ci_high'], '+z.3f')}"
-        )
-        text = f"That is a clear gain of {size}."
-        if cell["verdict"] != "pays":
-            text = f"That is a change of {size}. The baseline is outside one of your limits."
-        if folds > 1:
-            text += f" It was ahead in {cell['folds_won']} of {folds} periods."
-        return text
+            return "It is the baseline."
+        change = "a clear gain" if cell["verdict"] == "pays" else "a change"
+        text = f"That is {change} of {cell['delta']:+z.3f} in {self.figure}"
+        if cell["ci_low"] is not None:
+            text += f", with a 95% interval from {cell['ci_low']:+z.3f} to {cell['ci_high']:+z.3f}"
+        won = f" It was ahead in {cell['folds_won']} of {folds} periods." if folds > 1 else ""
+        return f"{text}.{won}"
+
+    def why(self) -> str:
+        """Why this one, and why not any that did better."""
+        return " ".join(filter(None, [self.cell["reason"], self.cell["passed_over"]]))
 
     def kind(self) -> str:
         """What it is, without its members."""
@@ -128,10 +123,10 @@ class Answer:
                 else "No group does worse than with the baseline."
             )
         if users := [s for s in groups if s["segment"] in _BY_HISTORY]:
-            least = min(users, key=lambda s: s["recall"])
+            least = min(users, key=lambda s: s["value"])
             whom = SEGMENT_NAMES[least["segment"]]
-            parts.append(f"It finds least for {whom}: {percent(least['recall'])}.")
-        return " ".join(parts) or "These results have no figures on that."
+            parts.append(f"It finds least for {whom}: {percent(least['value'])}.")
+        return " ".join(parts) or "No group has enough users to say."
 
 
 def settings_at(cell: Row) -> Row:
@@ -141,7 +136,7 @@ def settings_at(cell: Row) -> Row:
 
 
 def standing(segment: Row) -> str:
-    """The gate has a test of its own, and its failure is shown in place of the verdict."""
+    """A loss that is large enough to fail the gate is shown as that."""
     return "fails the gate" if segment["fails_gate"] else str(segment["verdict"])
 
 

@@ -1,26 +1,36 @@
-"""Whether a retriever may replace the baseline, with the evidence as Markdown."""
+"""The gate's ruling on published results, with the evidence as Markdown."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from duckdb import DuckDBPyConnection
+import polars as pl
 
+from recs_core.comparison.verdicts import LEAST_USERS
+from recs_core.data.segment_names import EVERYONE
+from recs_core.decision.evidence import Comparison, Evidence
+from recs_core.decision.gate import Gate
+from recs_core.decision.record import NOTHING_PASSES
+from recs_core.decision.sufficiency import MIN_USERS
 from recs_core.errors import InputError, unknown
-from warehouse.prose.advice import Advice, at_budgets, difference, shipped_name
+from recs_core.experiment.benchmarked import ADVICE
+from recs_core.notes import listed
+from recs_core.retriever.recipe import Variant
+from warehouse.prose.advice import Advice
 from warehouse.prose.grids import MISSING, Row, from_records, markdown, number
 from warehouse.prose.plain_text import escape_markdown
-from warehouse.storage.database import named_query, rows
+from warehouse.storage import history
+from warehouse.storage.circumstances import circumstances
+from warehouse.storage.database import connect, named_query, rows
+from warehouse.storage.folder import Folder
+from warehouse.storage.publications import Publication
 
-_LEAST_USERS = 30
-_OVERALL = ("everyone", "all")
-_CAPS = [("median_us", "max_latency_us", "µs"), ("megabytes", "max_megabytes", "MB")]
 _NEXT_STEPS = (
     "You can gate only the budget that you ship with --budget, or another retriever with "
     "--retriever. The report lists the others under “What else could be shipped?”."
 )
 
 
-class Outcome(NamedTuple):
+class Ruling(NamedTuple):
     faults: list[str]
     markdown: str
 
@@ -29,145 +39,149 @@ class Outcome(NamedTuple):
         return not self.faults
 
 
-def gate(
-    db: DuckDBPyConnection, dataset: str, retriever: str | None, budget: int | None
-) -> Outcome:
-    """For the advice unless a `retriever` is named, and at every budget unless one is."""
-    advice = Advice.read(db, dataset)
-    _check_results(advice, budget)
-    cells, unmet = _cells_to_gate(db, advice, retriever, budget)
-    about, faults, records = advice.about, [], list[Row]()
-    if unmet:
-        faults.append(
-            f"At {at_budgets(unmet)}, no retriever is within {' and '.join(advice.caps())}."
-        )
-    for cell in cells:
-        segments = _segments(db, about, cell)
-        found = _faults(cell, segments, about) + _baseline_regression(db, cell, about)
-        faults += [f"At N = {cell['budget']}, {cell['retriever']} {fault}." for fault in found]
-        if len(cells) > 1:
-            segments = [
-                row for row in segments if row["fails_gate"] or row["segment"] == "everyone"
-            ]
-        records += [_record(cell, segment) for segment in segments]
+class _Subject(NamedTuple):
+    """What is gated at one budget."""
 
-    subject = retriever if retriever not in (None, "advice") else "the advice"
+    name: str
+    fallback: str | None
+    budget: int
+    gate: Gate
+
+
+def gate(
+    folder: Folder,
+    publication: Publication,
+    retriever: str | None,
+    budget: int | None,
+    incumbents: Mapping[int, str] | None,
+) -> Ruling:
+    """For the advice unless a `retriever` is named, and at every budget unless one is.
+
+    Without `incumbents`, they are those that the advice was decided against.
+    """
+    dataset = publication.dataset
+    with connect(folder) as db:
+        advice = Advice.read(db, dataset)
+        options = pl.DataFrame(
+            rows(db, "FROM options WHERE dataset = $dataset", dataset=dataset),
+            infer_schema_length=None,
+        )
+        is_named = retriever in options["retriever"]
+        variant = Variant.PLAIN if is_named else Variant.WITH_FALLBACK
+        if advice.about["ranker_top"]:
+            variant = Variant.RANKED
+        comparisons = pl.DataFrame(
+            named_query(db, "gate_comparisons", dataset, variant=variant.value),
+            infer_schema_length=None,
+        )
+    if not is_named and retriever not in (None, ADVICE):
+        raise unknown("retriever", str(retriever), options["retriever"].unique(maintain_order=True))
+    if budget not in (None, *(budgets := sorted(set(options["budget"])))):
+        raise unknown("budget", str(budget), map(str, budgets))
+    if budget:
+        advice, budgets = advice.only(budget), [budget]
+
+    if incumbents is None:
+        incumbents = {cell["budget"]: cell["incumbent"] for cell in advice.cells}
+    settings = advice.settings
+    known = circumstances(
+        history.records(folder, dataset), publication.key, settings.baseline, incumbents
+    )
+    if settings.max_latency_us and not known.latencies_us:
+        raise InputError("`max_latency_us` needs timings. Run again without --no-timing.")
+
+    def subject(name: str, n: int) -> _Subject:
+        fallback = (
+            None
+            if variant == Variant.PLAIN
+            else options.filter(retriever=name, budget=n)["fallback"].item()
+        )
+        return _Subject(
+            name, fallback, n, Gate(Evidence.at(n, comparisons, options, known), settings)
+        )
+
+    if is_named:
+        return _ruling(advice, str(retriever), [subject(str(retriever), n) for n in budgets], [])
+    unmet = [note.text for note in advice.gaps() if note.code == NOTHING_PASSES]
+    if not advice.cells and not unmet:
+        raise InputError(" ".join(["there is no advice to gate.", *map(str, advice.gaps())]))
+    subjects = [subject(cell["retriever"], cell["budget"]) for cell in advice.cells]
+    return _ruling(advice, "the advice", subjects, unmet)
+
+
+def _ruling(advice: Advice, label: str, subjects: Sequence[_Subject], unmet: list[str]) -> Ruling:
+    faults, records = [text[0].upper() + text[1:] for text in unmet], list[Row]()
+    for subject in subjects:
+        name, n = subject.name, subject.budget
+        _require_evidence(subject)
+        faults += [f"At N = {n}, {name} {fault}." for fault in subject.gate.faults(name)]
+        records += _records(subject, advice.figure, all_segments=len(subjects) == 1)
+
+    others = dict.fromkeys(name for each in subjects for name in each.gate.references)
+    against = listed(others or [advice.about["baseline"]])
     verdict = "fails" if faults else "passes"
-    title = f"The gate {verdict}: {subject} against {about['baseline']} on {dataset}"
+    title = f"The gate {verdict}: {label} against {against} on {advice.about['dataset']}"
     parts = [
         f"**{escape_markdown(title)}**",
         "\n".join(f"- {escape_markdown(fault)}" for fault in faults),
         markdown(from_records(records)) if records else "",
-        escape_markdown(_legend(advice, len(cells) == 1)),
+        escape_markdown(_legend(advice, len(subjects) == 1)),
         escape_markdown(_NEXT_STEPS) if faults else "",
     ]
-    return Outcome(faults, "\n\n".join(filter(None, parts)))
+    return Ruling(faults, "\n\n".join(filter(None, parts)))
 
 
-def _check_results(advice: Advice, budget: int | None) -> None:
-    if not advice.about["baseline"]:
-        raise InputError("these results are too old to have a baseline. Run again.")
-    if advice.about["max_latency_us"] and not advice.is_timed:
-        raise InputError("`max_latency_us` needs timings. Run again without --no-timing.")
-    if budget not in (None, *(budgets := [each["budget"] for each in advice.budgets])):
-        raise unknown("budget", str(budget), map(str, budgets))
-
-
-def _cells_to_gate(
-    db: DuckDBPyConnection, advice: Advice, retriever: str | None, budget: int | None
-) -> tuple[list[Row], list[Row]]:
-    """The cells to judge, and the budgets at which the caps leave nothing to advise."""
-
-    def wanted(cells: Iterable[Row]) -> list[Row]:
-        return [cell for cell in cells if budget in (None, cell["budget"])]
-
-    named = named_query(db, "gate_cells", dataset := advice.about["dataset"])
-    if cells := wanted(cell for cell in named if cell["retriever"] == retriever):
-        if advice.about["ranker_top"] and not cells[0]["is_ranked"]:
-            raise InputError(
-                f"the gate goes by the top list, and {retriever} was not ranked. Add it to "
-                "`retrievers` under [ranker], and run again."
-            )
-        return cells, []
-    if retriever not in (None, "advice"):
-        raise unknown("retriever", str(retriever), (cell["retriever"] for cell in named))
-    cells, unmet = wanted(advice.cells), wanted(advice.over_caps())
-    if not cells and not unmet:
-        why = "FROM notes WHERE dataset = $dataset AND note LIKE '%no advice%'"
-        notes = (row["note"] for row in rows(db, why, dataset=dataset))
-        raise InputError(" ".join(["there is no advice to gate.", *notes]))
-    return cells, unmet
-
-
-def _segments(db: DuckDBPyConnection, about: Row, cell: Row) -> Sequence[Row]:
-    table = "with_fallback" if cell["fallback"] or about["ranker_top"] else "versus_baseline"
-    segments = named_query(db, "gate_segments", about["dataset"], table=table, **_key(cell))
-    if (users := segments[0]["users"]) < _LEAST_USERS:
+def _require_evidence(subject: _Subject) -> None:
+    evidence, name = subject.gate.evidence, subject.name
+    if name not in evidence.options:
         raise InputError(
-            f"only {users} users have held-out rows, and the gate takes {_LEAST_USERS}: with "
-            "fewer, it would pass almost anything."
+            f"the gate goes by the top list, and {name} was not ranked. Add it to `retrievers` "
+            "under [ranker], and run again."
         )
-    return segments
+    if (users := evidence.overall(name, name).users) < MIN_USERS:
+        raise InputError(
+            f"only {users} users have held-out rows, and the gate takes {MIN_USERS}: with fewer, "
+            "it would pass almost anything."
+        )
 
 
-def _key(cell: Row) -> dict[str, object]:
-    return {"retriever": cell["retriever"], "budget": cell["budget"]}
-
-
-def _baseline_regression(db: DuckDBPyConnection, cell: Row, about: Row) -> list[str]:
-    """The baseline always equals itself, so it is held to what it was before on the same rows."""
-    if cell["retriever"] != about["baseline"]:
-        return []
+def _records(subject: _Subject, figure: str, all_segments: bool) -> list[Row]:
+    """The rows for everyone and those that fail are always shown."""
+    name, fallback, n, own = subject
+    others = [other for other in own.references if other != name] or [name]
     return [
-        f"is the baseline, and fell from {row['before']:.3f} to {row['now']:.3f} with the last "
-        "change, on the same held-out rows"
-        for row in named_query(db, "gate_before", about["dataset"], **_key(cell))
-        if row["now"] < (1 - about["margin"]) * row["before"]
+        {
+            "retriever": f"{name} (cold users: {fallback})" if fallback else name,
+            "against": other,
+            "N": str(n),
+            "segment": row.segment,
+            "users": f"{row.users:,}",
+            figure: number(row.value),
+            "theirs": number(row.other_value),
+            "difference (95%)": str(row),
+            "folds won": f"{row.folds_won} of {row.folds}" if row.folds > 1 else MISSING,
+            "gate": _result(row),
+        }
+        for other in others
+        for row in own.evidence.comparisons[name, other].values()
+        if row.fails_gate or row.segment == EVERYONE or (all_segments and row.users >= LEAST_USERS)
     ]
 
 
-def _faults(cell: Row, segments: Sequence[Row], about: Row) -> list[str]:
-    failed = [segment["segment"] for segment in segments if segment["fails_gate"]]
-    faults = []
-    if any(segment["collapsed"] for segment in segments):
-        faults.append("has under half of the baseline's recall in the latest fold")
-    elif set(failed) & set(_OVERALL):
-        faults.append(f"is worse overall by more than the margin of {100 * about['margin']:g}%")
-    if own := [name for name in failed if name not in _OVERALL]:
-        faults.append(f"is clearly worse for {', '.join(own)}")
-    for cost, cap, unit in _CAPS:
-        if about[cap] and (cell[cost] or 0) > about[cap]:
-            faults.append(f"takes {cell[cost]:,.1f} {unit}, over the cap of {about[cap]:,g} {unit}")
-    return faults
-
-
-def _record(cell: Row, segment: Row) -> Row:
-    folds = segment["folds"]
-    return {
-        "retriever": shipped_name(cell),
-        "N": str(cell["budget"]),
-        "segment": segment["segment"],
-        "users": f"{segment['users']:,}",
-        "recall": number(segment["recall"]),
-        "baseline": number(segment["baseline_recall"]),
-        "difference (95%)": difference(segment),
-        "folds won": f"{segment['folds_won']} of {folds}" if folds > 1 else MISSING,
-        "gate": _result(segment),
-    }
-
-
-def _result(segment: Row) -> str:
-    if segment["fails_gate"]:
+def _result(row: Comparison) -> str:
+    if row.fails_gate:
         return "FAILS"
-    return "ok, but behind" if (segment["ci_high"] or 0) < 0 else "ok"
+    return "ok, but behind" if (row.ci_high or 0) < 0 else "ok"
 
 
 def _legend(advice: Advice, shows_all: bool) -> str:
-    caps = f" The caps are {' and '.join(advice.caps())}." if advice.caps() else ""
+    caps = advice.settings.describe_caps()
+    limits = f" The caps are {caps}." if caps else ""
     more = "" if shows_all else " --budget N shows every segment of ten users or more."
     return (
-        f"Recall is on held-out rows.{advice.basis()} A row fails if it is clearly worse after "
-        f"correcting for this retriever's other rows; the intervals are not corrected. The segment "
-        "all is the users with a history, and everyone adds the cold ones. The segments head, tail "
-        f"and new are popular, other and new items.{caps}{more}"
+        f"Recall is on held-out rows.{advice.basis()} A group of users fails if it is clearly "
+        f"worse off, by more than {100 * advice.about['margin']:g}%. That allows for the number "
+        "of comparisons, and the intervals do not. The segment all is the users with a history, "
+        "and everyone adds the cold ones. The segments head, tail and new are popular, other and "
+        f"new items, and decide nothing.{limits}{more}"
     )

@@ -1,11 +1,12 @@
 """The published tables as rows of text, one column a budget, for the terminal and for Markdown."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypeAlias
 
-from warehouse.prose.plain_text import escape_markdown
+from warehouse.prose.plain_text import escape_markdown, printable
 
 Row: TypeAlias = Mapping[str, Any]
 Grid: TypeAlias = list[list[str]]
@@ -16,6 +17,9 @@ RECALL_LEGEND = (
     f"{BEST} is the best at that budget. In brackets is a merge's delta over its own best member, "
     "with ▲ if it is clearly above that member and ▼ if it is clearly below."
 )
+
+
+_NUMBER = re.compile(r"[-+]?[\d,.]+(e[-+]?\d+)?")
 
 
 def number(value: float | None, form: str = ".3f") -> str:
@@ -29,11 +33,6 @@ def percent(share: float) -> str:
 
 def duration(microseconds: float) -> str:
     return f"{microseconds:,.0f} µs" if microseconds < 1000 else f"{microseconds / 1000:,.1f} ms"
-
-
-def listed(values: Iterable[object]) -> str:
-    *most, last = map(str, values)
-    return f"{', '.join(most)} and {last}" if most else last
 
 
 def at(cells: Iterable[Row], budget: int) -> list[Row]:
@@ -92,6 +91,14 @@ def moment(time: datetime) -> str:
 def latency_grid(cells: Sequence[Row]) -> Grid:
     """From rows of `machine.latency`: the median and, in brackets, the 95th percentile."""
     return grid(cells, lambda cell: f"{cell['median_us']:,.0f} ({cell['p95_us']:,.0f})")
+
+
+def padded(column: Sequence[str]) -> list[str]:
+    """A header and its cells, all of one width. Numbers are aligned to the right."""
+    cells = list(map(printable, column))
+    width = max(map(len, cells))
+    is_numeric = all(_NUMBER.fullmatch(cell) for cell in cells[1:] if cell not in ("", MISSING))
+    return [cell.rjust(width) if is_numeric else cell.ljust(width) for cell in cells]
 
 
 def markdown(table: Grid) -> str:

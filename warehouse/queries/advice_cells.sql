@@ -1,14 +1,10 @@
 -- For each budget, what to ship, what it is, and how it compares with the baseline for everyone.
 SELECT
-    advice.* REPLACE (coalesce(if(keep_baseline, baseline_recall, versus.recall), advice.recall) AS recall),
-    baseline_recall, delta, ci_low, ci_high, verdict, folds_won, choice, kind, params,
-    timed.p95_us, first_stage.history_us, theirs.median_us AS baseline_us, filler_share
+    advice.*, value, other_value, delta, ci_low, ci_high, verdict, folds_won, choice, kind, params,
+    timed.p95_us, first_stage.history_us, theirs.median_us AS baseline_us
 FROM machine.advice
-LEFT JOIN (FROM with_fallback WHERE segment = 'everyone') AS versus USING (dataset, retriever, budget)
-LEFT JOIN (
-    SELECT dataset, retriever, budget, value AS filler_share
-    FROM metrics WHERE segment = 'all' AND metric = 'filler_share'
-) USING (dataset, retriever, budget)
+JOIN (SELECT *, other AS baseline FROM advice_comparisons WHERE segment = 'everyone')
+    USING (dataset, retriever, budget, baseline)
 LEFT JOIN retrievers USING (dataset, retriever)
 LEFT JOIN (FROM choices WHERE fold = 1) USING (dataset, retriever, budget)
 LEFT JOIN machine.end_to_end AS timed USING (dataset, retriever, budget)

@@ -2,6 +2,6 @@
 SELECT ranked_deltas.*, unranked, ranked
 FROM ranked
 JOIN ranked_deltas USING (dataset, retriever, budget, metric)
-JOIN retrievers USING (dataset, retriever)
+LEFT JOIN retrievers USING (dataset, retriever)
 WHERE dataset = $dataset AND segment = 'all' AND metric = 'recall'
 ORDER BY position, budget

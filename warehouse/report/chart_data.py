@@ -14,9 +14,9 @@ def folds(view: View) -> list[Row]:
 
 def budgets(view: View) -> list[Row]:
     return [
-        _point(view, cell, cell["budget"], cell["shipped_recall"], f"at N = {cell['budget']}")
+        _point(view, cell, cell["budget"], cell["value"], f"at N = {cell['budget']}")
         for cell in view.results.cells
-        if cell["retriever"] in view.roles and cell["shipped_recall"] is not None
+        if cell["retriever"] in view.roles and cell["value"] is not None
     ]
 
 
@@ -24,9 +24,9 @@ def costs(view: View) -> list[Row]:
     """Labels go to those with a role first, and then from the best down, while there is room."""
     cells = sorted(view.cells.values(), key=lambda cell: cell["retriever"] not in view.roles)
     return [
-        _point(view, cell, time, cell["shipped_recall"], f"in {duration(time)} a request")
+        _point(view, cell, time, cell["value"], f"in {duration(time)} a request")
         for cell in cells
-        if (time := cell["median_us"]) and cell["shipped_recall"] is not None
+        if (time := cell["median_us"]) and cell["value"] is not None
         if not cell["choice"] or cell["retriever"] in view.roles
     ]
 

@@ -9,7 +9,6 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from warehouse.prose import grids
-from warehouse.prose.advice import WARNING
 from warehouse.prose.plain_text import escape_markdown
 from warehouse.report import chart_data, tables
 from warehouse.report.results import Results
@@ -32,7 +31,7 @@ def _environment(form: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(form=form, View=View, WARNING=WARNING, chart_script=chart_script)
+    environment.globals.update(form=form, View=View, chart_script=chart_script)
     environment.globals.update(grids=grids, tables=tables, chart_data=chart_data)
     environment.filters.update(
         count=lambda value: f"{value:,}",

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
+from recs_core.notes import listed
 from warehouse.prose.advice import Advice
 from warehouse.prose.glossary import SEGMENT_NAMES, TERMS, explain
-from warehouse.prose.grids import Row, listed, usual_budget
-from warehouse.prose.top_lists import TopLists
+from warehouse.prose.grids import Row, usual_budget
+from warehouse.prose.ranker import RankerFindings
 from warehouse.storage.database import named_query, rows
 
 
@@ -21,7 +22,7 @@ class Results:
 
     about: Row
     advice: Advice
-    top_lists: TopLists | None
+    ranker: RankerFindings | None
     cells: Sequence[Row]
     recall: Sequence[Row]
     folds: Sequence[Row]
@@ -79,7 +80,7 @@ def _read(db: DuckDBPyConnection, about: Row) -> Results:
     return Results(
         about=about,
         advice=Advice.read(db, dataset),
-        top_lists=TopLists.read(db, about),
+        ranker=RankerFindings.read(db, about),
         cells=_query(db, "cells", dataset=dataset),
         recall=named_query(db, "recall_cells", dataset),
         folds=named_query(db, "fold_cells", dataset),

@@ -64,13 +64,13 @@ def merges(rows: Sequence[Row]) -> Grid:
     )
 
 
-def segments(rows: Sequence[Row]) -> Grid:
+def segments(rows: Sequence[Row], figure: str) -> Grid:
     return from_records(
         {
             "group": SEGMENT_NAMES.get(row["segment"], row["segment"]),
             "users": f"{row['users']:,}",
-            "recall": number(row["recall"]),
-            "baseline": number(row["baseline_recall"]),
+            figure: number(row["value"]),
+            "baseline": number(row["other_value"]),
             DIFFERENCE: difference(row),
             "verdict": standing(row),
         }
@@ -116,11 +116,11 @@ def members(view: View, merge: Row) -> Grid:
 
 def retrievers(view: View) -> Grid:
     def record(cell: Row) -> Row:
-        is_compared = cell["delta"] is not None and not cell["is_plain_baseline"]
+        is_compared = cell["delta"] is not None and not cell["is_baseline"]
         return {
             "retriever": cell["retriever"],
             "same as": cell["choice"] or MISSING,
-            "recall": number(cell["shipped_recall"]),
+            view.results.advice.figure: number(cell["value"]),
             DIFFERENCE: difference(cell) if is_compared else MISSING,
             "verdict": standing(cell) if is_compared else MISSING,
             "coverage": percent(cell["coverage"]),
@@ -129,8 +129,8 @@ def retrievers(view: View) -> Grid:
             "MB": number(cell["megabytes"], ",.1f"),
         }
 
-    cells = (cell for cell in view.cells.values() if cell["shipped_recall"] is not None)
-    return from_records(map(record, sorted(cells, key=lambda cell: -cell["shipped_recall"])))
+    cells = (cell for cell in view.cells.values() if cell["value"] is not None)
+    return from_records(map(record, sorted(cells, key=lambda cell: -cell["value"])))
 
 
 def metrics(view: View) -> Grid:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from recs_core.notes import Note
 from warehouse.prose.answer import Answer, settings_at
 from warehouse.prose.grids import Row, at
 from warehouse.report.results import Results
@@ -18,7 +19,7 @@ class View:
         return Answer.by_budget(self.results.advice).get(self.budget)
 
     @cached_property
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Note]:
         return self.results.advice.only(self.budget).warnings()
 
     @cached_property
@@ -46,13 +47,13 @@ class View:
     @cached_property
     def roles(self) -> dict[str, str]:
         """The few retrievers that get a colour and a column, each with the reason."""
-        contenders = {
+        holders = {
             "advised": self.answer and self.answer.name,
-            "baseline": self.results.about["baseline"] or "MostPopular",
+            "baseline": self.results.about["baseline"],
             "best generator": next(n for n, cell in self.cells.items() if not cell["best_member"]),
         }
         roles: dict[str, str] = {}
-        for role, name in contenders.items():
+        for role, name in holders.items():
             if name in self.cells:
                 roles.setdefault(str(name), role)
         return roles

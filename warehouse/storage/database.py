@@ -14,7 +14,7 @@ from duckdb import DuckDBPyConnection
 from recs_core.errors import InputError, check_format
 from warehouse.storage.folder import Folder
 
-SCHEMA_VERSION = 3
+SCHEMA_VERSION = 4
 
 
 def write_ahead_log(database: Path) -> Path:
@@ -35,6 +35,16 @@ def reach_stores(db: DuckDBPyConnection, protocols: list[str]) -> None:
         db.register_filesystem(fsspec.filesystem(protocol))
 
 
+def schema_version(db: DuckDBPyConnection, database: str) -> int:
+    return int(db.execute(f"SELECT version FROM {database}.schema_version").fetchall()[0][0])
+
+
+def tables_of(db: DuckDBPyConnection, database: str) -> list[str]:
+    """Those of an attached database, each as `schema.table`."""
+    names = "SELECT schema_name || '.' || table_name FROM duckdb_tables() WHERE database_name = ?"
+    return [name for (name,) in db.execute(names, [database]).fetchall()]
+
+
 @contextmanager
 def attached(db: DuckDBPyConnection, folder: Folder, name: str) -> Iterator[None]:
     """Attach the warehouse; or a copy, if a shell holds it for writing or left a log beside it."""
@@ -46,11 +56,7 @@ def attached(db: DuckDBPyConnection, folder: Folder, name: str) -> Iterator[None
         except duckdb.IOException:
             copy = shutil.copy(folder.database, stack.enter_context(TemporaryDirectory()))
             attach(db, Path(copy), name)
-        check_format(
-            db.execute(f"SELECT version FROM {name}.schema_version").fetchall()[0][0],
-            SCHEMA_VERSION,
-            folder.database,
-        )
+        check_format(schema_version(db, name), SCHEMA_VERSION, folder.database)
         yield
 
 

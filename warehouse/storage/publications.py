@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from io import BytesIO
 from itertools import starmap
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from zipfile import BadZipFile, ZipFile
 
 import polars as pl
@@ -16,12 +16,12 @@ from recs_core.atomic import replacing
 from recs_core.errors import InputError, check_format, unknown
 from warehouse.storage.folder import Folder
 
-FORMAT = 2
+FORMAT = 3
 ALL_FOLDS = 0
 DAMAGE = (OSError, BadZipFile, EOFError, KeyError, TypeError, json.JSONDecodeError, UnicodeError)
 
 
-class Fold(NamedTuple):
+class FoldFiles(NamedTuple):
     """The files behind one fold's rows in the views."""
 
     list_files: list[tuple[str, int, list[str]]]
@@ -29,9 +29,9 @@ class Fold(NamedTuple):
     items_file: str = ""
     """Its catalogue. The latest fold's is the table `items`."""
 
-    def readdressed(self, change: Callable[[str], str]) -> "Fold":
+    def readdressed(self, change: Callable[[str], str]) -> "FoldFiles":
         lists = [(name, n, list(map(change, files))) for name, n, files in self.list_files]
-        return Fold(
+        return FoldFiles(
             lists, list(map(change, self.hit_files)), self.items_file and change(self.items_file)
         )
 
@@ -52,25 +52,29 @@ class Publication:
     list_files: list[tuple[str, int, list[str]]]
     """For each retriever and budget, the files whose lists start with its candidates."""
     hit_files: list[str]
-    plans: dict[str, dict[str, Any]]
-    """For each retriever and budget, the settings of its merge."""
     sources: dict[str, list[str]] = field(default_factory=dict)
     """The checksums of the user's files that the results rest on, by address."""
     settings: str | None = None
-    """A digest of the dataset's settings. Format 1 has neither `sources` nor what follows it."""
+    """A digest of the dataset's settings."""
     held_out_file: str | None = None
     has_weights: bool = False
-    earlier_folds: list[Fold] = field(default_factory=list)
-    """Of a backtest. `list_files`, `hit_files` and `plans` are the latest fold's."""
+    earlier_folds: list[FoldFiles] = field(default_factory=list)
+    """Of a backtest. `list_files` and `hit_files` are the latest fold's."""
     top_files: list[list[str]] = field(default_factory=list)
     """With a ranker, each fold's top lists."""
+    format: int = FORMAT
+
+    @property
+    def is_outdated(self) -> bool:
+        """Then its tables need the migration, and its artifacts are not read."""
+        return self.format < FORMAT
 
     @property
     def is_backtest(self) -> bool:
         return in_fold("split", ALL_FOLDS) in self.artifacts
 
-    def folds(self) -> list[Fold]:
-        return [Fold(self.list_files, self.hit_files), *starmap(Fold, self.earlier_folds)]
+    def folds(self) -> list[FoldFiles]:
+        return [FoldFiles(self.list_files, self.hit_files), *starmap(FoldFiles, self.earlier_folds)]
 
     def readdressed(self, change: Callable[[str], str]) -> "Publication":
         latest, *earlier = (fold.readdressed(change) for fold in self.folds())
@@ -99,11 +103,25 @@ def commit(folder: Folder, publication: Publication, tables: Mapping[str, pl.Dat
         replacing(path_of(folder, publication.dataset)) as scratch,
         ZipFile(scratch, "w") as bundle,
     ):
-        manifest = {"format": FORMAT, **asdict(publication.readdressed(folder.shorten))}
+        manifest = asdict(publication.readdressed(folder.shorten))
         bundle.writestr("manifest.json", json.dumps(manifest))
         for name, table in tables.items():
             table.write_parquet(content := BytesIO())
             bundle.writestr(f"{name}.parquet", content.getvalue())
+
+
+def amend(
+    folder: Folder, dataset: str, results_key: str, tables: Mapping[str, pl.DataFrame]
+) -> bool:
+    """Replace some tables of the results with that key. Returns whether that changed anything."""
+    publication = require(folder, dataset)
+    if publication.key != results_key:
+        raise InputError(f"{dataset}/published is out of date. Materialize it first.")
+    stored = read_tables(folder, dataset)
+    if all(table.equals(stored[name]) for name, table in tables.items()):
+        return False
+    commit(folder, publication, stored | dict(tables))
+    return True
 
 
 def find(folder: Folder, dataset: str) -> Publication | None:
@@ -111,7 +129,8 @@ def find(folder: Folder, dataset: str) -> Publication | None:
     path = path_of(folder, dataset)
     with suppress(*DAMAGE), ZipFile(path) as bundle:
         manifest = json.loads(bundle.read("manifest.json"))
-        check_format(manifest.pop("format"), FORMAT, path)
+        check_format(manifest["format"], FORMAT, path)
+        manifest.pop("plans", None)  # formats 1 and 2
         return None if bundle.testzip() else Publication(**manifest).readdressed(folder.expand)
     return None
 

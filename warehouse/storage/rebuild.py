@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -19,10 +19,13 @@ from warehouse.storage.database import (
     attach,
     attached,
     reach_stores,
+    schema_version,
+    tables_of,
     write_ahead_log,
 )
 from warehouse.storage.folder import Folder
-from warehouse.storage.migration import shared_tables
+from warehouse.storage.migration import Migration
+from warehouse.storage.publications import Publication
 from warehouse.storage.schema import create_schema
 
 
@@ -44,13 +47,17 @@ def rebuild(folder: Folder) -> None:
         db.execute("USE warehouse; BEGIN")
         create_schema(db, whole)
         db.execute("INSERT INTO schema_version VALUES (?)", [SCHEMA_VERSION])
-        for publication in whole:
-            for name, table in publications.read_tables(folder, publication.dataset).items():
-                _insert(db, name, table.with_columns(dataset=pl.lit(publication.dataset)))
+        migration = Migration(db)
         _insert_history(db, history.records(folder), {p.dataset: p.key for p in whole})
         if has_old:
-            _salvage(db, sorted(set(names) - {publication.dataset for publication in whole}))
-        db.execute("COMMIT; CHECKPOINT warehouse; USE memory; DETACH warehouse")
+            _salvage_history(db)
+        db.execute("COMMIT")
+        for publication in whole:
+            _insert_results(db, folder, publication, migration)
+        for damaged in sorted(set(names) - {each.dataset for each in whole}) if has_old else ():
+            _salvage_results(db, damaged, migration)
+        migration.finish()
+        db.execute("CHECKPOINT warehouse; USE memory; DETACH warehouse")
         write_ahead_log(folder.database).unlink(missing_ok=True)
     write_whole(folder.receipt, json.dumps(_receipt(folder) | {"protocols": protocols}).encode())
 
@@ -89,6 +96,18 @@ def _insert(db: DuckDBPyConnection, table: str, frame: pl.DataFrame) -> None:
     db.unregister("incoming")
 
 
+def _insert_results(
+    db: DuckDBPyConnection, folder: Folder, publication: Publication, migration: Migration
+) -> None:
+    for name, table in publications.read_tables(folder, publication.dataset).items():
+        rows = table.with_columns(dataset=pl.lit(publication.dataset))
+        if publication.is_outdated:
+            db.register("incoming", rows.to_arrow())
+            migration.add(f"main.{name}", "FROM incoming")
+        else:
+            _insert(db, name, rows)
+
+
 def _insert_history(
     db: DuckDBPyConnection, records: Sequence[history.Record], keys: dict[str, str]
 ) -> None:
@@ -110,14 +129,23 @@ def _insert_history(
             _insert(db, name, pl.DataFrame({c: [row.get(c) for row in rows] for c in columns}))
 
 
-def _salvage(db: DuckDBPyConnection, damaged_datasets: Iterable[str]) -> None:
-    """Keep from the old database what was in files that have since been damaged or lost."""
-    for table in set(shared_tables(db, "old", "warehouse")) - {"main.schema_version"}:
+def _salvage_history(db: DuckDBPyConnection) -> None:
+    """Keep from the old database what was in records that have since been damaged or lost."""
+    for table in tables_of(db, "old"):
         schema, name = table.split(".")
-        copy = f"INSERT INTO {table} BY NAME SELECT kept.* FROM old.{table} AS kept"
-        if schema == "main":
-            for dataset in damaged_datasets:
-                db.execute(f"{copy} WHERE dataset = ?", [dataset])
-        else:
+        if schema != "main":
             key = {"hosts": "host_id", "runs": "run_id"}.get(name, "run_id, dataset")
-            db.execute(f"{copy} ANTI JOIN {table} USING ({key})")
+            lost = f"SELECT kept.* FROM old.{table} AS kept ANTI JOIN {table} USING ({key})"
+            db.execute(f"INSERT INTO {table} BY NAME {lost}")
+
+
+def _salvage_results(db: DuckDBPyConnection, dataset: str, migration: Migration) -> None:
+    """Keep from the old database what was in a publication that has since been damaged."""
+    is_outdated = schema_version(db, "old") < SCHEMA_VERSION
+    for table in tables_of(db, "old"):
+        if table.startswith("main.") and table != "main.schema_version":
+            kept = f"FROM old.{table} WHERE dataset = ?"
+            if is_outdated:
+                migration.add(table, kept, dataset)
+            else:
+                db.execute(f"INSERT INTO {table} BY NAME {kept}", [dataset])

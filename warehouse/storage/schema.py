@@ -13,7 +13,7 @@ from recs_core.progress import log
 from warehouse.storage.publications import Publication
 
 _OBJECT = re.compile(r"^-- ([^\n]+)\nCREATE (TABLE|VIEW) ([\w.]+)(.*?);$", re.MULTILINE | re.DOTALL)
-_COLUMN = re.compile(r"(?:^ +|AS )(\w+)(?: [A-Z\[\]]+)?(?: DEFAULT 1)?,? -- (.+)$", re.MULTILINE)
+_COLUMN = re.compile(r"(?:^ +|AS )(\w+)(?: [A-Z\[\]]+)?(?: DEFAULT \S+?)?,? -- (.+)$", re.MULTILINE)
 
 
 def create_schema(db: DuckDBPyConnection, publications: Sequence[Publication]) -> None:

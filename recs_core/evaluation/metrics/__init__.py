@@ -6,7 +6,7 @@ from recs_core.evaluation.metrics import exposure, ranks, sets
 from recs_core.evaluation.metrics.cell import Cell
 from recs_core.numerics.arrays import Float64Array, Int64Array
 
-PER_USER: list[Callable[[Cell], Float64Array]] = [
+PER_REQUEST: list[Callable[[Cell], Float64Array]] = [
     sets.recall,
     sets.recall_capped,
     sets.precision,

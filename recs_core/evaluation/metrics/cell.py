@@ -1,4 +1,4 @@
-"""Everything that a metric may look at, for one retriever at one budget on a block of users."""
+"""Everything that a metric may look at, for one retriever at one budget on a block of requests."""
 
 from dataclasses import dataclass
 
@@ -11,14 +11,15 @@ from recs_core.retrieval.hits import Hits
 
 
 @dataclass(frozen=True, eq=False)
-class Cell:
-    hits: Hits
+class Cell(Hits):
+    """The hits, with what only some metrics need."""
+
     popular: Hits
     """The hits of `MostPopular` at the same budget."""
     surprise: Float64Array
-    """Each user's sum, over their list, of `−log2(share of train users who have the item)`."""
+    """Each request's sum, over its list, of `−log2(share of train users who have the item)`."""
     filler: Indices
-    """Each user's number of slots that no generator gave a score other than 0."""
+    """Each request's number of slots that no generator gave a score other than 0."""
 
 
 def count_exposure(
@@ -39,10 +40,10 @@ def _count_exposure(
     exposure: Indices,
     surprise: Float64Array,
 ) -> None:
-    for user in range(len(lengths)):
+    for request in range(len(lengths)):
         total = 0.0
-        for slot in range(lengths[user]):
-            item = np.uint32(items[user, slot])
+        for slot in range(lengths[request]):
+            item = np.uint32(items[request, slot])
             total += item_surprise[item]
-            exposure[item] += user < judged
-        surprise[user] = total
+            exposure[item] += request < judged
+        surprise[request] = total

@@ -8,52 +8,47 @@ from functools import lru_cache
 
 import numpy as np
 
-from recs_core.data.interactions import Interactions
-from recs_core.evaluation.metrics.cell import Cell
+from recs_core.data.requests import HeldOut
 from recs_core.numerics.arrays import Float64Array, Int64Array
 from recs_core.retrieval.hits import Hits
 
 
-def mrr(cell: Cell) -> Float64Array:
-    return cell.hits.total((cell.hits.so_far == 1) / cell.hits.ranks)
+def mrr(hits: Hits) -> Float64Array:
+    return hits.total((hits.so_far == 1) / hits.ranks)
 
 
-def map_every_rank(cell: Cell) -> Float64Array:
-    hits = cell.hits
+def map_every_rank(hits: Hits) -> Float64Array:
     harmonic = _harmonic(hits.budget)
     return hits.total(harmonic[hits.budget] - harmonic[hits.ranks - 1]) / hits.budget
 
 
-def mar(cell: Cell) -> Float64Array:
-    hits = cell.hits
+def mar(hits: Hits) -> Float64Array:
     return hits.total(hits.budget - hits.ranks + 1) / (hits.t * hits.budget)
 
 
-def maf1(cell: Cell) -> Float64Array:
-    hits = cell.hits
-    harmonic, t = _harmonic(hits.budget + int(hits.t.max())), hits.t[hits.users]
+def maf1(hits: Hits) -> Float64Array:
+    harmonic, t = _harmonic(hits.budget + int(hits.t.max())), hits.t[hits.requests]
     return 2 * hits.total(harmonic[hits.budget + t] - harmonic[hits.ranks - 1 + t]) / hits.budget
 
 
-def map_capped(cell: Cell) -> Float64Array:
-    hits = cell.hits
+def map_capped(hits: Hits) -> Float64Array:
     return hits.total(hits.so_far / hits.ranks) / np.minimum(hits.budget, hits.t)
 
 
-def map_trec(cell: Cell) -> Float64Array:
-    return cell.hits.total(cell.hits.so_far / cell.hits.ranks) / cell.hits.t
+def map_trec(hits: Hits) -> Float64Array:
+    return hits.total(hits.so_far / hits.ranks) / hits.t
 
 
-def ndcg(cell: Cell) -> Float64Array:
-    return _ndcg(cell.hits, "binary")
+def ndcg(hits: Hits) -> Float64Array:
+    return _ndcg(hits, "binary")
 
 
-def ndcg_graded(cell: Cell) -> Float64Array:
-    return _ndcg(cell.hits, "graded")
+def ndcg_graded(hits: Hits) -> Float64Array:
+    return _ndcg(hits, "graded")
 
 
-def ndcg_exponential(cell: Cell) -> Float64Array:
-    return _ndcg(cell.hits, "exponential")
+def ndcg_exponential(hits: Hits) -> Float64Array:
+    return _ndcg(hits, "exponential")
 
 
 def _ndcg(hits: Hits, gain: str) -> Float64Array:
@@ -62,23 +57,23 @@ def _ndcg(hits: Hits, gain: str) -> Float64Array:
 
 
 @lru_cache(maxsize=64)
-def _ideal(held_out: Interactions, gain: str, budget: int) -> tuple[Float64Array, Float64Array]:
-    """Each held-out row's gain, and each user's best possible discounted sum."""
-    users, values, order = held_out.users(), held_out.values, _best_first(held_out)
-    starts = held_out.indptr[users]
+def _ideal(held_out: HeldOut, gain: str, budget: int) -> tuple[Float64Array, Float64Array]:
+    """Each held-out row's gain, and each request's best possible discounted sum."""
+    requests, values, order = held_out.groups(), held_out.values, _best_first(held_out)
+    starts = held_out.indptr[requests]
     if gain == "exponential":
-        # 2^v − 1, over 2^(the user's largest v): the same ratio, and play counts cannot overflow.
+        # 2^v − 1, over 2^(the request's largest v): the same ratio, and counts cannot overflow.
         gains = np.exp2(values - values[order[starts]]) * -np.expm1(-values * np.log(2))
     else:
         gains = values if gain == "graded" else np.ones(len(values))
-    ranks = np.arange(1, len(users) + 1) - starts
-    ideal = np.bincount(users, gains[order] * (ranks <= budget) / np.log2(ranks + 1))
+    ranks = np.arange(1, len(requests) + 1) - starts
+    ideal = np.bincount(requests, gains[order] * (ranks <= budget) / np.log2(ranks + 1))
     return gains, np.asarray(ideal, np.float64)
 
 
 @lru_cache(maxsize=1)
-def _best_first(held_out: Interactions) -> Int64Array:
-    return np.lexsort((-held_out.values, held_out.users()))
+def _best_first(held_out: HeldOut) -> Int64Array:
+    return np.lexsort((-held_out.values, held_out.groups()))
 
 
 def _harmonic(n: int) -> Float64Array:

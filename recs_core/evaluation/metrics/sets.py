@@ -4,30 +4,30 @@ import numpy as np
 
 from recs_core.evaluation.metrics.cell import Cell
 from recs_core.numerics.arrays import Float64Array
+from recs_core.retrieval.hits import Hits
 
 
-def recall(cell: Cell) -> Float64Array:
-    return cell.hits.h / cell.hits.t
+def recall(hits: Hits) -> Float64Array:
+    return hits.h / hits.t
 
 
-def recall_capped(cell: Cell) -> Float64Array:
-    return cell.hits.h / np.minimum(cell.hits.budget, cell.hits.t)
+def recall_capped(hits: Hits) -> Float64Array:
+    return hits.h / np.minimum(hits.budget, hits.t)
 
 
-def precision(cell: Cell) -> Float64Array:
-    return cell.hits.h / cell.hits.budget
+def precision(hits: Hits) -> Float64Array:
+    return hits.h / hits.budget
 
 
-def f1(cell: Cell) -> Float64Array:
-    return 2 * cell.hits.h / (cell.hits.budget + cell.hits.t)
+def f1(hits: Hits) -> Float64Array:
+    return 2 * hits.h / (hits.budget + hits.t)
 
 
-def hit_rate(cell: Cell) -> Float64Array:
-    return np.minimum(cell.hits.h, 1)
+def hit_rate(hits: Hits) -> Float64Array:
+    return np.minimum(hits.h, 1)
 
 
-def jaccard(cell: Cell) -> Float64Array:
-    hits = cell.hits
+def jaccard(hits: Hits) -> Float64Array:
     return hits.h / (hits.list_lengths + hits.t - hits.h)
 
 
@@ -36,12 +36,12 @@ def popular_recall(cell: Cell) -> Float64Array:
 
 
 def recall_beyond_popular(cell: Cell) -> Float64Array:
-    return cell.hits.total(~cell.popular.found()[cell.hits.rows]) / cell.hits.t
+    return cell.total(~cell.popular.found()[cell.rows]) / cell.t
 
 
 def novelty(cell: Cell) -> Float64Array:
-    return cell.surprise / np.maximum(cell.hits.list_lengths, 1)
+    return cell.surprise / np.maximum(cell.list_lengths, 1)
 
 
 def filler_share(cell: Cell) -> Float64Array:
-    return cell.filler / np.maximum(cell.hits.list_lengths, 1)
+    return cell.filler / np.maximum(cell.list_lengths, 1)

@@ -1,8 +1,4 @@
-"""The method, as plain functions with one module for each stage.
+"""The stages. `first_stage.py` and `method.py`, one folder up, say how they follow each other.
 
-    splitting → fitting → merging → evaluating → advising
-        └→ tuning → learning ┴→ reranking → judging_top
-
-The assets store each stage's result, and `in_memory` passes it straight on. A stage imports only
-what it uses, because its imports decide which edits make its stored results stale.
+A stage imports only what it uses, because its imports decide which edits outdate its results.
 """

@@ -1,67 +1,120 @@
-"""From candidates to metrics, a block of users at a time, and from metrics to verdicts."""
+"""From candidates to metrics: for each fold a block at a time, and then over all folds."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import reduce
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 
+import numpy as np
 import polars as pl
 
-from recs_core.data.interactions import Interactions
-from recs_core.data.item_filter import ItemFilter
-from recs_core.evaluation.deltas import deltas, luck_of
+from recs_core.comparison.views import CELL
+from recs_core.data.segment_names import JUDGED
 from recs_core.evaluation.evaluator import EvaluationSums, Evaluator
-from recs_core.evaluation.findings import findings
-from recs_core.evaluation.paired import Luck
+from recs_core.evaluation.outcomes import Outcomes, numbered
+from recs_core.evaluation.pooling import pool
 from recs_core.evaluation.segments import Segments
 from recs_core.evaluation.tables import MetricTables, metric_tables
-from recs_core.experiment.retrievers import describe_retrievers
-from recs_core.experiment.stages import merging
-from recs_core.experiment.suite import Suite
-from recs_core.numerics.arrays import Int64Array
+from recs_core.experiment.stage import Blocks, FoldStage, Inputs, Lazy, Output, Stage
+from recs_core.experiment.stages.fitting import ranked_block
+from recs_core.experiment.stages.resolving import Resolved
+from recs_core.experiment.stages.splitting import Fold
+from recs_core.numerics.parallel import distribute
+from recs_core.progress import with_progress
 from recs_core.retrieval.candidates import CandidateLists
-from recs_core.retrieval.generators import Generator
-from recs_core.retrieval.merges import Plan
-from recs_core.retrieval.rankings import Rankings
+from recs_core.retriever.recipe import Variant
+from recs_core.splits.splitter import Split
 
 
-class Comparison(NamedTuple):
-    deltas: pl.DataFrame
-    retrievers: pl.DataFrame
-    findings: pl.DataFrame
-    luck: Luck
+@dataclass(frozen=True)
+class Evaluated:
+    tables: MetricTables
+    outcomes: Lazy[Outcomes]
+    hits: list[Lazy[pl.DataFrame]]
+    """For each block, the judged users' hits. The warehouse's view `user_recall` reads these."""
 
 
-def evaluate(
-    plans: Mapping[str, Plan],
-    rankings: Rankings,
-    held_out: Interactions,
-    item_filter: ItemFilter,
-    segments: Segments,
-    stored: Callable[[str, int], CandidateLists] | None = None,
-) -> tuple[EvaluationSums, Int64Array]:
-    """One block's sums and hits. Candidates that are not `stored` are merged and checked here."""
+@dataclass(frozen=True, eq=False)
+class Evaluate(FoldStage[Evaluated]):
+    """Which held-out items each retriever finds for each request."""
 
-    def merged(name: str, n: int) -> CandidateLists:
-        return merging.candidates(name, plans[name][n], rankings, item_filter, n).require()
+    GROUP = "results"
 
-    return Evaluator(rankings, held_out, item_filter, segments).evaluate(plans, stored or merged)
+    split: Stage[Fold]
+    resolved: Stage[Resolved]
+    rankings: Mapping[str, Stage[Blocks]]
+    candidates: Mapping[int, Stage[Blocks]]
+    unlisted: tuple[str, ...]
+
+    def run(self, inputs: Inputs) -> Output[Evaluated]:
+        fold, retrievers = inputs[self.split], inputs[self.resolved].retrievers
+        segments = Segments.of(fold.load())
+
+        def evaluate(split: Split, number: int) -> EvaluationSums:
+            batch, rankings = ranked_block(inputs, self.rankings, split, number)
+            by_budget = {n: inputs[stage].block(number) for n, stage in self.candidates.items()}
+
+            def merged(name: str, n: int) -> CandidateLists:
+                return rankings.lists(name) if name in self.rankings else by_budget[n][name]
+
+            return Evaluator(rankings, batch.held_out, split.item_filter, segments).evaluate(
+                retrievers, merged
+            )
+
+        blocks = distribute(evaluate, fold.load, range(fold.blocks))
+        sums = reduce(
+            EvaluationSums.plus, with_progress("metrics, blocks of users", blocks, fold.blocks)
+        )
+        tables = metric_tables(sums, retrievers.plain, list(self.rankings), segments)
+        outcomes = Outcomes(
+            pl.concat(sums.outcomes, rechunk=True), tuple(retrievers.plain), retrievers.budgets
+        )
+        hits = [
+            Lazy(partial(_user_hits, replace(outcomes, rows=rows), self.unlisted))
+            for rows in sums.outcomes
+        ]
+        return Output(Evaluated(tables, Lazy.of(outcomes), hits))
 
 
-def summarize(
-    blocks: Iterable[EvaluationSums],
-    plans: Mapping[str, Plan],
-    generators: Sequence[str],
-    segments: Segments,
-) -> MetricTables:
-    return metric_tables(reduce(EvaluationSums.plus, blocks), plans, generators, segments)
+def _user_hits(block: Outcomes, unlisted: Iterable[str]) -> pl.DataFrame:
+    judged = Outcomes.pooled([block]).segment(JUDGED)
+    names = [name for name in block.retrievers if name not in unlisted]
+    by_budget = np.array([judged.hits(Variant.PLAIN, n) for n in block.budgets])
+    hits = by_budget.transpose(2, 0, 1)[np.isin(block.retrievers, names)]
+    retriever, budget, request = np.indices(hits.shape).reshape(3, -1)
+    user_ids = judged.requests["user_id"]
+    return pl.DataFrame(
+        {
+            "retriever": pl.Series(names).cast(pl.Enum(names)).gather(retriever),
+            "budget": np.array(block.budgets, np.int32)[budget],
+            "user_id": user_ids.cast(pl.Enum(user_ids.unique(maintain_order=True))).gather(request),
+            "hits": hits.ravel().astype(np.int32),
+            "held_out": np.diff(judged.starts)[request].astype(np.int32),
+        }
+    )
 
 
-def compare(
-    suite: Suite, fitted: Mapping[str, Generator], plans: Mapping[str, Plan], tables: MetricTables
-) -> Comparison:
-    """`fitted` holds the generators' settings after tuning. In a backtest, it and `plans` are the
-    latest fold's, and `tables` are pooled.
-    """
-    luck, retrievers = luck_of(tables, list(fitted)), describe_retrievers(suite, fitted, plans)
-    table = deltas(tables, list(fitted), luck)
-    return Comparison(table, retrievers, findings(tables.recall, table, retrievers), luck)
+@dataclass(frozen=True)
+class Measured:
+    tables: MetricTables
+    """With the retrievers that are not listed, as are the outcomes."""
+    outcomes: Lazy[Outcomes]
+    fold_recall: pl.DataFrame
+
+
+@dataclass(frozen=True, eq=False)
+class Measure(Stage[Measured]):
+    """Every metric of every retriever and budget, over all folds."""
+
+    GROUP = "results"
+
+    evaluation: Stage[Evaluated]
+
+    def run(self, inputs: Inputs) -> Output[Measured]:
+        folds = [fold[self.evaluation] for fold in inputs.folds]
+        outcomes = Outcomes.pooled([fold.outcomes.load() for fold in folds])
+        fold_recall = numbered([fold.tables.recall for fold in folds])["fold", *CELL, "recall"]
+        return Output(
+            Measured(
+                pool([fold.tables for fold in folds], outcomes), Lazy.of(outcomes), fold_recall
+            )
+        )

@@ -1,40 +1,133 @@
-"""Fitting a generator, and ranking a block of users with it."""
+"""Fitting a generator, and ranking each block of requests with it."""
 
-from dataclasses import asdict, replace
-from time import perf_counter
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 
-import polars as pl
-
-from recs_core.data.interactions import Interactions
+from recs_core.data.requests import Batch
+from recs_core.experiment.stage import (
+    Block,
+    Blocks,
+    BlockStage,
+    FoldStage,
+    Inputs,
+    Lazy,
+    Output,
+    Stage,
+)
+from recs_core.experiment.stages.splitting import Fold
+from recs_core.experiment.stages.tuning import Tuned
+from recs_core.notes import Note
+from recs_core.numerics.host import describe_host
+from recs_core.numerics.parallel import thread_map
 from recs_core.numerics.stopwatch import timed
-from recs_core.retrieval.candidates import CandidateLists
+from recs_core.reading.files import read_lists
+from recs_core.reading.sources import Source
+from recs_core.retrieval.generator_cost import GeneratorCost
 from recs_core.retrieval.generators.base import Generator, Model
 from recs_core.retrieval.generators.imported import Imported
+from recs_core.retrieval.own_code import OwnCode
+from recs_core.retrieval.rankings import Rankings
 from recs_core.splits.splitter import Split
+from recs_core.splits.time_cut import moment_name
+
+RANKING = "ranking"
+_COUNTED_REQUESTS = 300
 
 
-class Fitted(NamedTuple):
-    model: Model
+@dataclass(frozen=True)
+class Fitted:
+    generator: Generator
+    """With its settings after tuning."""
+    model: Lazy[Model]
+    cost: GeneratorCost
     seconds: float
-    notes: tuple[str, ...] = ()
+    host: dict[str, object]
+    serves_cold_users: bool = False
+    """Of imported lists: whether any is for a cold user."""
 
 
-def fit(name: str, generator: Generator, train: Interactions) -> Fitted:
-    # The copy has nothing cached, so the time is of all the work, and no matrix is kept.
-    model, seconds = timed(lambda: Model.fit(generator, replace(train)))
-    notes = (f"{name} {remark}." for remark in generator.remarks(generator.visible_rows(train)))
-    return Fitted(model, seconds, tuple(notes))
+@dataclass(frozen=True, eq=False)
+class Fit(FoldStage[Fitted]):
+    """{generator_name}, fitted on the train rows."""
+
+    GROUP = "lists"
+
+    split: Stage[Fold]
+    generator_name: str
+    generator: Generator
+    tuning: Stage[Tuned] | None
+
+    @property
+    def fans_out(self) -> bool:
+        return not isinstance(self.generator, OwnCode)  # its file may be only on this machine
+
+    def run(self, inputs: Inputs) -> Output[Fitted]:
+        split = inputs[self.split].load()
+        generator = inputs[self.tuning].generator if self.tuning else self.generator
+        # The copy has nothing cached, so the time is of all the work, and no matrix is kept.
+        model, seconds = timed(lambda: Model.fit(generator, replace(split.train)))
+        remarks = generator.remarks(generator.visible_rows(split.train))
+        notes = [Note("generator", f"{self.generator_name} {remark}.") for remark in remarks]
+        return Output(_fitted(model, seconds, split), notes)
 
 
-def index(name: str, generator: Imported, lists: pl.DataFrame, split: Split) -> Fitted:
-    """What stands in for a fit when the lists were made elsewhere."""
-    started = perf_counter()
-    arrays, skipped = generator.index(lists, split)
-    counts = ", ".join(f"{n:,} {what.replace('_', ' ')}" for what, n in asdict(skipped).items())
-    note = f"The imported lists of {name} have {counts}."
-    return Fitted(Model(generator, arrays), perf_counter() - started, (note,))
+@dataclass(frozen=True, eq=False)
+class Import(FoldStage[Fitted]):
+    """The lists of {generator_name}, which another system made."""
+
+    GROUP = "lists"
+
+    split: Stage[Fold]
+    generator_name: str
+    generator: Imported
+    of_every_fold: Source
+
+    def fold_files(self, fold: Inputs) -> Sequence[str]:
+        return [self.generator.path_at(moment_name(fold[self.split].cut or 0))]
+
+    def run(self, inputs: Inputs) -> Output[Fitted]:
+        split, lists = inputs[self.split].load(), read_lists(*self.fold_files(inputs))
+        (arrays, skipped), seconds = timed(lambda: self.generator.index(lists, split))
+        cold_users = split.held_out.user_ids[split.counts.judged_users :]
+        fitted = _fitted(Model(self.generator, arrays), seconds, split)
+        fitted = replace(fitted, serves_cold_users=cold_users.is_in(lists["user"].implode()).any())
+        counts = ", ".join(f"{n:,} {what.replace('_', ' ')}" for what, n in asdict(skipped).items())
+        return Output(
+            fitted,
+            [Note("imported", f"The imported lists of {self.generator_name} have {counts}.")],
+        )
 
 
-def rank(model: Model, split: Split, histories: Interactions, depth: int) -> CandidateLists:
-    return model.rank(split.train, histories, split.item_filter, depth)
+def _fitted(model: Model, seconds: float, split: Split) -> Fitted:
+    cost = GeneratorCost.of(model, split.train, split.sample(_COUNTED_REQUESTS))
+    return Fitted(model.generator, Lazy.of(model), cost, seconds, describe_host())
+
+
+@dataclass(frozen=True, eq=False)
+class Rank(BlockStage):
+    """Each request's top {depth} from {generator_name}. Smaller budgets take a prefix."""
+
+    GROUP = "lists"
+    KEEPS_SCORES = True
+
+    generator_name: str
+    model: Stage[Fitted]
+    depth: int
+
+    def load(self, fold: Inputs) -> Model:
+        return fold[self.model].model.load()
+
+    def run_block(self, fold: Inputs, split: Split, loaded: Model, number: int) -> Output[Block]:
+        requests = split.batch(split.blocks[number]).requests
+        lists = loaded.rank(split.train, requests, split.item_filter, self.depth)
+        return Output({RANKING: lists})
+
+
+def ranked_block(
+    fold: Inputs, rankings: Mapping[str, Stage[Blocks]], split: Split, number: int
+) -> tuple[Batch, Rankings]:
+    """A block's requests, and every generator's ranking for them."""
+    batch = split.batch(split.blocks[number])
+    blocks = [fold[stage].block(number) for stage in rankings.values()]
+    lists = thread_map(lambda block: block[RANKING], blocks)
+    return batch, Rankings.of(dict(zip(rankings, lists, strict=True)), split.train, batch.requests)

@@ -1,157 +1,86 @@
-"""Choosing a generator's settings on the validation split."""
+"""Tuning a generator, and ranking with it for the requests that others learn from."""
 
-import json
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
-from recs_core.data.interactions import Interactions
-from recs_core.numerics.arrays import Arrays, Float64Array
-from recs_core.numerics.parallel import distribute
-from recs_core.progress import with_progress
+from recs_core.experiment.search import search
+from recs_core.experiment.stage import FoldStage, Inputs, Lazy, Output, Stage
+from recs_core.experiment.stages.splitting import Fold
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators.base import Generator, Model
-from recs_core.retrieval.merges.validation import overall_recalls
-from recs_core.retrieval.racing import is_clearly_behind, rounds
-from recs_core.splits.splitter import Block, Split
-
-Params: TypeAlias = dict[str, Any]
-
-_PASSES = 2
-_PATIENCE, _LEAST_GAIN = 2, 0.005
-"""Training stops when so many checkpoints in a row have together added less than this share."""
-_TRIAL = {"params": pl.String, "validation_recall": pl.Float64, "users": pl.Int64}
+from recs_core.retrieval.merges.validation import ValidationLists
+from recs_core.retrieval.rankings import Rankings
+from recs_core.splits.splitter import Split
 
 
-class Tuned(NamedTuple):
+@dataclass(frozen=True)
+class Tuned:
     generator: Generator
     trials: pl.DataFrame
-    lists: CandidateLists
-    """The winner's lists for the users of the validation split."""
+    lists: list[Lazy[CandidateLists]]
+    """For the validation split and, in a backtest, for each one before it."""
 
 
-def tune(generator: Generator, load: Callable[[], Split], largest: int, depth: int) -> Tuned:
-    """Coordinate search: try each setting's values, and keep a change that helps.
+@dataclass(frozen=True, eq=False)
+class Tune(FoldStage[Tuned]):
+    """The best settings of {generator_name} on validation, and its lists there."""
 
-    `load` gives the validation split, here or on a worker.
-    """
-    validation, trials = load(), _Trials(generator, load, largest)
-    space = generator.search_space(validation.train.times is not None)
-    users = validation.counts.judged_users
-    cheaper = generator.for_trials(generator.visible_rows(validation.train))
-    cheaper = {key: value for key, value in cheaper.items() if key not in space}
-    scores: dict[str, Float64Array] = {}
+    GROUP = "tuning"
 
-    def tried(options: list[Params], rival: Float64Array | None) -> list[Float64Array]:
-        keys = [_key(params | cheaper) for params in options]
-        new = {
-            k: (p | cheaper, rival) for k, p in zip(keys, options, strict=True) if k not in scores
-        }
-        scores.update(
-            zip(new, distribute(_Trials.run, lambda: trials, [*new.values()]), strict=True)
-        )
-        return [scores[key] for key in keys]
-
-    # The search stays inside a space of the user's. A default space starts from the defaults.
-    own = isinstance(generator.tune, dict)
-    best = {key: values[0] if own else getattr(generator, key) for key, values in space.items()}
-    space = {key: [best[key], *values] for key, values in space.items()}
-    keys = list(space) * _PASSES
-    for key in with_progress(f"tuning {generator.KIND}, settings", keys, len(keys)):
-        options = [best, *(best | {key: value} for value in space[key])]
-        results = tried(options, *tried([best], None))
-        finished = [
-            (each, r.mean()) for each, r in zip(options, results, strict=True) if len(r) == users
-        ]
-        best = max(finished, key=lambda option: option[1])[0]
-        space[key] = [each[key] for each, _ in finished]
-
-    may_stop = generator.tune and "epochs" not in space
-    if may_stop and (stopped := trials.stop_early(best | cheaper)):
-        scores |= {_key(best | cheaper | stop): recalls for stop, recalls in stopped}
-        best |= max(stopped, key=lambda option: option[1].mean())[0]
-
-    histories, held_out = validation.block(slice(None))
-    lists = trials.model(best).rank(validation.train, histories, validation.item_filter, depth)
-    scores.setdefault(_key(best), overall_recalls(lists, held_out, largest)[:users])
-    rows = [(key, each.mean(), len(each)) for key, each in scores.items()]
-    table = pl.DataFrame(rows, _TRIAL, orient="row").with_row_index("trial", 1)
-    table = table.with_columns(chosen=pl.col("params") == _key(best))
-    return Tuned(generator.with_params(**best), table, lists)
-
-
-def earlier_lists(generator: Generator, split: Split, depth: int) -> CandidateLists:
-    """A tuned generator's lists for the users of a horizon before the validation split."""
-    model, histories = Model.fit(generator, split.train), split.block(slice(None)).histories
-    return model.rank(split.train, histories, split.item_filter, depth)
-
-
-def _key(params: Params) -> str:
-    return json.dumps(params, sort_keys=True)
-
-
-def _fit_key(generator: Generator) -> str:
-    return generator.model_dump_json(exclude=generator.SCORING_ONLY)
-
-
-@dataclass(eq=False)
-class _Trials:
-    """One process's trials. It keeps the best fit so far and the latest, for others to reuse."""
-
+    validation: Stage[Fold]
+    generator_name: str
     generator: Generator
-    load: Callable[[], Split]
-    largest: int
-    latest: tuple[str, Arrays] | None = None
-    best: tuple[str, Arrays] | None = None
-    best_recall: float = -1
+    largest_budget: int
+    depth: int
+    horizons: int
 
-    @cached_property
-    def validation(self) -> Split:
-        return self.load()
+    def run(self, inputs: Inputs) -> Output[Tuned]:
+        validation = inputs[self.validation]
+        generator, trials, latest = search(
+            self.generator, validation.load, self.largest_budget, self.depth
+        )
+        splits = validation.with_earlier(self.horizons)
+        next(splits)  # the search has ranked for it
+        lists = [latest, *(fit_and_rank(generator, split, self.depth) for split in splits)]
+        return Output(Tuned(generator, trials, [*map(Lazy.of, lists)]))
 
-    @cached_property
-    def train(self) -> Interactions:
-        return self.validation.train.for_many_fits()
 
-    @cached_property
-    def groups(self) -> list[Block]:
-        judged = self.validation.judged()
-        groups = map(judged.held_out.user_ids.filter, rounds(judged.held_out.n_users))
-        return [Block(*(rows.of_users(user_ids) for rows in judged)) for user_ids in groups]
+def fit_and_rank(generator: Generator, split: Split, depth: int) -> CandidateLists:
+    model = Model.fit(generator, split.train)
+    return model.rank(split.train, split.batch().requests, split.item_filter, depth)
 
-    def model(self, params: Params) -> Model:
-        generator = self.generator.with_params(**params)
-        key = _fit_key(generator)
-        arrays = dict(filter(None, [self.latest, self.best])).get(key)
-        self.latest = None  # its memory is free before the next fit
-        arrays = Model.fit(generator, self.train).arrays if arrays is None else arrays
-        self.latest = key, arrays
-        return Model(generator, arrays)
 
-    def stop_early(self, params: Params) -> list[tuple[Params, Float64Array]]:
-        """Each checkpoint of one fit while it improves, with each user's recall there."""
-        generator, reached = self.generator.with_params(**params), []
-        for stop, arrays in generator.checkpoints(generator.visible_rows(self.train)):
-            self.latest = _fit_key(generator.with_params(**stop)), arrays
-            reached.append((stop, self.run((params | stop, None))))
-            means = [recalls.mean() for _, recalls in reached]
-            if max(means[-_PATIENCE:]) < (1 + _LEAST_GAIN) * max(means[:-_PATIENCE], default=0):
-                break
-        return reached
+class PastSplit(NamedTuple):
+    """A split within the train rows, and every tuned generator's lists for its requests."""
 
-    def run(self, trial: tuple[Params, Float64Array | None]) -> Float64Array:
-        """Each user's recall, as far as the first group after which it clearly trails the rival."""
-        (params, rival), scores = trial, np.empty(0)
-        model, item_filter = self.model(params), self.validation.item_filter
-        for histories, held_out in self.groups:
-            if rival is not None and len(scores) and is_clearly_behind(scores, rival):
-                return scores
-            lists = model.rank(self.train, histories, item_filter, self.largest)
-            scores = np.append(scores, overall_recalls(lists, held_out, self.largest))
-        if scores.mean() > self.best_recall:
-            self.best, self.best_recall = self.latest, float(scores.mean())
-        return scores
+    split: Split
+    lists: ValidationLists
+
+
+@dataclass(frozen=True)
+class Past:
+    """The stages behind what merges and rankers learn from."""
+
+    validation: Stage[Fold]
+    tunings: Mapping[str, Stage[Tuned]]
+
+    def generators(self, fold: Inputs) -> dict[str, Generator]:
+        return {name: fold[stage].generator for name, stage in self.tunings.items()}
+
+    def splits(self, fold: Inputs, most: int) -> list[PastSplit]:
+        """The validation split comes first."""
+        tuned = {name: fold[stage] for name, stage in self.tunings.items()}
+        past = []
+        for number, split in enumerate(fold[self.validation].with_earlier(most)):
+            requests, held_out = split.batch()
+            lists = {name: each.lists[number].load() for name, each in tuned.items()}
+            rankings = Rankings.of(lists, split.train, requests)
+            past.append(
+                PastSplit(
+                    split, ValidationLists(rankings, held_out, split.item_filter.allow_repeats)
+                )
+            )
+        return past

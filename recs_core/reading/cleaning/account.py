@@ -7,6 +7,7 @@ import polars as pl
 
 from recs_core.data.interactions import Interactions
 from recs_core.data.stray_times import usual_times
+from recs_core.notes import Note
 from recs_core.numerics.arrays import Int64Array, count
 from recs_core.reading.cleaning.cleaner import Log
 from recs_core.reading.cleaning.roles import candidates
@@ -16,8 +17,8 @@ _DOMINANT_SHARE = {"user": 0.05, "item": 0.2}
 _DOMINANT_RATIO = 20
 
 
-def describe_rows(log: Log, rows: Interactions) -> list[str]:
-    """A sample and a count for each role, and then anything that is odd."""
+def describe_rows(log: Log, rows: Interactions) -> tuple[str, list[Note]]:
+    """A sample and a count for each role; and anything that is odd."""
     ids = {"user": rows.user_ids, "item": rows.item_ids}
     found = [f"{len(each):,} {role}s, such as {each[0][:40]!r}" for role, each in ids.items()]
     notes = []
@@ -29,24 +30,26 @@ def describe_rows(log: Log, rows: Interactions) -> list[str]:
         extent = f"{_day(first)} to {_day(last)}"
         found.append(f"{_distinct(rows.times):,} distinct times, from {extent}")
         if len(stray := rows.times[(rows.times < first) | (rows.times > last)]):
-            notes.append(
-                f"Warning: {len(stray):,} of the rows have a stray time, such as "
+            text = (
+                f"{len(stray):,} of the rows have a stray time, such as "
                 f"{_day(stray.max())}, far outside {extent}. They count as their users' first or "
                 "last rows, but no model takes them for the present. Correct them, or drop them "
                 "with `filter`."
             )
+            notes.append(Note.warning("stray_times", text))
     counts = {"user": rows.lengths, "item": count(rows.items, rows.n_items)}
     for role, each in ids.items():
         notes += _dominant_id(log, role, each, counts[role])
         if 2 * each.str.ends_with(".0").sum() > len(each):
-            notes.append(
+            text = (
                 f"The {role} ids end in '.0', as if they had been stored as floats. They are kept "
                 "as written, and a request may leave the '.0' out."
             )
-    return [f"Found {'; '.join(found)}.", *notes]
+            notes.append(Note("float_ids", text))
+    return f"Found {'; '.join(found)}.", notes
 
 
-def _dominant_id(log: Log, role: str, ids: pl.Series, counts: Int64Array) -> list[str]:
+def _dominant_id(log: Log, role: str, ids: pl.Series, counts: Int64Array) -> list[Note]:
     most, share = counts.max(), counts.max() / counts.sum()
     is_outlier = share >= _DOMINANT_SHARE[role] and most >= _DOMINANT_RATIO * np.median(counts)
     if not (is_outlier or (share > 0.5 and len(ids) >= 5)):
@@ -57,11 +60,12 @@ def _dominant_id(log: Log, role: str, ids: pl.Series, counts: Int64Array) -> lis
     quoted = "{} <> '{}'".format(cell, name.replace("'", "''"))
     unused = [each for each in log.columns if each not in log.roles.values()]
     sessions = candidates("session", unused) if role == "user" else []
-    return [
-        f"Warning: the {role} {name!r} has {share:.0%} of the rows. If that id stands for "
+    text = (
+        f"the {role} {name!r} has {share:.0%} of the rows. If that id stands for "
         f"{'guests' if role == 'user' else 'no item'}, drop them with the `filter` {quoted}"
         + (f", or take sessions as users with --user {sessions[0][0]}." if sessions else ".")
-    ]
+    )
+    return [Note.warning("dominant_id", text)]
 
 
 def _distinct(numbers: Int64Array) -> int:

@@ -17,6 +17,7 @@ from recs_core.data.interactions import Interactions
 from recs_core.data.labels import labels
 from recs_core.data.settings import LogSettings
 from recs_core.errors import InputError
+from recs_core.notes import Note
 from recs_core.reading.cleaning.cleaner import Log
 from recs_core.reading.cleaning.roles import HEAD_ROWS, candidates
 from recs_core.reading.cleaning.times import as_times, holds_times
@@ -38,13 +39,6 @@ class AttributeTables:
     items: pl.DataFrame | None = None
     users: pl.DataFrame | None = None
 
-    def describes(self, settings: LogSettings) -> list[str]:
-        has = {
-            "items": self.items is not None or settings.item_columns,
-            "users": self.users is not None,
-        }
-        return [what for what in has if has[what]]
-
     def for_log(self, settings: LogSettings) -> LogSettings:
         """Without the segments that come from these tables."""
         theirs = {name for name, _, _ in self._segments(settings)}
@@ -54,9 +48,9 @@ class AttributeTables:
 
     def describe(
         self, rows: Interactions, log: Log, settings: LogSettings
-    ) -> tuple[Interactions, list[str]]:
+    ) -> tuple[Interactions, list[Note]]:
         """The rows with their attributes and segments, and notes on what was matched."""
-        tables, notes = {}, list[str]()
+        tables, notes = {}, list[Note]()
         if settings.available and (self.items is None or "time" not in log.roles):
             raise InputError("`available` needs an `items` table, and a log with a time column.")
         for role, ids in (("item", rows.item_ids), ("user", rows.user_ids)):
@@ -80,7 +74,7 @@ class AttributeTables:
             table = rows.item_attributes if role == "item" else rows.user_attributes
             names = labels(table[find_column(column, table.columns)]).list.join(SEVERAL)
             names = names.replace("", None).fill_null("(empty)").alias(f"{column}=")
-            segments.append(names.gather(rows.items if role == "item" else rows.users()))
+            segments.append(names.gather(rows.items if role == "item" else rows.groups()))
         if not segments:
             return rows
         known = [] if rows.details is None else rows.details.get_columns()
@@ -188,7 +182,7 @@ def _each_id_once(table: pl.DataFrame) -> pl.DataFrame:
     return ascending(first[ID]).to_frame(ID).join(first, ID, maintain_order="left")
 
 
-def _account(role: str, table: pl.DataFrame, repeats: int, ids: pl.Series) -> list[str]:
+def _account(role: str, table: pl.DataFrame, repeats: int, ids: pl.Series) -> list[Note]:
     if not (matched := int(ids.is_in(table[ID].implode()).sum())):
         raise InputError(
             f"none of its ids, such as {table[ID].first()!r}, is in the log, whose {role}s are "
@@ -206,15 +200,19 @@ def _account(role: str, table: pl.DataFrame, repeats: int, ids: pl.Series) -> li
         missing and f"{missing:,} of the log's {len(ids):,} {role}s are not in the {role} table.",
         rowless and f"{rowless:,} {role}s of the {role} table are not in the log.",
     ]
-    return [*(str(note) for note in notes if note), *_stray_text(role, table.drop(ID))]
+    return [
+        *(Note("attributes", str(note)) for note in notes if note),
+        *_stray_text(role, table.drop(ID)),
+    ]
 
 
-def _stray_text(role: str, table: pl.DataFrame) -> Iterator[str]:
+def _stray_text(role: str, table: pl.DataFrame) -> Iterator[Note]:
     for cells in table.select(pl.col(pl.String)):
         given = cells.drop_nulls()
         words = given.filter(~given.str.contains(r"^[-+]?[0-9.,]+$"))
         if 0 < len(words) <= len(given) / 4 and not re.search(_CODE, cells.name):
-            yield (
-                f"Warning: {cells.name!r} in the {role} table is mostly numbers, but is read as "
-                f"text, since it has {words[0]!r}. Empty such cells to have it read as numbers."
+            yield Note.warning(
+                "stray_text",
+                f"{cells.name!r} in the {role} table is mostly numbers, but is read as "
+                f"text, since it has {words[0]!r}. Empty such cells to have it read as numbers.",
             )

@@ -1,7 +1,7 @@
 """Keep the rows that can be used, and count the others by reason."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -69,10 +69,6 @@ class Log:
 
     def describe_roles(self) -> str:
         return ", ".join(f"{role} = {column}" for role, column in self.roles.items())
-
-
-def dropped_notes(dropped: Mapping[str, int]) -> list[str]:
-    return [f"Dropped {count:,} rows: {reason}." for reason, count in dropped.items()]
 
 
 def clean(frame: Any, settings: LogSettings | None = None) -> Log:

@@ -6,12 +6,11 @@ from collections.abc import Callable
 import polars as pl
 
 from recs_core.data.cells import CellError, as_ids, as_numbers, as_text, refuse_any
+from recs_core.data.rows import MAX_VALUE
 from recs_core.data.settings import LogSettings
 from recs_core.reading.cleaning.details import read_segments, read_weights
 from recs_core.reading.cleaning.filtering import passes
 from recs_core.reading.cleaning.times import as_times
-
-MAX_VALUE = 1e12
 
 
 class RowMask:

@@ -8,7 +8,6 @@ from recs_core.data.settings import LogSettings
 from recs_core.errors import InputError
 from recs_core.reading.cleaning.roles import candidates
 from recs_core.reading.files.file_set import FileSet
-from recs_core.reading.files.table import Table
 
 
 def read_titles(path: str) -> pl.DataFrame:
@@ -16,7 +15,7 @@ def read_titles(path: str) -> pl.DataFrame:
     needs = "Titles need an item column, then a column headed title or name."
     files = FileSet(path, LogSettings(layout="rows"), needs)
     with files.locating():
-        item = _item_column(files.first)
+        item = item_column(files.first.columns, files.first.has_header)
         others = [column for column in files.first.columns if column != item]
         named = candidates("title", others)
         if not others or (files.first.has_header and len(others) > 1 and not named):
@@ -36,7 +35,7 @@ def read_item_ids(path: str) -> pl.Series:
         # Here a space is more likely part of an id than the end of one.
         files = FileSet(path, LogSettings(layout="rows", separator="\t"), needs)
     with files.locating():
-        item = _item_column(files.first)
+        item = item_column(files.first.columns, files.first.has_header)
     frame = files.load([item])
     with files.locating():
         ids = as_ids(frame[item]).drop_nulls().unique(maintain_order=True)
@@ -45,12 +44,12 @@ def read_item_ids(path: str) -> pl.Series:
     return ids.alias("item")
 
 
-def _item_column(table: Table) -> str:
-    if not table.has_header or len(table.columns) == 1:
-        return table.columns[0]
-    ids = [column for column in table.columns if normalize_header(column) == "id"]
+def item_column(columns: list[str], has_header: bool = True) -> str:
+    if not has_header or len(columns) == 1:
+        return columns[0]
+    ids = [column for column in columns if normalize_header(column) == "id"]
     # Beside `id`, a column such as `product_name` describes the item.
-    groups = candidates("item", table.columns)
+    groups = candidates("item", columns)
     named = (
         [c for c in groups[0] if not (ids and normalize_header(c).endswith("name"))]
         if groups
@@ -59,7 +58,7 @@ def _item_column(table: Table) -> str:
     best = named or ids
     if len(best) != 1:
         raise InputError(
-            f"cannot tell the item column among: {', '.join(best or table.columns)}. "
+            f"cannot tell the item column among: {', '.join(best or columns)}. "
             "Head it item_id, and give no other column a name like it."
         )
     return best[0]

@@ -7,6 +7,7 @@ from pydantic import Field
 from scipy.sparse import csr_array
 
 from recs_core.data.interactions import Interactions
+from recs_core.data.requests import Requests
 from recs_core.numerics.arrays import Arrays, Float32Array, Float64Array, Indices, Int64Array
 from recs_core.numerics.kernels import kernel
 from recs_core.numerics.linear_algebra import serial_blas
@@ -50,11 +51,13 @@ class ALS(Factors):
                 _solve_all(by_user, items, self._gram(items), users, _FIT_STEPS)
             return {"items": items, "gram": self._gram(items)}
 
-    def fold_in(self, arrays: Arrays, histories: Interactions, users: slice) -> Float32Array:
-        rule = (self.binary or histories.binary, 0.0, 0)
-        indptr = histories.indptr[users.start : users.stop + 1]
-        rows = _confidences(indptr, histories.items, histories.values, rule, float(self.alpha))
-        factors = np.zeros((users.stop - users.start, self.factors), np.float32)
+    def fold_in(
+        self, arrays: Arrays, train: Interactions, requests: Requests, span: slice
+    ) -> Float32Array:
+        rule = (self.binary or train.binary, 0.0, 0)
+        indptr = requests.indptr[span.start : span.stop + 1]
+        rows = _confidences(indptr, requests.items, requests.values, rule, float(self.alpha))
+        factors = np.zeros((span.stop - span.start, self.factors), np.float32)
         with serial_blas():
             _solve(*rows, arrays["items"], arrays["gram"], 0, factors, _FOLD_IN_STEPS)
         return factors

@@ -3,15 +3,16 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
+from recs_core.data.requests import Requests
 from recs_core.errors import InputError
-from recs_core.numerics.arrays import Arrays, Mask
+from recs_core.numerics.arrays import Arrays, Float64Array, Indices, Mask, runs
 from recs_core.numerics.parallel import parallel_rows
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.scorers.base import Scorer
@@ -126,38 +127,71 @@ class Model:
         return cls(generator, generator.fit(train))
 
     def scorer(self, train: Interactions) -> Scorer:
-        scorer = self.generator.scorer(self.arrays, seen := self.generator.visible_rows(train))
-        scorer = (
-            scorer.with_states(seen, self.arrays[_STATES]) if _STATES in self.arrays else scorer
-        )
-        return scorer if seen is train else TrainItemsOnly(scorer)
+        visible = self.generator.visible_rows(train)
+        scorer = self.generator.scorer(self.arrays, visible)
+        if _STATES in self.arrays:
+            scorer = scorer.with_states(self.arrays[_STATES])
+        return scorer if visible is train else TrainItemsOnly(scorer)
 
     def with_user_states(self, train: Interactions) -> Self:
         """With the states of the train users, so that no request and no load computes them."""
         if _STATES in self.arrays:
             return self
-        states = self.generator.scorer(
-            self.arrays, seen := self.generator.visible_rows(train)
-        ).states(seen)
+        visible = self.generator.visible_rows(train)
+        states = self.generator.scorer(self.arrays, visible).states(
+            Requests.of_train_users(visible)
+        )
         return self if states is None else replace(self, arrays=self.arrays | {_STATES: states})
 
-    def is_blocked(self, item_filter: ItemFilter, train: Interactions) -> Mask:
-        """The items that it offers to no one."""
-        return item_filter.concealing(self.generator.concealed(train), train).mask(train.n_items)
+    def ready(self, train: Interactions, item_filter: ItemFilter) -> "ReadyGenerator":
+        is_blocked = item_filter.concealing(self.generator.concealed(train), train).mask(
+            train.n_items
+        )
+        return ReadyGenerator(
+            self.scorer(train), is_blocked, item_filter.allow_repeats, self.generator.personal
+        )
 
     def rank(
-        self, train: Interactions, histories: Interactions, item_filter: ItemFilter, n: int
+        self, train: Interactions, requests: Requests, item_filter: ItemFilter, n: int
     ) -> CandidateLists:
-        """The top `n` for each user of `histories`, who need not be train users."""
-        lists = CandidateLists.blank(histories.n_users, min(n, train.n_items))
-        scorer = self.scorer(train)
-        left_out = (item_filter.allow_repeats, self.is_blocked(item_filter, train))
+        """The top `n` for each request."""
+        lists = CandidateLists.blank(requests.count, min(n, train.n_items))
+        self.ready(train, item_filter).rank_into(lists, requests)
+        return lists
+
+
+class ReadyGenerator(NamedTuple):
+    """A model that is loaded, and knows which items it may not offer."""
+
+    scorer: Scorer
+    is_blocked: Mask
+    allow_repeats: bool
+    personal: bool
+
+    def rank_into(
+        self, lists: CandidateLists, requests: Requests, only: Mask | bool = True
+    ) -> None:
+        """Fill blank `lists`. Those of the requests that it does not serve stay empty."""
+        is_served = only & ~(requests.is_cold & self.personal)
+        scorer, is_blocked, allow_repeats, _ = self
 
         def rank(span: slice) -> None:
-            top = lists.rows(span)
-            scorer.top_k(histories, span.start, *left_out, top.items, top.scores, top.lengths)
+            for run in runs(is_served[span], span.start):
+                scorer.top_k(requests, run.start, allow_repeats, is_blocked, *lists.rows(run))
 
-        is_served = (histories.lengths > 0) | (not self.generator.personal)
-        parallel_rows(rank, len(np.trim_zeros(is_served, "b")))  # a split's cold users come last
-        lists.lengths[~is_served] = 0
-        return lists
+        parallel_rows(rank, requests.count)
+
+    def blocking(self, items: Indices, n_items: int) -> "ReadyGenerator":
+        """The same, which does not offer these items either."""
+        if not len(items):
+            return self
+        is_blocked = self.is_blocked.copy() if len(self.is_blocked) else np.zeros(n_items, bool)
+        is_blocked[items] = True
+        return self._replace(is_blocked=is_blocked)
+
+    def score(self, requests: Requests, request: int, items: Indices) -> Float64Array:
+        """Minus infinity for an item that it may not offer."""
+        scores = self.scorer.score(requests, request, items)
+        if len(self.is_blocked):
+            scores[self.is_blocked[items]] = -np.inf
+        return scores

@@ -11,6 +11,7 @@ from scipy.sparse import diags_array
 
 from recs_core.data.interactions import Interactions
 from recs_core.data.labels import LabelMatrix, chosen_columns
+from recs_core.data.requests import Requests
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import Arrays, Float32Array, Float64Array, Indices
 from recs_core.numerics.kernels import kernel
@@ -26,7 +27,8 @@ from recs_core.retrieval.scorers.sparse_rows import (
     sum_as_row,
     sum_as_set,
 )
-from recs_core.retrieval.scorers.weighting import Weighting, weigh
+from recs_core.retrieval.scorers.weighting import Weighting, weigh, weighing_work
+from recs_core.retrieval.work import SCATTERED
 
 _BY_TERM = tuple(f"term_{part}" for part in MATRIX)
 
@@ -82,11 +84,11 @@ def _tf_idf(table: pl.DataFrame) -> Arrays:
 
 
 def _dense_profiles(
-    vectors: Float32Array, weighting: Weighting, histories: Interactions, users: slice
+    vectors: Float32Array, weighting: Weighting, requests: Requests, users: slice
 ) -> Float32Array:
     profiles = np.empty((users.stop - users.start, vectors.shape[1]))
-    for user, profile in enumerate(profiles, users.start):
-        sum_rows(*weigh(*histories.of_user(user), weighting), vectors, profile)
+    for request, profile in enumerate(profiles, users.start):
+        sum_rows(*weigh(*requests.rows_of(request), weighting), vectors, profile)
     return profiles.astype(np.float32)
 
 
@@ -98,21 +100,28 @@ class _TermScorer(Scorer):
     by_item: Csr
     by_term: Csr
 
-    def score_all(self, histories: Interactions, first: int, out: Float64Array) -> None:
-        for user, line in enumerate(out, first):
-            terms, weights = self._profile(histories, user)
+    def score_all(self, requests: Requests, first: int, out: Float64Array) -> None:
+        for request, line in enumerate(out, first):
+            terms, weights = self._profile(requests, request)
             order = np.argsort(terms)
             sum_as_row(terms[order], weights[order], as_rows(self.by_term), line)
 
-    def score(self, histories: Interactions, user: int, items: Indices) -> Float64Array:
-        return _dot(*self._profile(histories, user), self._places, self.by_item, items)
+    def score(self, requests: Requests, request: int, items: Indices) -> Float64Array:
+        return _dot(*self._profile(requests, request), self._places, self.by_item, items)
+
+    def work(self, requests: Requests) -> Float64Array:
+        items_with = np.diff(self.by_term[0])
+        profiles = (self._profile(requests, request)[0] for request in range(requests.count))
+        entries = np.array([items_with[terms].sum() for terms in profiles])
+        ranking = Scorer.work(self, requests)  # a class with slots has no plain `super()`
+        return np.asarray(ranking + weighing_work(requests) + SCATTERED * entries)
 
     @property
     def _places(self) -> Indices:
         return scratch_places(len(self.by_term[0]))
 
-    def _profile(self, histories: Interactions, user: int) -> tuple[Indices, Float64Array]:
-        return _profile(*histories.of_user(user), self.weighting, self.by_item, self._places)
+    def _profile(self, requests: Requests, request: int) -> tuple[Indices, Float64Array]:
+        return _profile(*requests.rows_of(request), self.weighting, self.by_item, self._places)
 
 
 @kernel

@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
 from recs_core.data.interactions import Interactions
+from recs_core.data.requests import Requests
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import Arrays, Float64Array, read_only
 from recs_core.numerics.parallel import spans
 from recs_core.retrieval.generators.base import Generator
 from recs_core.retrieval.own_code import OwnCode
 from recs_core.retrieval.scorers.base import Scorer
+from recs_core.retrieval.work import CALL
 
 
 class OwnGenerator(Protocol):
@@ -28,6 +30,8 @@ class OwnGenerator(Protocol):
 
 
 _PROBED_USERS = 8
+_CALLS = 50
+"""About what it takes to hand a request over as `Interactions`, with its sparse matrix."""
 
 
 class Custom(OwnCode, Generator):
@@ -57,7 +61,8 @@ class Custom(OwnCode, Generator):
             instance, one_at_a_time = self._scoring()
         model = {name: read_only(array) for name, array in arrays.items()}
 
-        def score(users: Interactions) -> Float64Array:
+        def score(requests: Requests) -> Float64Array:
+            users = requests.as_interactions(train)
             with one_at_a_time, self._reporting_errors():
                 given = instance.score(model, users.read_only())
                 if issparse(given):
@@ -71,13 +76,14 @@ class Custom(OwnCode, Generator):
                 )
             return np.nan_to_num(scores, nan=-np.inf, neginf=-np.inf)
 
-        return _OwnScorer(score)
+        return _OwnScorer(score, sum(array.size for array in arrays.values()))
 
     def _require_a_score(self, arrays: Arrays, train: Interactions) -> None:
         scorer = self.scorer(arrays, train)
+        requests = Requests.of_train_users(train)
         for users in spans(train.n_users, _PROBED_USERS):
             scores = np.empty((users.stop - users.start, train.n_items))
-            scorer.score_all(train, users.start, scores)
+            scorer.score_all(requests, users.start, scores)
             if (scores > -np.inf).any():
                 return
         raise InputError(
@@ -90,7 +96,13 @@ class Custom(OwnCode, Generator):
 class _OwnScorer(Scorer):
     reads_user_ids = True
 
-    score_users: Callable[[Interactions], Float64Array]
+    score_users: Callable[[Requests], Float64Array]
+    model_size: int
 
-    def score_all(self, histories: Interactions, first: int, out: Float64Array) -> None:
-        out[:] = self.score_users(histories.span(slice(first, first + len(out))))
+    def score_all(self, requests: Requests, first: int, out: Float64Array) -> None:
+        out[:] = self.score_users(requests.span(slice(first, first + len(out))))
+
+    def work(self, requests: Requests) -> Float64Array:
+        """We cannot see into it, so it is taken to read a row of its model for each item."""
+        read = np.minimum(requests.lengths * requests.n_items, self.model_size)
+        return super().work(requests) + read + _CALLS * CALL

@@ -8,6 +8,7 @@ from pydantic import Field
 from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Float32Array, Indices
 from recs_core.numerics.linear_algebra import SymmetricMatrix
+from recs_core.retrieval.fit_cache import reuse
 from recs_core.retrieval.generators.closed_form import ClosedForm
 from recs_core.retrieval.generators.item_to_item import HISTORY_SPACE
 from recs_core.retrieval.scorers.sparse_rows import SparseProduct
@@ -27,7 +28,7 @@ class EASE(ClosedForm):
             by_item = train.by_item(self.binary)[items]
             return SymmetricMatrix(SparseProduct.of(by_item, by_item.T.tocsr()).dense, len(items))
 
-        p = self.inverse(train.reuse(("RᵀR", self.binary, self.max_items), gram), self.l2)
+        p = self.inverse(reuse(("RᵀR", self.binary, self.max_items), gram), self.l2)
         b, divisors = np.empty((len(items), len(items)), np.float32), -p.diagonal()
         p.consume(lambda rows, part: np.divide(part, divisors, out=b[rows], casting="same_kind"))
         np.fill_diagonal(b, 0)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from recs_core.data.interactions import Interactions
+from recs_core.data.requests import Requests
 from recs_core.extras import require
 from recs_core.numerics.arrays import Arrays, Float32Array
 from recs_core.retrieval.generators.base import Generator
@@ -29,8 +30,10 @@ class Factors(Generator):
         """The items' vectors as `items`, and whatever else `fold_in` needs."""
 
     @abstractmethod
-    def fold_in(self, arrays: Arrays, histories: Interactions, users: slice) -> Float32Array:
-        """These users' vectors."""
+    def fold_in(
+        self, arrays: Arrays, train: Interactions, requests: Requests, span: slice
+    ) -> Float32Array:
+        """The vector of each request in the `span`."""
 
     def fit(self, train: Interactions) -> Arrays:
         return self.with_search_arrays(self.learn(train))
@@ -44,7 +47,7 @@ class Factors(Generator):
         return learned | {"index": build_index(learned["items"])}
 
     def scorer(self, arrays: Arrays, train: Interactions) -> Scorer:
-        items, fold_in = arrays["items"], partial(self.fold_in, arrays)
+        items, fold_in = arrays["items"], partial(self.fold_in, arrays, train)
         if not self.index:
             return FactorScorer(items, arrays["by_factor"], fold_in)
         self._faiss()

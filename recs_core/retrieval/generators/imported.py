@@ -8,6 +8,7 @@ import polars as pl
 
 from recs_core.data.indexing import ascending, index_of
 from recs_core.data.interactions import Interactions
+from recs_core.data.requests import Requests
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import NO_INDICES, Arrays, Float64Array, Indices, Mask, offsets
 from recs_core.retrieval.generators.base import Generator
@@ -90,15 +91,15 @@ class _Lists(Scorer):
         )
         self.order = np.argsort(self.user_ids, kind="stable")
 
-    def score_all(self, histories: Interactions, first: int, out: Float64Array) -> None:
+    def score_all(self, requests: Requests, first: int, out: Float64Array) -> None:
         out.fill(-np.inf)
-        for user, line in enumerate(out, first):
-            listed = self._listed(histories.user_ids[user])
+        for request, line in enumerate(out, first):
+            listed = self._listed(requests.user_ids[request])
             line[listed] = 1 / np.arange(1, len(listed) + 1)
 
     def top_k(
         self,
-        histories: Interactions,
+        requests: Requests,
         first: int,
         allow_repeats: bool,
         is_blocked: Mask,
@@ -107,10 +108,10 @@ class _Lists(Scorer):
         lengths: Indices,
     ) -> None:
         for row in range(len(items)):
-            listed = self._listed(histories.user_ids[first + row])
+            listed = self._listed(requests.user_ids[first + row])
             left_out = is_blocked[listed] if len(is_blocked) else np.zeros(len(listed), bool)
             if not allow_repeats:
-                left_out |= np.isin(listed, histories.of_user(first + row)[0])
+                left_out |= np.isin(listed, requests.rows_of(first + row)[0])
             kept = np.flatnonzero(~left_out)[: items.shape[1]]
             lengths[row] = length = len(kept)
             items[row, :length], scores[row, :length] = listed[kept], 1 / (kept + 1)

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from recs_core.data.interactions import Interactions
+from recs_core.data.requests import Requests
 from recs_core.numerics.arrays import Arrays, Float64Array, Indices, Int64Array, Mask, descending
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.generators.base import Generator
 from recs_core.retrieval.item_sets import add, place_of, scratch_places
 from recs_core.retrieval.scorers.base import Scorer
+from recs_core.retrieval.work import SCATTERED
 
 
 class MostPopular(Generator):
@@ -23,7 +25,7 @@ class MostPopular(Generator):
         return {"scores": train.popularity, "order": train.most_popular(train.n_items)}
 
     def scorer(self, arrays: Arrays, train: Interactions) -> Scorer:
-        scores = arrays["scores"]  # all that the first release stored
+        scores = arrays["scores"]  # all that an export of format 1 has
         return _SameForAll(scores, arrays["order"] if "order" in arrays else descending(scores))
 
 
@@ -32,15 +34,15 @@ class _SameForAll(Scorer):
     scores: Float64Array
     order: Indices
 
-    def score_all(self, histories: Interactions, first: int, out: Float64Array) -> None:
+    def score_all(self, requests: Requests, first: int, out: Float64Array) -> None:
         out[:] = self.scores
 
-    def score(self, histories: Interactions, user: int, items: Indices) -> Float64Array:
+    def score(self, requests: Requests, request: int, items: Indices) -> Float64Array:
         return self.scores.take(items)
 
     def top_k(
         self,
-        histories: Interactions,
+        requests: Requests,
         first: int,
         allow_repeats: bool,
         is_blocked: Mask,
@@ -49,8 +51,8 @@ class _SameForAll(Scorer):
         lengths: Indices,
     ) -> None:
         _first_unseen(
-            histories.indptr,
-            histories.items,
+            requests.indptr,
+            requests.items,
             first,
             self.order,
             self.scores,
@@ -61,6 +63,9 @@ class _SameForAll(Scorer):
             scores,
             lengths,
         )
+
+    def work(self, requests: Requests) -> Float64Array:
+        return np.asarray(SCATTERED * requests.lengths, np.float64)
 
 
 @kernel

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Float32Array, Float64Array, Indices
 from recs_core.numerics.linear_algebra import SymmetricMatrix, as_factor
+from recs_core.retrieval.fit_cache import reuse
 from recs_core.retrieval.generators.closed_form import ClosedForm
 from recs_core.retrieval.generators.windows import window_sums
 from recs_core.retrieval.scorers.weighting import Weighting
@@ -50,8 +51,8 @@ class NextItem(ClosedForm):
             sums = window_sums(rows, np.concatenate([np.zeros(len(ahead) + 1), ahead])[None])
             return as_factor(sums.dense, len(items))
 
-        p = self.inverse(train.reuse(("XᵀX", *key), inputs), self.l2)
-        xy = train.reuse(("XᵀY", self.horizon, *key), targets)
+        p = self.inverse(reuse(("XᵀX", *key), inputs), self.l2)
+        xy = reuse(("XᵀY", self.horizon, *key), targets)
         b = np.empty((len(items), len(items)), np.float32)
         p.consume(lambda span, part: np.copyto(b[span], part.astype(np.float32) @ xy))
         return b

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array, diags_array
 from recs_core.data.attributes import ID, Attributes
 from recs_core.data.interactions import Interactions
 from recs_core.data.labels import LabelMatrix, chosen_columns
+from recs_core.data.requests import Requests
 from recs_core.numerics.arrays import Arrays, Float64Array, Indices
 from recs_core.retrieval.generators.base import Generator
 from recs_core.retrieval.scorers.base import Scorer
@@ -74,23 +75,23 @@ class _BySegment(Scorer):
     """Each item's in `shares`, or -1."""
     user_rows: dict[str, int]
 
-    def score_all(self, histories: Interactions, first: int, out: Float64Array) -> None:
+    def score_all(self, requests: Requests, first: int, out: Float64Array) -> None:
         out[:], shares = self.arrays["overall"], np.empty(len(self.arrays["items"]))
-        for user, line in enumerate(out, first):
-            if profile := self._profile(histories, user):
+        for request, line in enumerate(out, first):
+            if profile := self._profile(requests, request):
                 sum_rows(*profile, self.arrays["shares"], shares)
                 line[self.arrays["items"]] = shares
 
-    def score(self, histories: Interactions, user: int, items: Indices) -> Float64Array:
+    def score(self, requests: Requests, request: int, items: Indices) -> Float64Array:
         scores, columns = self.arrays["overall"].take(items), self.columns.take(items)
-        if profile := self._profile(histories, user):
+        if profile := self._profile(requests, request):
             scores[columns >= 0] = sum_rows_at(
                 *profile, self.arrays["shares"], columns[columns >= 0]
             )
         return np.asarray(scores)
 
-    def _profile(self, histories: Interactions, user: int) -> tuple[Indices, Float64Array] | None:
-        if (row := self.user_rows.get(histories.user_ids[user])) is None:
+    def _profile(self, requests: Requests, request: int) -> tuple[Indices, Float64Array] | None:
+        if (row := self.user_rows.get(requests.user_ids[request])) is None:
             return None
         own = self.arrays["segments"][slice(*self.arrays["indptr"][row : row + 2])]
         return (own, np.full(len(own), 1 / len(own))) if len(own) else None

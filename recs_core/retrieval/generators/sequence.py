@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 
 from recs_core.data.interactions import Interactions
 from recs_core.data.labels import LabelMatrix, chosen_columns
+from recs_core.data.requests import Requests
 from recs_core.extras import require
 from recs_core.numerics.arrays import Arrays, Float32Array
 from recs_core.numerics.linear_algebra import serial_blas
@@ -58,12 +59,14 @@ class Sequence(Factors):
         for number, learned in enumerate(self._epochs(train), 1):
             yield {"epochs": number}, self.with_search_arrays(learned)
 
-    def fold_in(self, arrays: Arrays, histories: Interactions, users: slice) -> Float32Array:
+    def fold_in(
+        self, arrays: Arrays, train: Interactions, requests: Requests, span: slice
+    ) -> Float32Array:
         weights = Weights(*itemgetter(*Weights._fields)(arrays))
-        indptr = histories.indptr[users.start : users.stop + 1]
-        times = histories.times_or_empty
+        indptr = requests.indptr[span.start : span.stop + 1]
+        times = requests.times_or_empty
         with serial_blas():
-            return final_states(weights, indptr, histories.items, times, self.window)
+            return final_states(weights, indptr, requests.items, times, self.window)
 
     def remarks(self, train: Interactions) -> list[str]:
         own = []

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -10,12 +10,10 @@ from recs_core.errors import InputError
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.merges.validation import ValidationLists, mean_recall
 from recs_core.retrieval.rankings import Rankings
+from recs_core.retrieval.work import SCATTERED, SORTING
 from recs_core.settings import Component
 
 POPULAR = "MostPopular"
-
-Plan: TypeAlias = "dict[int, Merge]"
-"""A retriever, as the merge that it uses at each budget."""
 
 
 class SelectionStep(NamedTuple):
@@ -28,7 +26,7 @@ class SelectionStep(NamedTuple):
 
 
 class MergeFit(NamedTuple):
-    plan: Plan
+    by_budget: "dict[int, Merge]"
     steps: Sequence[SelectionStep] = ()
 
 
@@ -42,34 +40,15 @@ class Merge(Component):
     name: str | None = Field(default=None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_+ -]{0,199}$")
     conceal_top: int = Field(default=0, ge=0)
     fallback: str | None = None
-    """The generator whose list a user without a history gets, in place of the merge's."""
+    """As the settings give it. `Recipe.of` takes it over."""
 
     @abstractmethod
     def combine(self, rankings: Rankings, n: int) -> CandidateLists: ...
-
-    def candidates(self, rankings: Rankings, n: int) -> CandidateLists:
-        """`combine`, without the concealed items and with the fallback for cold users."""
-        rankings = rankings.concealing(self.conceal_top, self.sources)
-        lists, cold = self.combine(rankings, n), rankings.histories.lengths == 0
-        if self.fallback and cold.any():
-            return lists.replacing(cold, self.for_cold_users().combine(rankings, n))
-        return lists
-
-    def for_cold_users(self) -> "Merge":
-        """The merge that a user without a history gets."""
-        if self.fallback:
-            return Single(members=(self.fallback,), conceal_top=self.conceal_top)
-        return self
 
     @property
     def label(self) -> str:
         concealed = f"conceal {self.conceal_top}" if self.conceal_top else ""
         return self.name or " ".join(filter(None, ["+".join(self.members), self.SUFFIX, concealed]))
-
-    @property
-    def sources(self) -> tuple[str, ...]:
-        """Every generator that it takes lists from."""
-        return tuple(dict.fromkeys([*self.members, *filter(None, [self.fallback])]))
 
     @property
     def fills_in(self) -> bool:
@@ -84,6 +63,10 @@ class Merge(Component):
         """Whether the list at `n` always starts the list at `larger`."""
         return self.member_depth(n) == self.member_depth(larger)
 
+    def work(self, n: int, offered: int) -> float:
+        """What `combine` takes for a request whose members offer so many items in all."""
+        return 2 * SCATTERED * offered + SORTING * n
+
     @property
     def learns(self) -> bool:
         """Whether it must be fitted before it can `combine`."""
@@ -94,11 +77,14 @@ class Merge(Component):
 
     def last_step(self, validation: ValidationLists, budgets: Sequence[int]) -> list[SelectionStep]:
         """The steps by which its last member joined, one for each budget."""
-        plan: Plan = dict.fromkeys(budgets, self)
         rankings, held_out = validation.rankings, validation.held_out
-        lists = {n: self.combine(rankings, n) for n in {stored_budget(plan, n) for n in plan}}
-        recalls = {n: mean_recall(lists[stored_budget(plan, n)], held_out, n) for n in plan}
-        return [SelectionStep(n, len(self.members), self.members[-1], recalls[n]) for n in plan]
+        longest = self.combine(rankings, largest := max(budgets))
+        steps = []
+        for n in budgets:
+            lists = longest if self.is_prefix(n, largest) else self.combine(rankings, n)
+            recall = mean_recall(lists, held_out, n)
+            steps.append(SelectionStep(n, len(self.members), self.members[-1], recall))
+        return steps
 
     def with_params(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
@@ -129,12 +115,3 @@ class Single(Merge):
 
     def combine(self, rankings: Rankings, n: int) -> CandidateLists:
         return rankings.lists(self.members[0]).cut(n)
-
-
-def stored_budget(plan: Plan, n: int) -> int:
-    """The largest budget whose list starts with the list at `n`. Only that one need be kept."""
-    return max(
-        larger
-        for larger, merge in plan.items()
-        if larger == n or (merge == plan[n] and merge.is_prefix(n, larger))
-    )

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from recs_core.data.interactions import Interactions
+from recs_core.data.requests import Requests
 from recs_core.numerics.arrays import Float32Array, Float64Array, Indices, Int64Array
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.item_sets import add
@@ -72,40 +73,40 @@ def feature_inputs(
 ) -> tuple[Opinions, Context]:
     positions = rankings.positions(members)
     opinions = (rankings.items, rankings.scores, rankings.lengths, positions, depth)
-    return opinions, context_of(rankings.train, rankings.histories, rankings.first, size)
+    return opinions, context_of(rankings.train, rankings.requests, rankings.first, size)
 
 
-def context_of(train: Interactions, histories: Interactions, first: int, size: int) -> Context:
-    times = histories.times_or_empty
-    now = _NO_PRESENT if histories.now is None else histories.now
-    return histories.indptr[first:], histories.items, times, now, item_trends(train), size
+def context_of(train: Interactions, requests: Requests, first: int, size: int) -> Context:
+    times = requests.times_or_empty
+    now = _NO_PRESENT if requests.now is None else requests.now
+    return requests.indptr[first:], requests.items, times, now, item_trends(train), size
 
 
 @kernel
 def candidate_features(
-    opinions: Opinions, context: Context, user: int, places: Indices
+    opinions: Opinions, context: Context, request: int, places: Indices
 ) -> tuple[Indices, Float32Array]:
     """A user's candidates, and their features × candidates, each of a size near 1."""
     items, _, lengths, members, depth = opinions
     candidates, count = np.empty(len(members) * min(depth, items.shape[2]) + 1, np.int32), 0
     for member in members:
-        for rank in range(min(depth, lengths[member, user])):
-            count += add(items[member, user, rank], candidates, count, places) == count
+        for rank in range(min(depth, lengths[member, request])):
+            count += add(items[member, request, rank], candidates, count, places) == count
 
     features = np.zeros((context[5], count), np.float32)
-    _describe_opinions(opinions, user, places, features)
-    describe_context(context, user, candidates, places, features[2 * len(members) + 1 :])
+    _describe_opinions(opinions, request, places, features)
+    describe_context(context, request, candidates, places, features[2 * len(members) + 1 :])
     return candidates[:count], features
 
 
 @kernel
 def describe_context(
-    context: Context, user: int, candidates: Indices, places: Indices, out: Float32Array
+    context: Context, request: int, candidates: Indices, places: Indices, out: Float32Array
 ) -> None:
     """The features that need no generator. `candidates` and `places` are a set of items."""
     indptr, all_own, all_times, now, trends, _ = context
-    own = all_own[indptr[user] : indptr[user + 1]]
-    times = all_times[indptr[user] : indptr[user + 1]]
+    own = all_own[indptr[request] : indptr[request + 1]]
+    times = all_times[indptr[request] : indptr[request + 1]]
     era = len(trends[0]) - (now == _NO_PRESENT)
     if now == _NO_PRESENT and len(times):
         now, era = times[-1], era_at(trends, times[-1])
@@ -122,23 +123,23 @@ def describe_context(
 
 @kernel
 def _describe_opinions(
-    opinions: Opinions, user: int, columns: Indices, features: Float32Array
+    opinions: Opinions, request: int, columns: Indices, features: Float32Array
 ) -> None:
     items, scores, lengths, members, depth = opinions
     nearness = np.empty(min(depth, items.shape[2]))
     for rank in range(len(nearness)):
         nearness[rank] = np.log((depth + 1) / (rank + 1)) / 2
     for at, member in enumerate(members):
-        length = min(depth, lengths[member, user])
+        length = min(depth, lengths[member, request])
         if length == 0:
             continue
-        lowest, mean = scores[member, user, length - 1], 0.0
+        lowest, mean = scores[member, request, length - 1], 0.0
         for rank in range(length):
-            mean += (scores[member, user, rank] - lowest) / length
+            mean += (scores[member, request, rank] - lowest) / length
         for rank in range(length):
-            score = scores[member, user, rank]
+            score = scores[member, request, rank]
             if score != 0:  # filler is in index order, so its rank would leak the item's index
-                column = np.uint32(columns[np.uint32(items[member, user, rank])])
+                column = np.uint32(columns[np.uint32(items[member, request, rank])])
                 features[2 * at, column] = nearness[rank]
                 features[2 * at + 1, column] = np.sqrt((score - lowest) / mean) if mean else 0
                 features[2 * len(members), column] += 2 / len(members)

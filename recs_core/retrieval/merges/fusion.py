@@ -17,6 +17,7 @@ from recs_core.retrieval.merges.validation import ValidationLists, overall_recal
 from recs_core.retrieval.racing import best_of
 from recs_core.retrieval.rankings import Rankings
 from recs_core.retrieval.top_k import top_k_of_candidates
+from recs_core.retrieval.work import SCATTERED
 
 
 class RRF(Merge):
@@ -43,6 +44,9 @@ class _Weighted(Merge):
 
     def member_depth(self, n: int) -> int:
         return max(n, self.depth)
+
+    def work(self, n: int, offered: int) -> float:
+        return super().work(n, offered) + 2 * SCATTERED * offered
 
     @property
     def learns(self) -> bool:
@@ -116,7 +120,7 @@ def _fuse(
     rankings: Rankings, members: Sequence[str], points: Float64Array, n: int, by_score: bool
 ) -> CandidateLists:
     n_items = rankings.train.n_items
-    merged = CandidateLists.blank(rankings.n_users, min(n, n_items))
+    merged = CandidateLists.blank(rankings.n_requests, min(n, n_items))
     given = (
         rankings.items,
         rankings.scores,
@@ -127,7 +131,7 @@ def _fuse(
     )
     parallel_rows(
         lambda span: _add_up(*given, scratch_places(n_items), span.start, *merged.rows(span)),
-        rankings.n_users,
+        rankings.n_requests,
     )
     return merged
 
@@ -148,18 +152,18 @@ def _add_up(
 ) -> None:
     candidates, totals = np.empty(points.size + 1, np.int32), np.empty(points.size + 1)
     for row in range(len(merged)):
-        user, count = first + row, 0
+        request, count = first + row, 0
         for at, member in enumerate(members):
-            length = min(lengths[member, user], points.shape[1])
+            length = min(lengths[member, request], points.shape[1])
             if length == 0:
                 continue
-            lowest = scores[member, user, length - 1]
-            extent = scores[member, user, 0] - lowest
+            lowest = scores[member, request, length - 1]
+            extent = scores[member, request, 0] - lowest
             for rank in range(length):
                 share, totals[count] = 1.0, 0.0
                 if by_score:
-                    share = (scores[member, user, rank] - lowest) / extent if extent > 0 else 0.0
-                place = add(items[member, user, rank], candidates, count, places)
+                    share = (scores[member, request, rank] - lowest) / extent if extent > 0 else 0.0
+                place = add(items[member, request, rank], candidates, count, places)
                 totals[np.uint64(place)] += points[at, rank] * share
                 count += place == count
         merged_lengths[row] = top_k_of_candidates(

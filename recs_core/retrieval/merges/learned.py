@@ -1,5 +1,6 @@
 """A small model scores every item that any member offers, from all the members' opinions."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice
@@ -27,6 +28,7 @@ from recs_core.retrieval.merges.round_robin import RoundRobin
 from recs_core.retrieval.merges.validation import ValidationLists, mean_recall, overall_recalls
 from recs_core.retrieval.rankings import Rankings
 from recs_core.retrieval.top_k import top_k_of_candidates
+from recs_core.retrieval.work import SORTING
 
 _MISSES = 150
 """About how many of a user's wrong candidates are trained on."""
@@ -64,18 +66,24 @@ class Learned(Merge):
 
     def combine(self, rankings: Rankings, n: int) -> CandidateLists:
         n_items, size = rankings.train.n_items, self._layout.size
-        merged = CandidateLists.blank(rankings.n_users, min(n, n_items))
+        merged = CandidateLists.blank(rankings.n_requests, min(n, n_items))
         given = (
             *feature_inputs(rankings, self.members, self.depth, size),
             _weights(self.network, size),
         )
         parallel_rows(
             lambda span: _rank(*given, scratch_places(n_items), span.start, *merged.rows(span)),
-            rankings.n_users,
+            rankings.n_requests,
         )
         if n > self.depth:
             _extend(merged, RoundRobin(members=self.members).combine(rankings, n))
         return merged
+
+    def work(self, n: int, offered: int) -> float:
+        """Each item gets its features, which take logarithms, and goes through the network."""
+        distinct = math.sqrt(offered * self.depth)  # between full agreement and none
+        weights = _weights(self.network, self._layout.size).size
+        return super().work(n, offered) + SORTING * offered + distinct * (weights + 3 * SORTING)
 
     def fit(self, validation: ValidationLists, budgets: Sequence[int]) -> MergeFit:
         whole = self.with_params(depth=self.member_depth(max(budgets)))  # for every budget
@@ -141,9 +149,9 @@ class Learned(Merge):
         inputs = feature_inputs(rankings, self.members, self.depth, layout.size)
         places, is_answer = scratch_places(held_out.n_items), np.zeros(held_out.n_items, bool)
         random = np.random.default_rng(self.seed)
-        for user in random.permutation(rankings.n_users).tolist():
-            candidates, features = candidate_features(*inputs, user, places)
-            is_answer[answers := held_out.of_user(user)[0]] = True
+        for request in random.permutation(rankings.n_requests).tolist():
+            candidates, features = candidate_features(*inputs, request, places)
+            is_answer[answers := held_out.rows_of(request)[0]] = True
             hit, is_answer[answers] = is_answer[candidates], False
             if random.random() < _TIMELESS:
                 features[layout.timed] = 0
@@ -178,14 +186,14 @@ def _rank(
 
 def _extend(lists: CandidateLists, more: CandidateLists) -> None:
     """The network knows no rank past its `depth`, so deeper items follow all that it scored."""
-    for user in np.flatnonzero(lists.lengths < more.lengths):
-        own, offered = lists.lengths[user], more.items[user, : more.lengths[user]]
-        extra = offered[~np.isin(offered, lists.items[user, :own])][: len(offered) - own]
-        lists.items[user, own : len(offered)] = extra
-        lists.scores[user, own : len(offered)] = (
-            lists.scores[user, own - 1] - 1 - np.arange(len(extra))
+    for request in np.flatnonzero(lists.lengths < more.lengths):
+        own, offered = lists.lengths[request], more.items[request, : more.lengths[request]]
+        extra = offered[~np.isin(offered, lists.items[request, :own])][: len(offered) - own]
+        lists.items[request, own : len(offered)] = extra
+        lists.scores[request, own : len(offered)] = (
+            lists.scores[request, own - 1] - 1 - np.arange(len(extra))
         )
-        lists.lengths[user] = len(offered)
+        lists.lengths[request] = len(offered)
 
 
 @lru_cache(maxsize=64)

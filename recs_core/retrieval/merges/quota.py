@@ -45,18 +45,18 @@ class Quota(Merge):
 
     def combine(self, rankings: Rankings, n: int) -> CandidateLists:
         n_items, shares = rankings.train.n_items, np.array(self.shares, np.float64)
-        merged = CandidateLists.blank(rankings.n_users, min(n, n_items))
+        merged = CandidateLists.blank(rankings.n_requests, min(n, n_items))
         given = (rankings.items, rankings.lengths, rankings.positions(self.members), shares)
         parallel_rows(
             lambda span: _fill(*given, scratch_places(n_items), span.start, *merged.rows(span)),
-            rankings.n_users,
+            rankings.n_requests,
         )
         return merged
 
     def fit(self, validation: ValidationLists, budgets: Sequence[int]) -> MergeFit:
         groups = validation.in_rounds()
         fits = [self._fit_at(groups, n) for n in budgets]
-        plan = {n: fitted.plan[n] for n, fitted in zip(budgets, fits, strict=True)}
+        plan = {n: fitted.by_budget[n] for n, fitted in zip(budgets, fits, strict=True)}
         return MergeFit(plan, [step for fitted in fits for step in fitted.steps])
 
     def _fit_at(self, groups: Sequence[ValidationLists], n: int) -> MergeFit:
@@ -118,7 +118,7 @@ def _fill(
     n = merged.shape[1]
     ranks, due = np.empty(len(members), np.int64), np.empty(len(members))
     for row in range(len(merged)):
-        user, taken, length = first + row, merged[row], 0
+        request, taken, length = first + row, merged[row], 0
         for at in range(len(members)):
             ranks[at], due[at] = 0, 0.5 / shares[at]
         while length < n:
@@ -129,10 +129,10 @@ def _fill(
                 break
             member, rank = members[turn], ranks[turn]
             ranks[turn] += 1
-            if rank >= min(n, lengths[member, user]):
+            if rank >= min(n, lengths[member, request]):
                 due[turn] = np.inf
                 continue
-            if add(items[member, user, rank], taken, length, places) == length:
+            if add(items[member, request, rank], taken, length, places) == length:
                 scores[row, length] = 1 / (length + 1)
                 length += 1
                 due[turn] += 1 / shares[turn]

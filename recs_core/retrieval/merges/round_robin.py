@@ -23,13 +23,13 @@ class RoundRobin(Merge):
 
     def combine(self, rankings: Rankings, n: int) -> CandidateLists:
         n_items = rankings.train.n_items
-        merged = CandidateLists.blank(rankings.n_users, min(n, n_items))
+        merged = CandidateLists.blank(rankings.n_requests, min(n, n_items))
         given = (rankings.items, rankings.lengths, rankings.positions(self.members))
         parallel_rows(
             lambda span: _take_turns(
                 *given, scratch_places(n_items), span.start, *merged.rows(span)
             ),
-            rankings.n_users,
+            rankings.n_requests,
         )
         return merged
 
@@ -47,11 +47,11 @@ def _take_turns(
 ) -> None:
     n = merged.shape[1]
     for row in range(len(merged)):
-        user, taken, length, rank = first + row, merged[row], 0, 0
+        request, taken, length, rank = first + row, merged[row], 0, 0
         while length < n and rank < n:
             for member in members:
-                if rank < lengths[member, user] and length < n:
-                    length += add(items[member, user, rank], taken, length, places) == length
+                if rank < lengths[member, request] and length < n:
+                    length += add(items[member, request, rank], taken, length, places) == length
             rank += 1
         for slot in range(n):
             scores[row, slot] = 1 / (slot + 1)

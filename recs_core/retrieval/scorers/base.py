@@ -5,17 +5,18 @@ from typing import Self
 
 import numpy as np
 
-from recs_core.data.interactions import Interactions
+from recs_core.data.requests import Requests
 from recs_core.numerics.arrays import Float32Array, Float64Array, Indices, Int64Array, Mask
 from recs_core.numerics.kernels import kernel
 from recs_core.numerics.parallel import spans
 from recs_core.retrieval.top_k import leave_out, top_k_of_row
+from recs_core.retrieval.work import CALL, SCATTERED
 
 _TILE_SCORES = 1 << 16
 
 
 class Scorer(ABC):
-    """It takes any `histories` over the train items, and `user` and `first` count within those.
+    """`request` and `first` count within the `requests`.
 
     Only `score_all` is needed. A scorer that can do the rest without a score for every item must
     give the same results to the last bit.
@@ -27,17 +28,17 @@ class Scorer(ABC):
         return False
 
     @abstractmethod
-    def score_all(self, histories: Interactions, first: int, out: Float64Array) -> None:
-        """Overwrite row i of `out` with every item's score for the user `first + i`."""
+    def score_all(self, requests: Requests, first: int, out: Float64Array) -> None:
+        """Overwrite row i of `out` with every item's score for the request `first + i`."""
 
-    def score(self, histories: Interactions, user: int, items: Indices) -> Float64Array:
-        """One user's scores for these distinct items."""
-        self.score_all(histories, user, scores := np.empty((1, histories.n_items)))
+    def score(self, requests: Requests, request: int, items: Indices) -> Float64Array:
+        """One request's scores for these distinct items."""
+        self.score_all(requests, request, scores := np.empty((1, requests.n_items)))
         return scores.take(items)
 
     def top_k(
         self,
-        histories: Interactions,
+        requests: Requests,
         first: int,
         allow_repeats: bool,
         is_blocked: Mask,
@@ -45,19 +46,27 @@ class Scorer(ABC):
         scores: Float64Array,
         lengths: Indices,
     ) -> None:
-        """Fill the arrays of `CandidateLists` for the users from `first` on."""
-        tile = np.empty((min(len(items), _TILE_SCORES // histories.n_items + 1), histories.n_items))
+        """Fill the arrays of `CandidateLists` for the requests from `first` on."""
+        tile = np.empty((min(len(items), _TILE_SCORES // requests.n_items + 1), requests.n_items))
         for rows in spans(len(items), len(tile)):
-            self.score_all(histories, first + rows.start, part := tile[: rows.stop - rows.start])
-            left_out = (histories.indptr, histories.items, allow_repeats, is_blocked)
+            self.score_all(requests, first + rows.start, part := tile[: rows.stop - rows.start])
+            left_out = (requests.indptr, requests.items, allow_repeats, is_blocked)
             _top_k(part, first + rows.start, *left_out, items[rows], scores[rows], lengths[rows])
 
-    def states(self, histories: Interactions) -> Float32Array | None:
-        """For each user, whatever is slow to work out from their history."""
+    def work(self, requests: Requests) -> Float64Array:
+        """What `top_k` takes for each request before it sorts, in the units of `retrieval.work`."""
+        return np.full(requests.count, SCATTERED * requests.n_items + 3 * CALL)
+
+    def lookup_work(self, requests: Requests, n: int) -> Float64Array:
+        """The same, for `score` with `n` items."""
+        return self.work(requests)
+
+    def states(self, requests: Requests) -> Float32Array | None:
+        """For each request, whatever is slow to work out from its history."""
         return None
 
-    def with_states(self, histories: Interactions, states: Float32Array) -> Self:
-        """This scorer, which no longer works out these users' `states`."""
+    def with_states(self, states: Float32Array) -> Self:
+        """This scorer, which no longer works out the `states` of the train users."""
         return self
 
 

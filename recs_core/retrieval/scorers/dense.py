@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from recs_core.data.interactions import Interactions
+from recs_core.data.requests import Requests
 from recs_core.numerics.arrays import Float32Array, Float64Array, Indices, Int64Array, Mask
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.item_sets import scratch_places
 from recs_core.retrieval.scorers.base import Scorer
-from recs_core.retrieval.scorers.weighting import Weighting, weigh
+from recs_core.retrieval.scorers.weighting import Weighting, weigh, weighed_items, weighing_work
 from recs_core.retrieval.sparse_top_k import leave_out_of_set, top_k_of_set
 from recs_core.retrieval.top_k import leave_out, top_k_of_row
+from recs_core.retrieval.work import SCATTERED
 
 
 class DenseScorer(Scorer):
@@ -22,20 +23,20 @@ class DenseScorer(Scorer):
         self.columns = np.full(n_items, -1, np.int32)
         self.columns[modelled] = np.arange(len(modelled))
 
-    def score_all(self, histories: Interactions, first: int, out: Float64Array) -> None:
+    def score_all(self, requests: Requests, first: int, out: Float64Array) -> None:
         out.fill(0)
         sums = np.empty(len(self.modelled))
-        for user, line in enumerate(out, first):
-            rows = _modelled_rows(*histories.of_user(user), self.weighting, self.columns)
+        for request, line in enumerate(out, first):
+            rows = _modelled_rows(*requests.rows_of(request), self.weighting, self.columns)
             sum_rows(*rows, self.matrix, sums)
             line[self.modelled] = sums
 
-    def score(self, histories: Interactions, user: int, items: Indices) -> Float64Array:
-        return _score(*histories.of_user(user), self.weighting, self.matrix, self.columns, items)
+    def score(self, requests: Requests, request: int, items: Indices) -> Float64Array:
+        return _score(*requests.rows_of(request), self.weighting, self.matrix, self.columns, items)
 
     def top_k(
         self,
-        histories: Interactions,
+        requests: Requests,
         first: int,
         allow_repeats: bool,
         is_blocked: Mask,
@@ -44,9 +45,9 @@ class DenseScorer(Scorer):
         lengths: Indices,
     ) -> None:
         _top_k(
-            histories.indptr,
-            histories.items,
-            histories.values,
+            requests.indptr,
+            requests.items,
+            requests.values,
             first,
             self.weighting,
             (self.matrix, self.modelled, self.columns),
@@ -57,6 +58,17 @@ class DenseScorer(Scorer):
             scores,
             lengths,
         )
+
+    def work(self, requests: Requests) -> Float64Array:
+        added_up = self._rows_read(requests) + SCATTERED
+        return weighing_work(requests) + added_up * len(self.modelled)
+
+    def lookup_work(self, requests: Requests, n: int) -> Float64Array:
+        return weighing_work(requests) + SCATTERED * n * self._rows_read(requests)
+
+    def _rows_read(self, requests: Requests) -> Float64Array:
+        histories = weighed_items(requests, self.weighting)
+        return np.array([np.count_nonzero(self.columns[own] >= 0) for own in histories], np.float64)
 
 
 @kernel

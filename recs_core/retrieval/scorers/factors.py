@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from recs_core.data.interactions import Interactions
+from recs_core.data.requests import Requests
 from recs_core.numerics.arrays import Float32Array, Float64Array, Indices, Int64Array, Mask
 from recs_core.numerics.kernels import kernel
 from recs_core.numerics.linear_algebra import serial_blas
@@ -21,6 +21,7 @@ from recs_core.retrieval.top_k import (
     score_floor,
     sorting_space,
 )
+from recs_core.retrieval.work import SCATTERED
 
 _TILE_USERS = 32
 _FOLD_IN_USERS = 1024
@@ -31,26 +32,26 @@ class FactorScorer(Scorer):
     items: Float32Array
     by_factor: Float32Array
     """The transpose of `items`."""
-    fold_in: Callable[[Interactions, slice], Float32Array]
-    known: tuple[Interactions, Float32Array] | None = None
+    fold_in: Callable[[Requests, slice], Float32Array]
+    of_train_users: Float32Array | None = None
 
-    def states(self, histories: Interactions) -> Float32Array:
-        users = spans(histories.n_users, _FOLD_IN_USERS)
-        return np.concatenate(thread_map(lambda span: self.fold_in(histories, span), users))
+    def states(self, requests: Requests) -> Float32Array:
+        users = spans(requests.count, _FOLD_IN_USERS)
+        return np.concatenate(thread_map(lambda span: self.fold_in(requests, span), users))
 
-    def with_states(self, histories: Interactions, states: Float32Array) -> Self:
-        return replace(self, known=(histories, states))
+    def with_states(self, states: Float32Array) -> Self:
+        return replace(self, of_train_users=states)
 
-    def score_all(self, histories: Interactions, first: int, out: Float64Array) -> None:
-        for user, line in zip(self._users(histories, first, len(out)), out, strict=True):
+    def score_all(self, requests: Requests, first: int, out: Float64Array) -> None:
+        for user, line in zip(self._users(requests, first, len(out)), out, strict=True):
             sum_rows(self._every_factor, user.astype(np.float64), self.by_factor, line)
 
-    def score(self, histories: Interactions, user: int, items: Indices) -> Float64Array:
-        return self._score(self._users(histories, user, 1)[0], items)
+    def score(self, requests: Requests, request: int, items: Indices) -> Float64Array:
+        return self._score(self._users(requests, request, 1)[0], items)
 
     def top_k(
         self,
-        histories: Interactions,
+        requests: Requests,
         first: int,
         allow_repeats: bool,
         is_blocked: Mask,
@@ -63,14 +64,12 @@ class FactorScorer(Scorer):
         So a list does not depend on how the BLAS rounds, which differs with the shape of a tile.
         """
         if len(items) == 1:
-            return super().top_k(
-                histories, first, allow_repeats, is_blocked, items, scores, lengths
-            )
-        left_out = (histories.indptr, histories.items, allow_repeats, is_blocked)
+            return super().top_k(requests, first, allow_repeats, is_blocked, items, scores, lengths)
+        left_out = (requests.indptr, requests.items, allow_repeats, is_blocked)
         tile = np.empty((_TILE_USERS, len(self.items)), np.float32)
         with serial_blas():
             for rows in spans(len(items), _TILE_USERS):
-                users = self._users(histories, start := first + rows.start, rows.stop - rows.start)
+                users = self._users(requests, start := first + rows.start, rows.stop - rows.start)
                 rough = np.matmul(users, self.by_factor, out=tile[: len(users)])
                 slack = self._rounding * np.linalg.norm(users.astype(np.float64), axis=1)
                 lists = (items[rows], scores[rows], lengths[rows])
@@ -79,12 +78,17 @@ class FactorScorer(Scorer):
     def _score(self, user: Float32Array, items: Indices) -> Float64Array:
         return sum_rows_at(self._every_factor, user.astype(np.float64), self.items.T, items)
 
-    def _users(self, histories: Interactions, first: int, count: int) -> Float32Array:
-        if self.known and self.known[0] is histories:
-            return self.known[1][first : first + count]
-        if self.known and histories.train_users is not None:
-            return self.known[1][histories.train_users[first : first + count]]
-        return self.fold_in(histories, slice(first, first + count))
+    def _users(self, requests: Requests, first: int, count: int) -> Float32Array:
+        if self.of_train_users is not None and requests.train_users is not None:
+            return self.of_train_users[requests.train_users[first : first + count]]
+        return self.fold_in(requests, slice(first, first + count))
+
+    def work(self, requests: Requests) -> Float64Array:
+        """A known user's factors are stored, and only the dot products are left."""
+        return np.full(requests.count, float(self.items.size))
+
+    def lookup_work(self, requests: Requests, n: int) -> Float64Array:
+        return np.full(requests.count, SCATTERED * n * self.items.shape[1])
 
     @cached_property
     def _every_factor(self) -> Indices:

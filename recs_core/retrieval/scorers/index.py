@@ -8,13 +8,16 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
-from recs_core.data.interactions import Interactions
+from recs_core.data.requests import Requests
 from recs_core.numerics.arrays import Float32Array, Float64Array, Indices, Mask
 from recs_core.retrieval.scorers.factors import FactorScorer
 from recs_core.retrieval.top_k import top_k_of_candidates
+from recs_core.retrieval.work import CALL
 
 _LONGEST_SHARE = 0.1
 """How many of the longest vectors are always scored, as a share of the items searched."""
+_CALLS = 10
+"""About how many calls into Faiss and NumPy a search makes."""
 
 
 def build_index(items: Float32Array) -> NDArray[np.uint8]:
@@ -41,7 +44,7 @@ class IndexScorer(FactorScorer):
 
     def top_k(
         self,
-        histories: Interactions,
+        requests: Requests,
         first: int,
         allow_repeats: bool,
         is_blocked: Mask,
@@ -54,12 +57,17 @@ class IndexScorer(FactorScorer):
         search = faiss.SearchParametersIVF(nprobe=self.index.nprobe, sel=allowed)  # type: ignore[call-arg]
         longest = self._longest[~is_blocked[self._longest]] if allowed else self._longest
         # One user at a time, or Faiss would round differently in a batch.
-        for row, user in enumerate(self._users(histories, first, len(items))):
-            seen = histories.of_user(first + row)[0][: 0 if allow_repeats else None]
+        for row, user in enumerate(self._users(requests, first, len(items))):
+            seen = requests.rows_of(first + row)[0][: 0 if allow_repeats else None]
             found = self.index.search(user[None], items.shape[1] + len(seen), params=search)[1][0]
             found = np.setdiff1d(np.append(found[found >= 0], longest), seen).astype(np.int32)
             exact = self._score(user, found)
             lengths[row] = top_k_of_candidates(found, exact, -np.inf, items[row], scores[row])
+
+    def work(self, requests: Requests) -> Float64Array:
+        searched = len(self.items) * self.index.nprobe / self.index.nlist
+        compared = self.index.nlist + searched + len(self._longest)
+        return np.full(requests.count, compared * self.items.shape[1] + _CALLS * CALL)
 
     @cached_property
     def _longest(self) -> Indices:

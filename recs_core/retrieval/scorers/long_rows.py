@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from recs_core.data.interactions import Interactions
+from recs_core.data.requests import Requests
 from recs_core.numerics.arrays import Arrays, Float64Array, Indices, Int64Array, Mask
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.item_sets import add, place_of, scratch_places
@@ -50,13 +50,13 @@ def find_heads(matrix: Csr) -> Arrays:
 class LongRowScorer(SparseScorer):
     heads: Heads
 
-    def score(self, histories: Interactions, user: int, items: Indices) -> Float64Array:
-        sources, weights = weigh(*histories.of_user(user), self.weighting)
-        return _sum_at(sources, weights, self.matrix, scratch_places(histories.n_items), items)
+    def score(self, requests: Requests, request: int, items: Indices) -> Float64Array:
+        sources, weights = weigh(*requests.rows_of(request), self.weighting)
+        return _sum_at(sources, weights, self.matrix, scratch_places(requests.n_items), items)
 
     def top_k(
         self,
-        histories: Interactions,
+        requests: Requests,
         first: int,
         allow_repeats: bool,
         is_blocked: Mask,
@@ -65,9 +65,9 @@ class LongRowScorer(SparseScorer):
         lengths: Indices,
     ) -> None:
         _top_k(
-            histories.indptr,
-            histories.items,
-            histories.values,
+            requests.indptr,
+            requests.items,
+            requests.values,
             first,
             self.weighting,
             self.matrix,
@@ -79,6 +79,10 @@ class LongRowScorer(SparseScorer):
             scores,
             lengths,
         )
+
+    def _row_lengths(self) -> Int64Array:
+        """Of a long row, a request seldom reads more than its head."""
+        return np.minimum(np.diff(self.matrix[0]), self.heads[1].shape[1])
 
 
 @kernel

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recs_core.data.interactions import Interactions
+from recs_core.data.requests import Requests
 from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, Mask
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.item_sets import place_of, scratch_places
@@ -18,9 +18,10 @@ from recs_core.retrieval.scorers.sparse_rows import (
     sum_as_row,
     sum_as_set,
 )
-from recs_core.retrieval.scorers.weighting import Weighting, weigh
+from recs_core.retrieval.scorers.weighting import Weighting, weigh, weighed_items, weighing_work
 from recs_core.retrieval.sparse_top_k import leave_out_of_set, top_k_of_set
 from recs_core.retrieval.top_k import leave_out, top_k_of_row
+from recs_core.retrieval.work import SCATTERED
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -28,17 +29,19 @@ class SparseScorer(Scorer):
     weighting: Weighting
     matrix: Csr
 
-    def score_all(self, histories: Interactions, first: int, out: Float64Array) -> None:
-        for user, line in enumerate(out, first):
-            sum_as_row(*weigh(*histories.of_user(user), self.weighting), as_rows(self.matrix), line)
+    def score_all(self, requests: Requests, first: int, out: Float64Array) -> None:
+        for request, line in enumerate(out, first):
+            sum_as_row(
+                *weigh(*requests.rows_of(request), self.weighting), as_rows(self.matrix), line
+            )
 
-    def score(self, histories: Interactions, user: int, items: Indices) -> Float64Array:
-        places = scratch_places(histories.n_items)
-        return _score(*histories.of_user(user), self.weighting, self.matrix, places, items)
+    def score(self, requests: Requests, request: int, items: Indices) -> Float64Array:
+        places = scratch_places(requests.n_items)
+        return _score(*requests.rows_of(request), self.weighting, self.matrix, places, items)
 
     def top_k(
         self,
-        histories: Interactions,
+        requests: Requests,
         first: int,
         allow_repeats: bool,
         is_blocked: Mask,
@@ -47,9 +50,9 @@ class SparseScorer(Scorer):
         lengths: Indices,
     ) -> None:
         _top_k(
-            histories.indptr,
-            histories.items,
-            histories.values,
+            requests.indptr,
+            requests.items,
+            requests.values,
             first,
             self.weighting,
             self.matrix,
@@ -60,6 +63,18 @@ class SparseScorer(Scorer):
             scores,
             lengths,
         )
+
+    def work(self, requests: Requests) -> Float64Array:
+        """Each entry of the history's rows is added up, and each item with a sum is ranked."""
+        row_lengths = self._row_lengths()
+        entries = np.array(
+            [row_lengths[own].sum() for own in weighed_items(requests, self.weighting)]
+        )
+        summed = np.minimum(entries, requests.n_items)
+        return np.asarray(weighing_work(requests) + SCATTERED * (entries + summed))
+
+    def _row_lengths(self) -> Int64Array:
+        return np.diff(self.matrix[0])
 
 
 @kernel

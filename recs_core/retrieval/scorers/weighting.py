@@ -4,8 +4,10 @@ from typing import TypeAlias
 
 import numpy as np
 
+from recs_core.data.requests import Requests
 from recs_core.numerics.arrays import Float64Array, Indices
 from recs_core.numerics.kernels import kernel
+from recs_core.retrieval.work import SCATTERED
 
 Weighting: TypeAlias = tuple[bool, float, int]
 """Whether values count as 1; the half-life, 0 for none; and how many last items fade in all."""
@@ -23,6 +25,16 @@ def weigh(items: Indices, values: Float64Array, rule: Weighting) -> tuple[Indice
         fading = np.exp2((at + 1 - len(items)) / half_life)
         weights[at - start] = fading if binary else fading * values[at]
     return items[start:], weights
+
+
+def weighed_items(requests: Requests, rule: Weighting) -> list[Indices]:
+    """The items of each history that a scorer reads."""
+    return [weigh(*requests.rows_of(request), rule)[0] for request in range(requests.count)]
+
+
+def weighing_work(requests: Requests) -> Float64Array:
+    """Sorting a history, or fading it, visits each row a few times."""
+    return np.asarray(8 * SCATTERED * requests.lengths, np.float64)
 
 
 @kernel

@@ -41,7 +41,7 @@ class Batches:
         train, random = self._train, self._random
         items, times = train.items, train.times_or_empty
         if train.times is None:  # the order means nothing, so each epoch has another
-            items = items[np.argsort(train.users() + random.random(len(items)))]
+            items = items[np.argsort(train.groups() + random.random(len(items)))]
         windows = _windows(train.indptr, self._window, random.random(train.n_users))
         lengths = windows[:, 2] - windows[:, 1]
         order = np.argsort(lengths + random.random(len(lengths)))

@@ -52,6 +52,14 @@ def copy_export(source: Path, folder: Path) -> None:
         )
 
 
+def read_index(folder: Path) -> Index | None:
+    """Of the export in a folder, if it has one. Its files are not looked at."""
+    with suppress(OSError, json.JSONDecodeError, UnicodeError):
+        index = json.loads((folder / INDEX).read_bytes())
+        return index if isinstance(index, dict) else None
+    return None
+
+
 def version_of(index: Index) -> str:
     """It follows from the content alone."""
     return hashlib.sha256(json.dumps(index, sort_keys=True).encode()).hexdigest()[:12]
@@ -111,8 +119,8 @@ def check_destination(folder: Path) -> None:
 
 def _listed_files(folder: Path) -> set[str]:
     """The files of the export that is there. One from a later release is refused."""
-    with suppress(OSError, json.JSONDecodeError, UnicodeError, KeyError, TypeError, AttributeError):
-        return set(_stored_names(json.loads((folder / INDEX).read_bytes()), folder).values())
+    with suppress(KeyError, TypeError, AttributeError):
+        return set(_stored_names(read_index(folder) or {}, folder).values())
     return set()
 
 

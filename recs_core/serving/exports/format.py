@@ -19,9 +19,10 @@ from recs_core.numerics.arrays import Arrays
 from recs_core.rankers.learners import CustomRanker
 from recs_core.rankers.ranker import Ranker
 from recs_core.retrieval.generators import GENERATORS, Custom, Imported, Model
-from recs_core.retrieval.merges import dump_plan, parse_plan
+from recs_core.retrieval.merges import MERGES, Merge
 from recs_core.retrieval.own_code import OwnCode
 from recs_core.retriever.fitted import Retriever
+from recs_core.retriever.recipe import Recipe
 from recs_core.serving.exports.array_files import read_arrays, write_arrays
 from recs_core.serving.exports.folder import Index, Write, opened, version_of, write_export
 from recs_core.settings import Kind
@@ -35,17 +36,17 @@ def save(retriever: Retriever, folder: str | Path) -> None:
 
 
 def _files(retriever: Retriever) -> Iterator[tuple[str, Write]]:
-    train, blocked = retriever._train, retriever._item_filter.blocked
+    train, blocked = retriever.train, retriever.item_filter.blocked
     yield "users.parquet", train.user_ids.to_frame("id").write_parquet
     yield "items.parquet", train.item_ids.to_frame("id").write_parquet
     yield "train.npz", partial(write_arrays, train.arrays() | {"blocked": blocked})
-    for name, model in retriever._models.items():
+    for name, model in retriever.models.items():
         yield f"model-{name}.npz", partial(write_arrays, model.arrays)
         if isinstance(model.generator, Custom) and model.generator.file:
             yield f"{name}.py", methodcaller("write", model.generator.code())
     for name, table in train.attribute_tables().items():
         yield f"attributes-{name}.parquet", table.write_parquet
-    for n, ranker in retriever._rankers.items():
+    for n, ranker in _rankers(retriever).items():
         yield f"ranker-{n}.npz", partial(write_arrays, ranker.arrays)
         if isinstance(ranker.learner, CustomRanker) and ranker.learner.file:
             yield _RANKER_CODE, methodcaller("write", ranker.learner.code())
@@ -53,7 +54,7 @@ def _files(retriever: Retriever) -> Iterator[tuple[str, Write]]:
 
 def _index(retriever: Retriever) -> Index:
     generators = {}
-    for name, model in retriever._models.items():
+    for name, model in retriever.models.items():
         generator = _moved(model.generator, f"{name}.py")
         if isinstance(generator, Imported):
             generator = generator.with_params(path=Path(generator.path).name)
@@ -61,14 +62,23 @@ def _index(retriever: Retriever) -> Index:
     return {
         "name": retriever.name,
         "data_until": retriever.data_until and retriever.data_until.isoformat(),
-        "allow_repeats": retriever._item_filter.allow_repeats,
+        "allow_repeats": retriever.item_filter.allow_repeats,
         "generators": generators,
-        "plan": dump_plan(retriever._plan),
+        "plan": {str(n): MERGES.dump(recipe.as_merge()) for n, recipe in retriever.plan.items()},
         "rankers": {
             n: replace(ranker, learner=_moved(ranker.learner, _RANKER_CODE)).describe()
-            for n, ranker in retriever._rankers.items()
+            for n, ranker in _rankers(retriever).items()
         },
     }
+
+
+def _rankers(retriever: Retriever) -> dict[int, Ranker]:
+    return {n: recipe.ranker for n, recipe in retriever.plan.items() if recipe.ranker}
+
+
+def served_merges(index: Index) -> dict[int, Merge]:
+    """What an export's retriever is at each budget, without loading it."""
+    return {int(n): MERGES.parse(table) for n, table in index["plan"].items()}
 
 
 def _moved(component: Kind, name: str) -> Kind:
@@ -117,11 +127,10 @@ def _read(
     user_ids, item_ids = _load_ids(files["users.parquet"]), _load_ids(files["items.parquet"])
     return Retriever(
         index["name"],
-        parse_plan(index["plan"]),
+        {n: Recipe.of(merge, rankers.get(n)) for n, merge in served_merges(index).items()},
         models,
         Interactions.from_arrays(user_ids, item_ids, arrays, None, Attributes.of(attributes)),
         ItemFilter(arrays["blocked"], index["allow_repeats"]),
-        rankers,
     )
 
 

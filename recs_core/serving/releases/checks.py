@@ -21,7 +21,7 @@ _SAMPLE_USERS = 1000
 _LEAST_LENGTH, _LEAST_SHARE = 0.9, 0.5
 
 
-class Sample(NamedTuple):
+class SampledLists(NamedTuple):
     """A retriever's lists for some of its users, and for one who is unknown."""
 
     faults: pl.DataFrame
@@ -30,13 +30,14 @@ class Sample(NamedTuple):
     distinct_items: int
 
     @classmethod
-    def of(cls, retriever: Retriever, n: int) -> "Sample":
+    def of(cls, retriever: Retriever, n: int) -> "SampledLists":
         known = retriever.user_ids.sample(min(_SAMPLE_USERS, len(retriever.user_ids)), seed=0)
-        histories, lists = retriever._lists([*known, ""], n)
+        requests = retriever.requests_of([*known, ""])
+        lists = retriever.lists(requests, n)
         unscored = np.unique(np.nonzero(~np.isfinite(lists.scores) & lists.filled())[0])
-        users = histories.user_ids.gather(unscored).to_frame("user")
+        users = requests.user_ids.gather(unscored).to_frame("user")
         faults = [
-            faulty_lists(lists, histories, retriever._item_filter, n),
+            faulty_lists(lists, requests, retriever.item_filter, n),
             users.with_columns(fault=pl.lit("a score is not finite")),
         ]
         distinct = len(np.unique(lists.items[lists.filled()]))
@@ -45,8 +46,8 @@ class Sample(NamedTuple):
 
 def check_release(
     new: Version,
-    lists: Sample,
-    benchmarked: Sample,
+    lists: SampledLists,
+    benchmarked: SampledLists,
     serving: Version | None,
     max_age: timedelta | None,
 ) -> dict[str, pl.DataFrame]:

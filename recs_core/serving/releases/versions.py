@@ -14,11 +14,11 @@ from recs_core.atomic import write_whole
 from recs_core.errors import InputError, check_format, unknown
 from recs_core.retriever.fitted import Retriever
 from recs_core.serving.exports.folder import (
-    INDEX,
     LEDGER,
     VERSIONS,
     check_destination,
     copy_export,
+    read_index,
     version_of,
 )
 from recs_core.serving.exports.format import save
@@ -137,7 +137,5 @@ class Versions:
 
 
 def _version_in(folder: Path) -> str | None:
-    try:
-        return version_of(json.loads((folder / INDEX).read_bytes()))
-    except (OSError, ValueError):
-        return None
+    index = read_index(folder)
+    return version_of(index) if index else None

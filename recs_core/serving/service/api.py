@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.json_schema import models_json_schema
 from pydantic_core import PydanticCustomError
 
-from recs_core.reading.cleaning.row_rules import MAX_VALUE
+from recs_core.data.rows import MAX_VALUE
 
 MAX_BODY = 1 << 20
 MAX_HISTORY = MAX_N = 10_000

@@ -69,8 +69,8 @@ def _stamp(path: Path) -> tuple[int, ...]:
 
 def warm_up(retriever: Retriever) -> None:
     """One request of each kind, which loads or compiles every kernel that it may need."""
-    user, items = retriever.user_ids[0], retriever._train.item_ids.head(3).to_list()
-    for n in retriever._plan:
+    user, items = retriever.user_ids[0], retriever.train.item_ids.head(3).to_list()
+    for n in retriever.plan:
         for user_id in (user, None):
             retriever.retrieve(user_id, n)
             retriever.retrieve(user_id, n, eligible=items, now=0)

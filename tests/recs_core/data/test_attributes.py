@@ -12,6 +12,7 @@ from recs_core.reading.cleaning.attribute_tables import AttributeTables
 from recs_core.reading.cleaning.cleaner import clean
 from recs_core.splits import TimeCut
 from recs_core.splits.splitter import Splitter
+from tests.inside import split_of
 
 DAYS = [datetime(2024, 1, day) for day in range(1, 7)]
 LOG = pl.DataFrame(
@@ -121,7 +122,7 @@ def test_attributes_are_segments_and_a_list_puts_a_pair_in_several(orders, produ
         allow_repeats=True,
     )
     retriever, found = results.retriever("MostPopular"), {}
-    held = results._split.held_out.to_rows().with_columns(pl.col("user", "item").cast(int))
+    held = split_of(results).held_out.to_rows().with_columns(pl.col("user", "item").cast(int))
     held = held.with_columns(
         hit=pl.col("item").cast(str).is_in(retriever.retrieve(None, 3).item_ids)
     )

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from recs_core.data.item_filter import ItemFilter
+from recs_core.data.requests import Requests
 from recs_core.evaluation.integrity import faulty_lists, leaking_rows, overlapping_rows
 from recs_core.splits import SPLITS, Random
 from recs_core.splits.splitter import Splitter
@@ -22,7 +23,8 @@ from recs_core.splits.splitter import Splitter
     ],
 )
 def test_each_fault_of_a_list_is_named_with_its_user(log, pack, items, fault):
-    histories, item_filter = log(u1="a", u2="b", u3="c d e"), ItemFilter(np.array([4], np.int32))
+    histories = Requests.of_train_users(log(u1="a", u2="b", u3="c d e"))
+    item_filter = ItemFilter(np.array([4], np.int32))
     found = faulty_lists(pack([[1, 2], items, []]), histories, item_filter, 2)
     assert found.rows() == ([("u2", fault)] if fault else [])
 

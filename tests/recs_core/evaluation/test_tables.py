@@ -49,7 +49,7 @@ def case(log, judge):
         users_of=users_of,
         popular=sorted(ITEMS, key=lambda item: -users_of[item]),
         lists={name: {u: items[:N] for u, items in own.items()} for name, own in lists.items()},
-        **tables._asdict(),
+        **vars(tables),
     )
 
 

@@ -6,9 +6,9 @@ import pytest
 
 import recs_core
 from recs_core import InputError
-from recs_core.retrieval.merges import dump_plan
 from recs_core.splits import TimeCut
 from recs_core.splits.splitter import Splitter
+from tests.inside import models_of, plans_of, split_of
 
 SUITE = {
     "suite": "none",
@@ -43,11 +43,11 @@ def test_rows_from_the_cut_on_change_no_model_choice_or_list(orders, results):
     )
     changed = backtest(pl.concat([after, before]), folds=1)
     assert not changed.fold_recall.equals(results.fold_recall.filter(fold=1))
-    for name, model in results._models.items():
-        assert model.generator == changed._models[name].generator
-        np.testing.assert_equal(model.arrays, changed._models[name].arrays)
-    for name, plan in results._plans.items():
-        assert dump_plan(plan) == dump_plan(changed._plans[name])
+    for name, model in models_of(results).items():
+        assert model.generator == models_of(changed)[name].generator
+        np.testing.assert_equal(model.arrays, models_of(changed)[name].arrays)
+    for name, plan in plans_of(results).items():
+        assert plan == plans_of(changed)[name]
         ours, theirs = results.retriever(name), changed.retriever(name)
         for user in [*map(str, range(0, 300, 7)), "unknown"]:
             assert ours.retrieve(user, 10).item_ids == theirs.retrieve(user, 10).item_ids
@@ -96,7 +96,7 @@ def test_segments_and_weights_against_a_plain_count(orders):
 def test_a_sample_keeps_cold_users_at_their_share(orders):
     def everyone(most):
         split = Splitter(TimeCut(date=CUT, horizon="7d"), True, sample_users=most).split(rows)
-        cold = (split.held_out.n_users - split.counts.judged_users) * split.cold_weight
+        cold = (split.held_out.count - split.counts.judged_users) * split.cold_weight
         return cold / (cold + split.counts.judged_users)
 
     time = pl.col("time").dt.epoch("ns")
@@ -105,14 +105,14 @@ def test_a_sample_keeps_cold_users_at_their_share(orders):
 
 
 def test_the_fallback_is_the_best_for_cold_users(results):
-    assert {merge.fallback for merge in results._plans["Auto"].values()} == {"Trending"}
+    assert {merge.fallback for merge in plans_of(results)["Auto"].values()} == {"Trending"}
     cold = results.versus_baseline.filter(budget=10, segment="cold")
     verdicts = dict(cold["retriever", "fails_gate"].rows())
     assert (verdicts["Auto"], verdicts["BuyAgain"]) == (False, True)
 
 
 def test_the_learned_merge_takes_the_present_from_the_cut_or_the_request(results):
-    retriever, cut = results.retriever("Learned"), results._split.train.now / 1e9
+    retriever, cut = results.retriever("Learned"), split_of(results).train.now / 1e9
     usual = retriever.retrieve("3", 10).scores.tolist()
     assert retriever.retrieve("3", 10, now=cut).scores.tolist() == usual
     assert retriever.retrieve("3", 10, now=cut + 30 * 86_400).scores.tolist() != usual

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from polars.testing import assert_frame_equal
 
-from recs_core import InputError, Interactions, benchmark
-from recs_core.experiment.in_memory import repeat, run
-from recs_core.experiment.suite import Suite, SuiteSettings
-from recs_core.splits import SPLITS
-from recs_core.splits.splitter import Splitter
+from recs_core import InputError, benchmark
+from recs_core.experiment.benchmark import describe_experiment
+from recs_core.experiment.in_memory import InMemory
+from recs_core.experiment.method import Method
+from tests.inside import models_of, plans_of, split_of
 
 FINGERPRINT = """
 import hashlib, recs_core
@@ -33,18 +33,20 @@ print(digest.hexdigest())
 """
 
 
-def test_other_held_out_items_change_no_model_setting_or_plan(full, full_suite):
+def test_other_held_out_items_change_no_model_setting_or_plan(demo, full, full_suite):
     """Lists follow from these and the train rows alone."""
-    split = full._split
+    split = split_of(full)
     others = np.random.default_rng(0).permutation(split.held_out.n_items).astype(np.int32)
     swapped = replace(split, held_out=replace(split.held_out, items=others[split.held_out.items]))
-    suite = Suite.of(SuiteSettings.parse(full_suite)).for_data(has_time=True, allow_repeats=False)
-    again = run(suite, Splitter(SPLITS.parse("cold-start")), swapped)
-    assert not again.tables.recall.equals(full.recall)
-    assert again.plans == full._plans
-    for name, model in full._models.items():
-        assert again.fits[name].model.generator == model.generator
-        np.testing.assert_equal(again.fits[name].model.arrays, model.arrays)
+    method = Method(describe_experiment(demo, {"split": "cold-start", **full_suite}))
+    fold = replace(full.benchmarked.fold, load=lambda: swapped)
+    again = InMemory(method.split, given={"split": fold})
+    assert not again[method.first.evaluation].tables.recall["recall"].equals(full.recall["recall"])
+    assert again[method.first.resolved].retrievers == full.benchmarked.resolved.retrievers
+    for name, model in models_of(full).items():
+        refitted = again[method.first.models[name]].model.load()
+        assert refitted.generator == model.generator
+        np.testing.assert_equal(refitted.arrays, model.arrays)
 
 
 def test_auto_is_a_single_generator_when_no_merge_beats_it(demo):
@@ -55,8 +57,8 @@ def test_auto_is_a_single_generator_when_no_merge_beats_it(demo):
         generators={"EASE": {}, "Twin": {"kind": "EASE"}, "MostPopular": {"conceal_top": 90}},
         merges=[{"members": ["EASE", "Twin"]}, {"method": "auto"}],
     )
-    assert results._plans["Auto"][10] == results._plans["EASE"][10].with_params(
-        fallback="MostPopular"
+    assert plans_of(results)["Auto"][10] == plans_of(results)["EASE"][10].with_fallback(
+        "MostPopular"
     )
     assert results.deltas.filter(retriever="Auto")["delta", "verdict"].row(0) == (0, "unclear")
 
@@ -73,7 +75,7 @@ def test_pandas_and_shuffled_rows_give_the_tables_of_polars(demo):
 def test_blocks_of_users_add_up(demo, monkeypatch):
     whole = benchmark(demo, budgets=[5], split="cold-start")
     monkeypatch.setattr(
-        "recs_core.splits.splitter.BLOCK_USERS", 31
+        "recs_core.splits.splitter.BLOCK_REQUESTS", 31
     )  # the last holds only cold users
     blocks = benchmark(demo, budgets=[5], split="cold-start")
     assert_frame_equal(blocks.metrics, whole.metrics)
@@ -102,9 +104,10 @@ def test_the_full_suite_runs_on_a_handful_of_rows_with_repeats(log, timed):
 
 
 def test_a_repeat_is_another_split_and_always_the_same_one(demo):
-    suite, data = Suite.of(SuiteSettings(budgets=[5])), Interactions.from_rows(demo)
+    method = Method(describe_experiment(demo, {"budgets": [5], "split": "random", "repeats": 2}))
+    once, twice = (InMemory(method.split)[method.repeats] for _ in range(2))
     first, again, second = (
-        repeat(suite, Splitter(SPLITS.parse("random")), data, k) for k in (1, 1, 2)
+        table.filter(repeat=k)["recall"] for table, k in [(once, 1), (twice, 1), (once, 2)]
     )
     assert first.equals(again)
     assert not first.equals(second)

@@ -8,9 +8,7 @@ import pytrec_eval
 from pytest import approx
 
 from recs_core import benchmark
-from recs_core.evaluation.findings import findings
-from recs_core.experiment.retrievers import describe_retrievers
-from recs_core.experiment.suite import Suite, SuiteSettings
+from tests.inside import split_of
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +19,7 @@ def results(ml_100k):
 
 
 def test_the_split_has_the_published_sizes(results):
-    train, counts = results._split.train, results._split.counts
+    train, counts = split_of(results).train, split_of(results).counts
     assert (counts.train_rows, counts.held_out_rows, train.n_items) == (72_979, 27_021, 1597)
     assert (counts.judged_users, counts.held_out_rows - counts.unjudged_rows) == (849, 17_832)
 
@@ -51,9 +49,7 @@ def test_a_third_of_bm25_is_filler(results):
 
 
 def test_the_published_findings_are_derived(results):
-    suite = Suite.of(SuiteSettings())
-    retrievers = describe_retrievers(suite, suite.generators, suite.plans({}))
-    table = findings(results.recall, results.deltas, retrievers)
+    table = results.benchmarked.value_of("deltas").tables["findings"]
     figures = {topic: json.loads(text) for topic, text in table["topic", "figures"].rows()}
     assert figures["rrf_or_round_robin"] == {"wins": 15, "ties": 7, "losses": 3}
     assert figures["best_single"]["unbeaten"]["ItemKNN"] == [100, 200]
@@ -64,8 +60,8 @@ def test_the_published_findings_are_derived(results):
 
 @pytest.mark.parametrize(("name", "n"), [("EASE", 10), ("BM25+EASE RRF", 100)])
 def test_metrics_agree_with_trec_eval(results, name, n):
-    split, retriever = results._split, results.retriever(name)
-    judged = split.block(slice(split.counts.judged_users)).held_out
+    split, retriever = split_of(results), results.retriever(name)
+    judged = split.judged().held_out
     qrels = {user: {} for user in judged.user_ids}
     for user, item, value, _ in judged.to_rows().rows():
         qrels[user][item] = int(value)

@@ -9,9 +9,7 @@ from scipy.stats import ttest_rel
 import recs_core
 from recs_core import InputError
 from recs_core.evaluation.outcomes import Outcomes
-from recs_core.evaluation.pooling import numbered
 from recs_core.evaluation.top_lists import TopLists
-from recs_core.experiment.stages import judging_top
 
 CUT = datetime(2024, 3, 11)
 SETTINGS = {
@@ -119,7 +117,10 @@ def test_replacing_the_held_out_rows_changes_no_ranker(results, orders, products
     changed = recs_core.benchmark(other, items=products, users=customers, **SETTINGS)
     assert not changed.ranked.equals(results.ranked)
     before, after = (
-        {name: (r.describe(), pickle.dumps(r.arrays)) for name, r in each._second.rankers.items()}
+        {
+            name: (r.describe(), pickle.dumps(r.arrays))
+            for name, r in each.benchmarked.value_of("ranker/models").rankers.items()
+        }
         for each in (results, changed)
     )
     assert before == after
@@ -145,19 +146,13 @@ def test_on_noise_the_ranker_stays_at_chance():
     assert set(results.ranked_deltas["verdict"]) == {"unclear"}
 
 
-def test_a_learned_merge_is_not_flattered_on_the_rankers_validation_rows(orders, monkeypatch):
-    seen, judge = {}, judging_top.judge
-
-    def spy(suite, folds, shipping, first, decision):
-        lists = TopLists(Outcomes(numbered([folds[0].validation]), [*folds[0].rankers], [8, 30]), 5)
-        seen["second"] = lists.table().filter(segment="everyone", metric="recall")
-        seen["first"] = first
-        return judge(suite, folds, shipping, first, decision)
-
-    monkeypatch.setattr(judging_top, "judge", spy)
+def test_a_learned_merge_is_not_flattered_on_the_rankers_validation_rows(orders):
     ranker = {"top": 5, "horizons": 1, "retrievers": ["Learned"], "params": {"num_iterations": 2}}
-    recs_core.benchmark(orders, **SETTINGS | {"merges": [{"method": "learned"}], "ranker": ranker})
-    first, second = (seen[name].filter(retriever="Learned") for name in ("first", "second"))
+    changes = {"merges": [{"method": "learned"}], "ranker": ranker}
+    value_of = recs_core.benchmark(orders, **SETTINGS | changes).benchmarked.value_of
+    lists = TopLists(Outcomes.pooled([value_of("ranker/models").validation]), 5)
+    second = lists.table().filter(segment="everyone", metric="recall", retriever="Learned")
+    first = value_of("options").filter(retriever="Learned")
     assert second["ceiling"].to_list() == pytest.approx(first["basis_recall"].to_list())
 
 

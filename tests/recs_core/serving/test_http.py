@@ -24,6 +24,7 @@ import recs_core
 from assets.recommendations import write_recommendations
 from recs_core import InputError
 from recs_core.serving.service import live
+from tests.inside import split_of
 from tests.workplace import Client, Workplace
 
 
@@ -240,5 +241,5 @@ def test_a_mounted_app_needs_the_token_and_counts_its_requests(full, tmp_path, m
     assert counts == [2, 1, 3]
     assert found["recs_version_info"].labels["version"] == health["version"]
     assert health["data_until"].startswith(
-        str(full._split.train.to_rows()["time"].cast(pl.Datetime("ns")).max().date())
+        str(split_of(full).train.to_rows()["time"].cast(pl.Datetime("ns")).max().date())
     )

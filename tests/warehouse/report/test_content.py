@@ -10,7 +10,8 @@ import altair as alt
 import pytest
 
 from recs_core.evaluation.metrics import OVER_ALL_LISTS, PER_USER
-from recs_core.evaluation.tables import LIFT, WEIGHTED
+from recs_core.evaluation.outcomes import WEIGHTED
+from recs_core.evaluation.pooling import LIFT
 from recs_core.retrieval.generators import GENERATORS
 from recs_core.retrieval.merges import MERGES
 from warehouse.prose.glossary import KINDS, METRICS

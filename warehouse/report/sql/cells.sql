@@ -3,13 +3,8 @@ SELECT
     retriever, budget, kind, retrievers.members, params, choice, recall.recall, coverage,
     best_member, gained, displaced, union_recall, best_single,
     delta_vs_best_single, ci_low_vs_best_single, ci_high_vs_best_single, verdict_vs_best_single,
-    retriever = datasets.baseline AND advised_fallback IS NULL AS is_plain_baseline,
-    CASE
-        WHEN datasets.baseline IS NULL THEN recall.recall
-        WHEN is_plain_baseline THEN baseline_recall
-        ELSE versus.recall
-    END AS shipped_recall,
-    versus.delta, versus.ci_low, versus.ci_high, versus.verdict, fails_gate,
+    retriever = datasets.baseline AS is_baseline,
+    versus.value, versus.delta, versus.ci_low, versus.ci_high, versus.verdict, fails_gate,
     median_us, p95_us, first_stage_us, megabytes
 FROM recall
 JOIN datasets USING (dataset)
@@ -19,10 +14,9 @@ JOIN (
     FROM metrics WHERE segment = 'all' AND metric = 'coverage'
 ) USING (dataset, retriever, budget)
 LEFT JOIN deltas USING (dataset, retriever, budget)
-LEFT JOIN (FROM with_fallback WHERE segment = 'everyone') AS versus USING (dataset, retriever, budget)
+LEFT JOIN (SELECT *, other AS baseline FROM advice_comparisons WHERE segment = 'everyone') AS versus
+    USING (dataset, retriever, budget, baseline)
 LEFT JOIN (FROM choices WHERE fold = 1) USING (dataset, retriever, budget)
-LEFT JOIN (SELECT dataset, retriever, budget, fallback AS advised_fallback FROM advice)
-    USING (dataset, retriever, budget)
 LEFT JOIN costs USING (dataset, retriever, budget)
 LEFT JOIN machine.end_to_end USING (dataset, retriever, budget)
 WHERE dataset = $dataset

@@ -1,86 +1,85 @@
--- What to ship at each budget: the cheapest within the caps that is as good as the best.
+-- Every paired test. deltas, pairs, versus_baseline, with_fallback and ranked_deltas are parts of it.
+CREATE TABLE comparisons (
+    dataset VARCHAR,
+    variant VARCHAR, -- How both retrievers ran: 'plain', 'with_fallback' or 'ranked'.
+    metric VARCHAR, -- The metric that is compared.
+    budget INTEGER,
+    segment VARCHAR,
+    of_users BOOLEAN, -- Whether the segment is a group of users, and not of items.
+    retriever VARCHAR,
+    other VARCHAR,
+    value DOUBLE, -- The retriever's figure.
+    other_value DOUBLE, -- The other's figure.
+    delta DOUBLE, -- value minus other_value.
+    ci_low DOUBLE,
+    ci_high DOUBLE,
+    lower_bound DOUBLE, -- The one-sided 95% bound of delta, which allows for the folds' luck.
+    std_error DOUBLE,
+    p_value DOUBLE,
+    p_holm DOUBLE, -- p_value after Holm's correction over the tests of its family.
+    verdict VARCHAR, -- 'pays', 'loses' or 'unclear', against the other.
+    users BIGINT, -- The distinct users in the segment.
+    folds INTEGER, -- The folds that have any of them.
+    folds_won INTEGER,
+    collapsed BOOLEAN, -- For 'all' in a backtest: whether it clearly has under half of the other's figure in fold 1.
+    fails_gate BOOLEAN,
+    best_of_members INTEGER, -- If the other is this merge's best member, how many members there are; otherwise 0.
+    best_of_singles INTEGER -- The same, if the other is the best single generator.
+);
+
+-- All that the advice knows of each retriever apart from the comparisons, and what it made of that.
+CREATE TABLE options (
+    dataset VARCHAR,
+    retriever VARCHAR,
+    budget INTEGER,
+    reason VARCHAR, -- Why it is advised, or why not. It is null if it was not in the running.
+    basis DOUBLE, -- The figure that orders the retrievers which may be advised, on the rows of advice_basis.
+    basis_recall DOUBLE, -- Candidate recall for everyone, with any fallback, on the rows of advice_basis.
+    recall DOUBLE,
+    coverage DOUBLE, -- The share of the catalogue that appears in any list.
+    filler_share DOUBLE, -- The share of its lists that no generator had a score for.
+    members INTEGER, -- How many generators it runs at this budget.
+    fallback VARCHAR,
+    cost DOUBLE,
+    megabytes DOUBLE,
+    choice VARCHAR, -- The retriever that it is another name for, as Auto is.
+    is_generator BOOLEAN, -- Whether it is a generator, and not a merge.
+    is_imported BOOLEAN -- Whether it uses imported lists.
+);
+
+-- What to ship at each budget. Timings change it only through max_latency_us.
+CREATE TABLE advice (
+    dataset VARCHAR,
+    budget INTEGER,
+    retriever VARCHAR,
+    fallback VARCHAR,
+    incumbent VARCHAR, -- The retriever that was in service at this budget, or else the baseline.
+    baseline VARCHAR,
+    keep_baseline BOOLEAN, -- Whether the retriever is the baseline.
+    recall DOUBLE, -- Its candidate recall on held-out rows, for the judged users.
+    recall_everyone DOUBLE, -- Its recall for everyone, with the fallback and after any ranker.
+    cost DOUBLE,
+    megabytes DOUBLE,
+    advice_basis VARCHAR,
+    reason VARCHAR, -- Why it is advised.
+    passed_over VARCHAR -- If another retriever did better on held-out rows, why that one is not advised.
+);
+
+-- The advice, beside the latest timings.
 CREATE VIEW machine.advice AS
-WITH cells AS (
-    -- Results of the first release have only `shortlisted`, and no baseline.
-    SELECT
-        dataset, budget, retriever, median_us, megabytes, fallback, deltas.best_member,
-        coalesce(top_recall, basis_recall) AS basis_recall,
-        coalesce(at_top.beats, deltas.beats) AS beats,
-        coalesce(costs.members, shortlist.members) AS members,
-        coalesce(as_good_as, [best]) AS as_good_as,
-        coalesce(allowed, shortlisted) AS allowed,
-        -- Among timed retrievers, the only one without a time is a baseline that is not in the suite.
-        coalesce(
-            median_us <= max_latency_us,
-            max_latency_us IS NULL OR count(median_us) OVER (PARTITION BY dataset) > 0
-        )
-            AND coalesce(megabytes <= max_megabytes, true) AS within_caps,
-        coalesce(retriever = datasets.baseline, false) AS is_baseline,
-        coalesce(versus.verdict = 'pays', false) AS beats_baseline,
-        deltas.delta IS NULL AS is_generator
-    FROM shortlist
-    FULL JOIN (FROM with_fallback WHERE segment = 'everyone') AS versus
-        USING (dataset, retriever, budget)
-    LEFT JOIN costs USING (dataset, retriever, budget)
-    LEFT JOIN deltas USING (dataset, retriever, budget)
-    LEFT JOIN (FROM ranked_deltas WHERE metric = 'recall') AS at_top USING (dataset, retriever, budget)
-    LEFT JOIN machine.end_to_end USING (dataset, retriever, budget)
-    JOIN datasets USING (dataset)
-), options AS (
-    -- The baseline and what beats it; or anything, if the baseline itself may not stay.
-    SELECT *, is_baseline AND within_caps AND coalesce(allowed, true) AS may_stay
-    FROM cells
-    WINDOW at_budget AS (PARTITION BY dataset, budget)
-    QUALIFY bool_or(allowed) OVER at_budget AND (
-        may_stay OR within_caps AND allowed AND (beats_baseline OR NOT bool_or(may_stay) OVER at_budget)
-    )
-), proven AS (
-    -- A merge must clearly beat each cheaper generator among them. Its own member is cheaper
-    -- even if a wobble in the timings says otherwise.
-    FROM options AS merged
-    WHERE is_baseline OR NOT EXISTS (
-        FROM options AS single
-        WHERE (single.dataset, single.budget) = (merged.dataset, merged.budget)
-            AND single.is_generator AND NOT single.is_baseline
-            AND (
-                single.retriever = merged.best_member
-                OR coalesce(single.median_us <= merged.median_us, true)
-            )
-            AND NOT list_contains(merged.beats, single.retriever)
-    )
-), good AS (
-    SELECT
-        *, first(retriever) OVER by_recall AS best, basis_recall - first(basis_recall) OVER by_recall AS gap
-    FROM proven
-    WINDOW by_recall AS (PARTITION BY dataset, budget ORDER BY basis_recall DESC NULLS LAST, retriever)
-    QUALIFY retriever = best OR list_contains(as_good_as, best)
-), cheap AS (
-    -- Timings wobble, and the advice should not: up to 1.5 times the fastest counts as the same.
-    SELECT *, is_baseline AND NOT beats_baseline AS keep_baseline
-    FROM good
-    QUALIFY coalesce(median_us <= 1.5 * min(median_us) OVER (PARTITION BY dataset, budget), true)
-), picks AS (
-    FROM cheap
-    QUALIFY row_number() OVER (
-        PARTITION BY dataset, budget ORDER BY members, basis_recall DESC, retriever
-    ) = 1
-)
-SELECT
-    dataset, budget, retriever,
-    coalesce(recall.recall, judged.recall)
-        AS recall, -- Its recall on held-out rows, for the judged users.
-    advice_basis,
-    best, -- The retriever with the highest basis_recall of those that could be advised.
-    gap, median_us, megabytes,
-    if(keep_baseline, NULL, fallback) AS fallback,
-    datasets.baseline,
-    keep_baseline -- Whether the advice is to change nothing.
-FROM picks
-JOIN datasets USING (dataset)
-LEFT JOIN main.recall USING (dataset, retriever, budget)
-LEFT JOIN (FROM versus_baseline WHERE segment = 'all') AS judged USING (dataset, retriever, budget)
+SELECT advice.*, median_us
+FROM main.advice LEFT JOIN machine.end_to_end USING (dataset, retriever, budget)
 ORDER BY dataset, budget;
 
--- machine.advice without the times. It is the one thing in this schema that timings can change.
-CREATE VIEW advice AS
-SELECT * EXCLUDE (median_us) FROM machine.advice;
+-- The comparisons that the advice goes by.
+CREATE VIEW advice_comparisons AS
+SELECT comparisons.*
+FROM comparisons JOIN datasets USING (dataset, metric)
+WHERE variant = if(ranker_top IS NULL, 'with_fallback', 'ranked');
+
+-- The smallest budget at which a basis_recall reaches target_recall; no row if none does.
+CREATE VIEW target_budget AS
+SELECT dataset, target_recall, budget, retriever, recall, advice_basis, basis_recall
+FROM options JOIN datasets USING (dataset)
+WHERE choice IS NULL AND basis_recall >= target_recall AND coverage >= min_coverage
+QUALIFY row_number() OVER (PARTITION BY dataset ORDER BY budget, basis_recall DESC, retriever) = 1;

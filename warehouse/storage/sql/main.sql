@@ -23,6 +23,7 @@ CREATE TABLE datasets (
     future_share DOUBLE, -- For the average held-out row, the share of train rows that are later.
     detectable_delta DOUBLE, -- The smallest true delta that a typical paired test here finds 4 times in 5.
     advice_basis VARCHAR, -- The rows behind the advice: 'validation' or 'held-out'.
+    metric VARCHAR DEFAULT 'recall', -- What the advice and the gate go by.
     margin DOUBLE, -- The share of the best recall that the advice may give up.
     min_coverage DOUBLE, -- The coverage below which a retriever is not advised.
     target_recall DOUBLE, -- The recall that the smallest sufficient budget must reach.
@@ -50,7 +51,10 @@ CREATE TABLE folds (
 CREATE TABLE notes (
     dataset VARCHAR,
     position BIGINT, -- The order in which to show the rows.
-    note VARCHAR -- The note.
+    note VARCHAR, -- The note.
+    code VARCHAR, -- What kind of note it is, such as 'no_advice'.
+    severity VARCHAR, -- 'info', 'caution' or 'warning'. Only a warning raises an alert.
+    budgets INTEGER[] -- The budgets that it is about; empty if it is about all.
 );
 
 -- The catalogue.
@@ -117,8 +121,7 @@ CREATE TABLE deltas (
     p_value_vs_best_single DOUBLE, -- p_value, for delta_vs_best_single.
     p_holm_vs_best_single DOUBLE, -- p_holm, for delta_vs_best_single.
     folds_won INTEGER, -- In how many folds delta is above 0.
-    folds_won_vs_best_single INTEGER, -- folds_won, for delta_vs_best_single.
-    beats VARCHAR[] -- The generators that it is clearly ahead of.
+    folds_won_vs_best_single INTEGER -- folds_won, for delta_vs_best_single.
 );
 
 -- Every retriever against every other, paired by user.
@@ -131,9 +134,7 @@ CREATE TABLE pairs (
     std_error DOUBLE,
     gained DOUBLE,
     displaced DOUBLE,
-    folds_won INTEGER,
-    folds_lost INTEGER, -- In how many folds delta is below 0.
-    fold_error DOUBLE -- The standard error of delta by the spread of the folds' own deltas.
+    folds_won INTEGER
 );
 
 -- Every metric of every retriever and budget, by segment.
@@ -164,10 +165,10 @@ CREATE TABLE versus_baseline (
     folds INTEGER, -- The folds that have any of them.
     folds_won INTEGER,
     collapsed BOOLEAN, -- For 'all' in a backtest: whether it clearly has under half of the baseline's recall in fold 1.
-    fails_gate BOOLEAN -- Whether it collapsed, or is clearly worse; for 'everyone' and 'all', also by more than the margin.
+    fails_gate BOOLEAN -- Whether it collapsed, or a group of users is clearly worse off, by more than the margin.
 );
 
--- versus_baseline for each retriever as it would be advised: with the fallback that costs names, and by the top list if there is a ranker.
+-- versus_baseline as the advice sees it: with the fallback on both sides, and by the top list if there is a ranker.
 CREATE TABLE with_fallback AS FROM versus_baseline;
 
 -- What a retriever takes to serve, apart from time.
@@ -177,6 +178,7 @@ CREATE TABLE costs (
     budget INTEGER,
     members INTEGER, -- How many generators it runs at this budget.
     fallback VARCHAR, -- The generator that the advice adds for cold users, if it has nothing for them.
+    cost DOUBLE, -- The counted work of a typical request, in multiplications and additions or their like.
     megabytes DOUBLE -- The size of its models, the fallback's, any ranker's and the users' train rows.
 );
 
@@ -230,23 +232,6 @@ CREATE TABLE repeats (
     retriever VARCHAR,
     budget INTEGER,
     recall DOUBLE
-);
-
--- Which retrievers are shown to be within the margin of the best, on the rows of advice_basis.
-CREATE TABLE shortlist (
-    dataset VARCHAR,
-    retriever VARCHAR,
-    budget INTEGER,
-    basis_recall DOUBLE, -- Recall for everyone, with any fallback, on the rows of advice_basis.
-    coverage DOUBLE, -- The share of the catalogue that appears in any list.
-    members INTEGER,
-    best VARCHAR, -- The retriever with the highest recall among those that reach min_coverage.
-    gap DOUBLE, -- basis_recall minus the best's.
-    gap_low DOUBLE, -- The one-sided 95% lower bound of gap.
-    shortlisted BOOLEAN, -- Whether it is allowed, and gap_low is within the margin.
-    allowed BOOLEAN, -- Whether coverage reaches min_coverage, and the data can carry advice at this budget.
-    as_good_as VARCHAR[], -- The retrievers that it is shown to trail by less than the margin.
-    top_recall DOUBLE -- With a ranker, basis_recall for the top list. The columns from best on then go by this.
 );
 
 -- Five questions about merges, answered from these tables. machine.findings adds the sixth.
@@ -321,13 +306,6 @@ CREATE VIEW maf1_peak AS
 SELECT dataset, retriever, k, maf1
 FROM curves
 QUALIFY row_number() OVER (PARTITION BY dataset, retriever ORDER BY maf1 DESC, k) = 1;
-
--- The smallest budget at which a basis_recall reaches target_recall; no row if none does.
-CREATE VIEW target_budget AS
-SELECT dataset, target_recall, budget, retriever, recall, advice_basis, basis_recall
-FROM shortlist JOIN main.recall USING (dataset, retriever, budget) JOIN datasets USING (dataset)
-WHERE basis_recall >= target_recall AND coverage >= min_coverage
-QUALIFY row_number() OVER (PARTITION BY dataset ORDER BY budget, basis_recall DESC, retriever) = 1;
 
 -- The version of this database's layout.
 CREATE TABLE schema_version (

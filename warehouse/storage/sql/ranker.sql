@@ -35,8 +35,7 @@ CREATE TABLE ranked_deltas (
     p_value_vs_best_single DOUBLE,
     folds_won_vs_best_single INTEGER,
     ceiling_delta_vs_best_single DOUBLE, -- ceiling_delta, against best_single.
-    share_vs_best_single DOUBLE, -- share, against best_single.
-    beats VARCHAR[]
+    share_vs_best_single DOUBLE -- share, against best_single.
 );
 
 -- For each ranked retriever, the smallest budget whose top list no larger budget clearly beats.

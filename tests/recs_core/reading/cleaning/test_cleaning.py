@@ -146,5 +146,7 @@ def test_the_filter_that_is_suggested_for_the_year_9999_works(kind):
 def test_the_filter_that_is_suggested_for_guests_works_on_numbers(kind):
     rows = pl.DataFrame({"user": [0] * 20 + [1, 2, 3, 4], "item": range(24)}).cast(kind)
     log = clean(rows)
-    condition = describe_rows(log, Interactions.from_rows(log.rows))[1].partition("`filter` ")[2]
+    condition = describe_rows(log, Interactions.from_rows(log.rows))[1][0].text.partition(
+        "`filter` "
+    )[2]
     assert len(clean(rows, LogSettings(filter=condition.removesuffix("."))).rows) == 4

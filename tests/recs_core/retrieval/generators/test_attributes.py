@@ -8,7 +8,9 @@ import pytest
 
 import recs_core
 from recs_core.data.attributes import Attributes
+from recs_core.data.requests import Requests
 from recs_core.retrieval.generators import GENERATORS, Model
+from tests.inside import split_of
 
 OWN = """
 import numpy as np
@@ -26,7 +28,10 @@ class Dearest:
 
 def scores(kind, train, users, **settings):
     scorer = Model.fit(GENERATORS.parse({"kind": kind, **settings}), train).scorer(train)
-    histories, out = train.of_users(pl.Series(users)), np.empty((len(users), train.n_items))
+    histories, out = (
+        Requests.of_users(train, pl.Series(users)),
+        np.empty((len(users), train.n_items)),
+    )
     scorer.score_all(histories, 0, out)
     backwards = np.arange(train.n_items, dtype=np.int32)[::-1].copy()
     for user, line in enumerate(out):
@@ -89,7 +94,7 @@ def test_attributes_change_no_other_generators_recall(results, orders):
 
 
 def test_a_quota_reserves_slots_for_new_items_and_the_tables_show_the_price(results):
-    train = results._split.train
+    train = split_of(results).train
     new = set(train.item_ids.tail(train.new_items))
     assert "180" in new and "186" not in train.item_ids
     assert len(new & set(results.retriever("Quota").retrieve("5", 10).item_ids)) == 2

@@ -10,6 +10,7 @@ import pytest
 from recs_core import InputError, Interactions
 from recs_core.data.attributes import Attributes
 from recs_core.data.item_filter import ItemFilter
+from recs_core.data.requests import Requests
 from recs_core.retrieval.generators import GENERATORS, Imported, Model
 from recs_core.retrieval.generators.imported import SkippedRows
 from recs_core.splits import Random
@@ -60,7 +61,7 @@ def fit(kind, train, **settings):
 @pytest.fixture
 def rank(unpack):
     def lists(model, train, n, users=None, **item_filter):
-        histories = train.of_users(pl.Series(users)) if users else train
+        histories = Requests.of_users(train, pl.Series(users or train.user_ids))
         return unpack(model.rank(train, histories, ItemFilter(**item_filter), n), train)
 
     return lists
@@ -112,7 +113,7 @@ def test_twin_items_score_the_same_and_the_lower_index_is_first(kind, tiny):
     twins = twins.with_columns(value=2.0, time=pl.lit(5 * 10**9, pl.Int64))
     train = described(Interactions.from_rows(pl.concat([tiny.to_rows(), twins])))
     repeats = kind == "BuyAgain"
-    histories = train.of_users(pl.Series(["u1" if repeats else "u2"]))
+    histories = Requests.of_users(train, pl.Series(["u1" if repeats else "u2"]))
     model = fit(kind, train, **({"l2": 0.1} if kind == "ALS" else {}))  # 30 would leave nothing
     lists = model.rank(train, histories, ItemFilter(allow_repeats=repeats), 9)
     at = lists.items[0].tolist().index(4)

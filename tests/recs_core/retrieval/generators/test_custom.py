@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from recs_core import InputError, Retriever, load, save
 from recs_core.data.item_filter import ItemFilter
+from recs_core.data.requests import Requests
 from recs_core.retrieval.generators import Custom, Model
 from recs_core.retrieval.merges import Single
 
@@ -109,5 +110,5 @@ def test_the_adapter_gives_the_lists_of_implicit(random_log, unpack, name, algor
         theirs.fit(matrix, show_progress=False)
         ours = Model.fit(Custom(source=source, params={"model": name, **params}), train)
     expected, _ = theirs.recommend(np.arange(40), matrix, N=5)
-    histories = train.of_users(pl.Series([*train.user_ids, "nobody"]))
+    histories = Requests.of_users(train, pl.Series([*train.user_ids, "nobody"]))
     assert unpack(ours.rank(train, histories, ItemFilter(), 5)) == [*expected.tolist(), []]

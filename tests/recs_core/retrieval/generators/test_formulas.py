@@ -28,7 +28,7 @@ def sequences(train):
 
 def dense(train, values=None):
     r = np.zeros((train.n_users, train.n_items))
-    np.add.at(r, (train.users(), train.items), train.values if values is None else values)
+    np.add.at(r, (train.groups(), train.items), train.values if values is None else values)
     return r
 
 

@@ -3,9 +3,11 @@ import pytest
 
 from recs_core import InputError, benchmark, extras, load, save
 from recs_core.data.item_filter import ItemFilter
-from recs_core.experiment.stages.tuning import tune
+from recs_core.data.requests import Requests
+from recs_core.experiment.search import search
 from recs_core.retrieval.generators import GENERATORS, Model, factors
 from recs_core.retrieval.generators.als import ALS
+from tests.inside import split_of
 
 SMALL = {"kind": "ALS", "factors": 8, "l2": 1}
 
@@ -16,7 +18,8 @@ def train(random_log):
 
 
 def lists(train, item_filter, **settings):
-    return Model.fit(ALS(factors=8, l2=1, **settings), train).rank(train, train, item_filter, 10)
+    model = Model.fit(ALS(factors=8, l2=1, **settings), train)
+    return model.rank(train, Requests.of_train_users(train), item_filter, 10)
 
 
 @pytest.mark.parametrize("repeats", [False, True])
@@ -42,7 +45,7 @@ def test_an_indexed_twin_is_tuned_alike_and_exported_whole(events, tmp_path):
     generators = {"Exact": exact, "Indexed": exact | {"index": True, "index_share": 0.3}}
     results = benchmark(events, suite="none", budgets=[10], generators=generators)
     twins = (GENERATORS.parse(each) for each in generators.values())
-    first, second = (tune(each, lambda: results._split, 10, 10).trials[:3] for each in twins)
+    first, second = (search(each, lambda: split_of(results), 10, 10).trials[:3] for each in twins)
     assert first["validation_recall"].equals(second["validation_recall"])
 
     save(indexed := results.retriever("Indexed"), tmp_path)

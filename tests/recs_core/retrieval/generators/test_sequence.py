@@ -11,14 +11,16 @@ import pytest
 from scipy.sparse import csr_array
 
 from recs_core import Interactions, benchmark, save
-from recs_core.experiment.stages.fitting import fit
-from recs_core.experiment.stages.tuning import tune
+from recs_core.data.requests import Requests
+from recs_core.experiment.search import search
 from recs_core.experiment.suite import Suite, SuiteSettings
+from recs_core.numerics.stopwatch import timed
 from recs_core.retrieval.generators import Model
 from recs_core.retrieval.generators.sequence import Sequence
 from recs_core.retrieval.sequences import recent
 from recs_core.retrieval.sequences.batches import PADDING, Batches
 from recs_core.retrieval.sequences.states import final_states
+from tests.inside import split_of
 
 pytestmark = pytest.mark.slow
 
@@ -59,7 +61,7 @@ def test_it_learns_what_only_the_time_between_rows_can_tell(results):
 
 
 def test_validation_stops_the_training_and_the_best_epoch_is_kept(results):
-    tuned = tune(Sequence(**SMALL, epochs=60, tune=True), lambda: results._split, 5, 5)
+    tuned = search(Sequence(**SMALL, epochs=60, tune=True), lambda: split_of(results), 5, 5)
     best = tuned.trials["validation_recall"].arg_max()
     assert 2 < len(tuned.trials) < 40 and tuned.generator.epochs == best + 1
 
@@ -125,7 +127,9 @@ def test_a_sampled_softmax_does_not_punish_popular_items():
     rows = pl.DataFrame({"user": np.arange(20_000) // 10, "item": items}).cast(pl.String)
     train = Interactions.from_rows(rows.with_columns(value=1.0))
     model = Model.fit(Sequence(**SMALL, negatives=64, epochs=3), train)
-    model.scorer(train).score_all(train, 0, scores := np.empty((200, train.n_items)))
+    model.scorer(train).score_all(
+        Requests.of_train_users(train), 0, scores := np.empty((200, train.n_items))
+    )
     counts = np.bincount(train.items)
     slope = np.polyfit(np.log(counts), scores.mean(axis=0), 1)[0]
     assert slope == pytest.approx(1, abs=0.2)
@@ -171,9 +175,9 @@ def test_a_new_item_is_offered_to_those_who_like_its_kind():
 def test_a_fit_from_kept_weights_reports_the_time_of_their_training(random_log):
     generator, train = Sequence(**SMALL, epochs=2, seed=9), random_log(50, 30, 500)
     recent._kept.clear()
-    fit("first", generator, train)
+    Model.fit(generator, replace(train))
     recent._kept.update({key: (kept[0], 1000.0) for key, kept in recent._kept.items()})
-    assert fit("twin", generator, train).seconds > 2000
+    assert timed(lambda: Model.fit(generator, replace(train)))[1] > 2000
 
 
 def test_a_pause_unlike_any_in_the_log_is_read_as_no_time(results):

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recs_core.retrieval.merges import MERGES
-from recs_core.retrieval.merges.base import stored_budget
 from recs_core.retrieval.rankings import Rankings
+from recs_core.retriever.recipe import longest_budget, plan_of
 
 MEMBERS = ["C", "A", "B"]
 LISTS = st.lists(st.integers(0, 11), unique=True)
@@ -108,4 +108,4 @@ def test_popular_items_are_concealed_before_the_merge(combine, users, n):
 )
 def test_a_list_is_kept_at_the_largest_budget_that_it_starts(settings, homes):
     plan = dict.fromkeys([10, 20, 50], MERGES.parse({"members": MEMBERS, **settings}))
-    assert [stored_budget(plan, n) for n in plan] == homes
+    assert [longest_budget(plan_of(plan), n) for n in plan] == homes

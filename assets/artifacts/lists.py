@@ -1,0 +1,43 @@
+"""Candidate lists as Parquet, which the warehouse's view `candidates` reads too."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from assets.artifacts.storage import ArtifactFiles, read_bytes
+from recs_core.data.requests import Requests
+from recs_core.numerics.arrays import offsets
+from recs_core.retrieval.candidates import CandidateLists
+
+
+def put_lists(
+    files: ArtifactFiles, name: str, lists: CandidateLists, requests: Requests, scores: bool
+) -> None:
+    """One row a request."""
+    filled, starts = lists.filled(), offsets(lists.lengths)
+    columns = {
+        "user_id": requests.user_ids.to_arrow().cast(pa.string()),
+        "judged": ~requests.is_cold,
+    }
+    columns["items"] = pa.LargeListArray.from_arrays(starts, lists.items[filled])
+    if scores:
+        columns["scores"] = pa.LargeListArray.from_arrays(starts, lists.scores[filled])
+    content = pa.BufferOutputStream()
+    pq.write_table(
+        pa.table(columns),
+        content,
+        compression="none",
+        use_dictionary=["items.list.element"],
+        write_statistics=False,
+    )
+    files.put(name, memoryview(content.getvalue()))
+
+
+def read_lists(path: str) -> CandidateLists:
+    table = pq.ParquetFile(pa.BufferReader(read_bytes(path))).read(use_threads=False)
+    items = table["items"].combine_chunks()
+    scores = 0.0
+    if "scores" in table.column_names:
+        scores = table["scores"].combine_chunks().flatten().to_numpy()
+    lengths = np.diff(items.offsets.to_numpy()).astype(np.int32)
+    return CandidateLists.from_flat(items.flatten().to_numpy(), scores, lengths)

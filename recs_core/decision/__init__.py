@@ -1,0 +1,1 @@
+"""What to ship: pure functions from comparisons, costs, caps and the incumbent."""

@@ -1,0 +1,170 @@
+"""An experiment: one description of what is read, how it is split, and what is judged how."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from recs_core.data.settings import LogSettings
+from recs_core.decision.settings import DecisionSettings
+from recs_core.errors import InputError, unknown
+from recs_core.experiment.dataset_settings import BUILT_IN, DatasetSettings, own_suite
+from recs_core.experiment.suite import Suite, SuiteSettings
+from recs_core.reading.demo import Demo
+from recs_core.reading.movielens import RELEASES
+from recs_core.reading.sources import Files, Generated, MovieLens, Source
+from recs_core.retrieval.generators.imported import CUT, Imported
+from recs_core.splits import SPLITS, SplitRule, check_times, default_kind
+from recs_core.splits.splitter import Splitter
+
+_OF_SPLITTER = {"allow_repeats", "sample_users", "min_user_rows", "min_item_rows"}
+
+
+@dataclass(frozen=True)
+class Sources:
+    log: Source
+    test: Source | None = None
+    items: Source | None = None
+    users: Source | None = None
+    eligible: Source | None = None
+    titles: Source | None = None
+
+
+@dataclass(frozen=True)
+class Experiment:
+    sources: Sources
+    reading: LogSettings
+    has_time_column: bool
+    has_times: bool
+    """Whether the rows have an order, in any held-out file too."""
+    splitter: Splitter
+    suite: Suite
+    decision: DecisionSettings
+    repeats: int = 0
+    served_budget: int | None = None
+    """That of its release, if it has one."""
+    in_service: str | None = None
+    """The retriever that the release serves. Under a ranker it must be among those ranked."""
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        own: DatasetSettings,
+        shared: SuiteSettings,
+        decision: DecisionSettings,
+        repeats: int = 0,
+        given: Mapping[str, Source] | None = None,
+    ) -> Self:
+        """`given` holds any of the `Sources` that the settings do not name as files."""
+        suite = Suite.of(own_suite(shared, own))
+        sources = _sources(name, own, given or {}, suite.uses_attributes or bool(own.segments))
+        log, test = sources.log, sources.test
+        if test and own.split:
+            raise InputError(f"{name} has both a held-out file and a split. Give only one.")
+        if repeats and test:
+            raise InputError(f"`repeats` needs a split to redo, and {name} has a held-out file.")
+
+        ties = own.ties or ("item" if isinstance(log, MovieLens | Generated) else "shuffle")
+        of_log = set(LogSettings.model_fields) - _OF_SPLITTER
+        reading = LogSettings(**own.model_dump(include=of_log) | {"ties": ties})
+        has_column = log.has_time_column(reading)
+        has_order = has_column or ties == "row"
+        has_times = ties == "row" or (has_column and (not test or test.has_time_column(reading)))
+
+        kind = default_kind(has_column, ties)
+        if isinstance(log, MovieLens) and has_column:
+            kind = RELEASES[log.release].split
+        rule = SPLITS.parse(own.split or {}, kind, "split" if given else f"datasets.{name}.split")
+        splitter = Splitter(
+            rule, ties=ties, is_given=bool(test), **own.model_dump(include=_OF_SPLITTER)
+        )
+
+        described = {"items": sources.items or own.item_columns, "users": sources.users}
+        suite = suite.for_data(
+            has_order, own.allow_repeats, [what for what in described if described[what]]
+        )
+        check_times(rule, has_column)
+        decision = decision.model_copy(update={"baseline": own.baseline or decision.baseline})
+        if decision.metric == "recall_weighted" and not own.weight:
+            raise InputError(f"decision.metric is recall_weighted, so {name} needs a `weight`.")
+        suite = suite.against(decision.baseline)
+        _check_imported(suite, rule)
+        return cls(sources, reading, has_column, has_times, splitter, suite, decision, repeats)
+
+    @property
+    def is_synthetic(self) -> bool:
+        return isinstance(self.sources.log, Generated)
+
+    @property
+    def split_kind(self) -> str:
+        return "given" if self.splitter.is_given else self.splitter.rule.KIND
+
+    @property
+    def split_params(self) -> dict[str, object]:
+        """All that decides the split, but for what has its usual value."""
+        splitter = self.splitter
+        params = {} if splitter.is_given else SPLITS.dump(splitter.rule)
+        if splitter.rule.period:
+            params.pop("share", None)
+        usual = DatasetSettings()
+        for key in (key for key in DatasetSettings.model_fields if key in _OF_SPLITTER):
+            if getattr(splitter, key) != getattr(usual, key):
+                params[key] = getattr(splitter, key)
+        if splitter.ties == "row" or (self.has_time_column and splitter.ties != "item"):
+            params["ties"] = splitter.ties
+        return params
+
+
+def _sources(
+    name: str, own: DatasetSettings, given: Mapping[str, Source], wants_attributes: bool
+) -> Sources:
+    """MovieLens's own attributes are read only on demand, so the default run is without."""
+    log = given.get("log") or _log(name, own)
+    paths = own.model_dump(include={"items", "users", "eligible", "titles"}, exclude_none=True)
+    named: dict[str, Source | None] = {
+        key: None if path == "none" else Files(path) for key, path in paths.items()
+    }
+    usual = {
+        "titles": _movielens_file(log, "titles"),
+        "test": own.test and Files(own.test, own.table),
+    }
+    if wants_attributes:
+        usual |= {"items": usual["titles"], "users": _movielens_file(log, "profiles")}
+    return replace(Sources(log), **{**usual, **named, **given})  # type: ignore[arg-type]
+
+
+def _log(name: str, own: DatasetSettings) -> Source:
+    if own.path and (own.source or own.demo):
+        raise InputError(f"datasets.{name} has a `path`, so it cannot be built in as well.")
+    if own.path:
+        return Files(own.path, own.table)
+    source = own.source or ("demo" if own.demo else name)
+    if source not in BUILT_IN:
+        raise InputError(f"{unknown('dataset', source, BUILT_IN)} Your own needs a `path`.")
+    return Generated(own.demo or Demo()) if source == "demo" else MovieLens(source)
+
+
+def _movielens_file(log: Source, part: str) -> Source | None:
+    """A release's "titles" or "profiles", or such a file beside a copy of its ratings."""
+    if isinstance(log, MovieLens):
+        return MovieLens(log.release, part) if getattr(RELEASES[log.release], part) else None
+    if not isinstance(log, Files):
+        return None
+    path = Path(log.path)
+    names = (getattr(each, part) for each in RELEASES.values() if each.ratings == path.name)
+    return next(
+        (Files(str(path.parent / n)) for n in names if n and (path.parent / n).is_file()), None
+    )
+
+
+def _check_imported(suite: Suite, rule: SplitRule) -> None:
+    """Lists that were made after a fold's cut would have seen its held-out rows."""
+    for name, generator in suite.generators.items():
+        if isinstance(generator, Imported) and (CUT in generator.path) != rule.is_backtest:
+            raise InputError(
+                f"in a backtest, {name} needs the lists that were made at each fold's cut. Write "
+                f"{CUT} in its path for that date, as in lists/{CUT}.csv for lists/2024-06-03.csv."
+                if rule.is_backtest
+                else f"the {CUT} in the path of {name} needs a backtest, such as --horizon 7d."
+            )

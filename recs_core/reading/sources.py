@@ -1,0 +1,158 @@
+"""Where a table comes from: files, a frame, a MovieLens release or the generator of `demo`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path, PurePath
+from typing import Any
+
+import polars as pl
+
+from recs_core.data.cells import as_ids
+from recs_core.data.settings import LogSettings
+from recs_core.errors import InputError
+from recs_core.reading import files
+from recs_core.reading.addresses import movielens_address, source_files, table_address
+from recs_core.reading.cleaning.cleaner import Log, clean, clean_batches
+from recs_core.reading.cleaning.frames import as_frame
+from recs_core.reading.cleaning.roles import HEAD_ROWS, find_roles
+from recs_core.reading.demo import Demo
+from recs_core.reading.files.items import item_column
+
+
+class Source(ABC):
+    """One table, which may be read as a log, as attributes, as a list of items or as titles."""
+
+    @property
+    def address(self) -> str | None:
+        """Of its files, whose content then stands for it in an artifact's version."""
+        return None
+
+    @abstractmethod
+    def log(self, settings: LogSettings) -> Log: ...
+
+    def has_time_column(self, settings: LogSettings) -> bool:
+        return settings.time != "none"
+
+    def attributes(self, id_name: object) -> pl.DataFrame | None:
+        """None if a built-in dataset lacks this file."""
+        return None
+
+    def item_ids(self) -> pl.Series:
+        raise InputError("this is no list of items.")
+
+    def titles(self) -> list[pl.DataFrame]:
+        return []
+
+    def titles_in_log(self, settings: LogSettings) -> list[pl.DataFrame]:
+        return []
+
+
+@dataclass(frozen=True)
+class Files(Source):
+    path: str
+    """A file, folder or glob, here or in a store."""
+    table: str | None = None
+
+    @property
+    def address(self) -> str:
+        return table_address(self.path, self.table)
+
+    def log(self, settings: LogSettings) -> Log:
+        return files.read_log(self.path, settings)
+
+    def has_time_column(self, settings: LogSettings) -> bool:
+        # An unreadable file fails its own dataset when that runs, and no other before then.
+        with suppress(InputError, OSError):
+            if files.is_remote(self.path):
+                return _remote_has_time(self.path, settings.model_dump_json())
+            return "time" in files.detect_roles(self.path, settings)
+        return super().has_time_column(settings)
+
+    def attributes(self, id_name: object) -> pl.DataFrame:
+        return files.read_attributes(self.path, id_name)
+
+    def item_ids(self) -> pl.Series:
+        return files.read_item_ids(self.path)
+
+    def titles(self) -> list[pl.DataFrame]:
+        return [files.read_titles(str(file)) for file in source_files(self.path)]
+
+    def titles_in_log(self, settings: LogSettings) -> list[pl.DataFrame]:
+        return files.read_log_titles(self.path, settings)
+
+
+@cache
+def _remote_has_time(path: str, settings: str) -> bool:
+    """Once a process, since the UI looks for changes every few seconds."""
+    return "time" in files.detect_roles(path, LogSettings.model_validate_json(settings))
+
+
+@dataclass(frozen=True)
+class MovieLens(Source):
+    """One file of a release, which has been fetched by the time that it is read."""
+
+    release: str
+    part: str = "ratings"
+
+    @property
+    def address(self) -> str:
+        return movielens_address(self.release, self.part)
+
+    def log(self, settings: LogSettings) -> Log:
+        return self._files()[0].log(settings)
+
+    def attributes(self, id_name: object) -> pl.DataFrame | None:
+        return next((each.attributes(id_name) for each in self._files()), None)
+
+    def titles(self) -> list[pl.DataFrame]:
+        return [table for each in self._files() for table in each.titles()]
+
+    def _files(self) -> list[Files]:
+        return [Files(str(file)) for file in source_files(self.address)]
+
+
+@dataclass(frozen=True)
+class Generated(Source):
+    demo: Demo
+
+    def log(self, settings: LogSettings) -> Log:
+        as_time = pl.col("time").cast(pl.Datetime("ns"))
+        return clean_batches((rows.with_columns(as_time) for rows in self.demo.batches()), settings)
+
+    def titles_in_log(self, settings: LogSettings) -> list[pl.DataFrame]:
+        return [self.demo.titles()]
+
+
+@dataclass(frozen=True, eq=False)
+class Frame(Source):
+    rows: pl.DataFrame
+
+    def log(self, settings: LogSettings) -> Log:
+        return clean(self.rows, settings)
+
+    def has_time_column(self, settings: LogSettings) -> bool:
+        return "time" in find_roles(self.rows.head(HEAD_ROWS), settings)[0]
+
+    def attributes(self, id_name: object) -> pl.DataFrame:
+        return self.rows
+
+    def item_ids(self) -> pl.Series:
+        ids = as_ids(self.rows[item_column(self.rows.columns)])
+        return ids.drop_nulls().unique(maintain_order=True)
+
+
+def as_source(given: Any) -> Source:
+    """From a path, or from a Polars or pandas frame."""
+    if isinstance(given, str | PurePath):
+        return Files(str(given) if files.is_remote(str(given)) else str(Path(given).expanduser()))
+    return Frame(as_frame(given))
+
+
+def as_id_source(given: Any) -> Source:
+    """The same, or from the ids themselves."""
+    if isinstance(given, Iterable) and not isinstance(given, str) and not hasattr(given, "columns"):
+        return Frame(pl.Series("item", list(given), strict=False).to_frame())
+    return as_source(given)

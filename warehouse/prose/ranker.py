@@ -1,0 +1,90 @@
+"""What the ranker's tables say, in words, for the terminal, the UI and the report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Self
+
+from duckdb import DuckDBPyConnection
+
+from warehouse.prose.advice import difference
+from warehouse.prose.grids import VERDICT_MARKS, Grid, Row, at, grid
+from warehouse.storage.database import named_query
+
+_VERDICTS = {"pays": "a clear gain", "loses": "a clear loss", "unclear": "no clear difference"}
+
+
+@dataclass(frozen=True)
+class RankerFindings:
+    top: int
+    cells: Sequence[Row]
+    leader: Row
+
+    @classmethod
+    def read(cls, db: DuckDBPyConnection, about: Row) -> Self | None:
+        if not about["ranker_top"]:
+            return None
+        cells, leaders = (
+            named_query(db, n, about["dataset"]) for n in ("ranked_cells", "ranked_leader")
+        )
+        return cls(about["ranker_top"], cells, leaders[0])
+
+    @property
+    def title(self) -> str:
+        return f"Recall of the top {self.top} after the ranker"
+
+    @property
+    def legend(self) -> str:
+        return (
+            "It is for known users, and in brackets is the same without the ranker. ▲ marks a "
+            "retriever that is clearly above the baseline, and ▼ one that is clearly below."
+        )
+
+    def grid(self) -> Grid:
+        return grid(
+            self.cells,
+            lambda c: (
+                f"{c['ranked']:.3f} ({c['unranked']:.3f}){VERDICT_MARKS.get(c['verdict'], '')}"
+            ),
+        )
+
+    def findings(self, budget: int | None = None) -> list[str]:
+        """For the retriever and the merge that raise the ceiling most."""
+        largest = max(cell["budget"] for cell in self.cells)
+        cells = at(self.cells, budget or largest)
+        versus_baseline = [
+            {**c, "rival": c["baseline"]} for c in cells if c["retriever"] != c["baseline"]
+        ]
+        versus_single = [
+            {name.removesuffix("_vs_best_single"): c[name] for name in sorted(c)}
+            | {"rival": c["best_single"]}
+            for c in cells
+            if c["best_single"] not in (None, c["baseline"])
+        ]
+        widest = (
+            max(rows, key=itemgetter("ceiling_delta"))
+            for rows in (versus_baseline, versus_single)
+            if rows
+        )
+        return [*map(self._reach, widest), self._enough(largest)]
+
+    def _reach(self, row: Row) -> str:
+        has_share = row["verdict"] == "pays" and row["share"]
+        return (
+            f"At N = {row['budget']}, {row['retriever']} differs from {row['rival']} by "
+            f"{row['ceiling_delta']:+.3f} in candidate recall, and by {difference(row)} in the top "
+            f"{self.top}: {_VERDICTS[row['verdict']]}"
+            + (f", and {row['share']:.0%} of the gain in candidates." if has_share else ".")
+        )
+
+    def _enough(self, largest: int) -> str:
+        name, n, features = itemgetter("retriever", "budget", "features")(self.leader)
+        text = f"The top {self.top} of {name} still improves at N = {n}, the largest budget."
+        if len({cell["budget"] for cell in self.cells}) == 1:
+            text = f"Run with several budgets to see where the top {self.top} of {name} levels off."
+        elif n < largest:
+            text = (
+                f"The top {self.top} of {name} does not clearly improve past N = {n}: going to "
+                f"N = {largest} adds {difference(self.leader)}."
+            )
+        return text + (f" Its ranker goes mostly by {', '.join(features)}." if features else "")
