@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The test tools are compiled when first imported, and the tests start many interpreters.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run ui test test-slow lint bench
+.PHONY: run ui test test-slow test-long lint bench
 
 run: .venv/installed
 	@$(BIN)/recs-bench run $(ARGS)
@@ -16,7 +16,11 @@ test: .venv/installed-dev
 
 # One more worker than cores, since some of these tests mostly wait.
 test-slow: .venv/installed-torch
-	$(BIN)/pytest -n 3 --dist worksteal -m slow $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal -m 'slow and not long' $(ARGS)
+
+# Long simulations, many kills and old library versions. CI leaves these out.
+test-long: .venv/installed-torch
+	$(BIN)/pytest -n 3 --dist worksteal -m long $(ARGS)
 
 lint: .venv/installed-torch
 	$(BIN)/ruff check .

@@ -24,7 +24,7 @@ from recs_core.data.indexing import index_of
 from recs_core.experiment.suite import Suite, SuiteSettings
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators import GENERATORS, Model
-from recs_core.retrieval.merges.base import stored_budget
+from recs_core.retrieval.merges.base import longest_budget
 from recs_core.retrieval.merges.validation import mean_recall
 from recs_core.retrieval.rankings import Rankings
 from recs_core.retriever.fitted import Candidates, Retriever
@@ -163,7 +163,7 @@ class Races:
             lists = {name: self._rank(model) for name, model in self.ours.items()}
             rankings, cells = Rankings.of(lists, self.train, self.histories), []
             for plan in PLANS.values():
-                homes = {n: stored_budget(plan, n) for n in plan}
+                homes = {n: longest_budget(plan, n) for n in plan}
                 made = {home: plan[home].candidates(rankings, home) for home in set(homes.values())}
                 cells += [mean_recall(made[home], self.held_out, n) for n, home in homes.items()]
             return cells

@@ -43,7 +43,7 @@ def test_the_publication_and_the_history_rebuild_the_warehouse(old):
 def test_the_settings_and_the_remembered_datasets_open(old):
     project = Project.open(old.folder / "benchmark.toml", old.folder / "results")
     ((name, flags),) = project.scheduled().items()
-    suite = project.dataset(name, flags).suite
+    suite = project.dataset(name, flags).experiment.suite
     assert [*suite.generators, *suite.merges] == [row["retriever"] for row in EXPECTED["recall"]]
     assert suite.budgets == (3, 8)
 

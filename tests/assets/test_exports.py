@@ -5,7 +5,7 @@ import pytest
 import pytrec_eval
 
 import recs_core
-from assets.exports import Exporter
+from assets.exports import benchmarked
 from warehouse.storage.folder import Folder
 from warehouse.storage.publications import require
 
@@ -184,7 +184,7 @@ def test_beside_a_held_out_file_an_export_keeps_the_runs_rule(shell, events):
     shell("run", "--no-timing")
     export = ("export", "--retriever", "EASE", "--to")
     shell(*export, "served")
-    assert recs_core.load(shell.folder / "served")._train.now is not None
+    assert recs_core.load(shell.folder / "served").train.now is not None
     shell(*export, "rows", "--what", "training", "--labels", "validation")
     hits = pl.read_parquet(shell.folder / "rows/training.parquet").filter(pl.col("label") > 0)
     assert len(hits) and set(hits["user_id", "item_id"].rows()) <= set(
@@ -194,12 +194,9 @@ def test_beside_a_held_out_file_an_export_keeps_the_runs_rule(shell, events):
 
 def test_the_advice_at_one_budget_is_exported_whatever_it_is_at_another(ran):
     folder = Folder(ran.folder / "results")
-    exporter = Exporter(folder, require(folder, None))
-    cells = [{"budget": 4, "retriever": "Elsewhere"}, {"budget": 12, "retriever": "EASE"}]
-    vars(exporter)["advice"] = replace(
-        exporter.advice, cells=[c | {"fallback": None} for c in cells]
-    )
-    assert exporter.as_gated("advice", 12, False, True).name == "EASE"
-    assert list(exporter.retriever("advice", True, 12)._plan) == [12]
-    with pytest.raises(recs_core.InputError, match="at N = 4 is to keep the baseline"):
-        exporter.retriever("advice", True)
+    results = benchmarked(folder, require(folder, None))
+    results = replace(results, advised={4: "ItemKNN", 12: "EASE"})
+    plan = results.plan("advice", results.variant_of("advice", False), 12)
+    assert [(n, r.merge.members, r.fallback) for n, r in plan.items()] == [
+        (12, ("EASE",), "MostPopular")
+    ]

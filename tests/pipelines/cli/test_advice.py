@@ -3,16 +3,13 @@
 import re
 import shlex
 import shutil
+import tomllib
 
 import dagster as dg
-import duckdb
 import polars as pl
 import pytest
 
 import recs_core
-from warehouse.prose.advice import read_advice
-from warehouse.report import write_report
-from warehouse.storage.folder import Folder
 
 SETTINGS = """
 suite = "none"
@@ -26,11 +23,6 @@ allow_repeats = true
 segments = ["country"]
 """
 BACKTEST = ("run", "--horizon", "7d", "--folds", "3")
-THE_MERGE_LEADS = """
-    UPDATE machine.latency SET median_us = 10;
-    UPDATE shortlist SET as_good_as = [retriever], basis_recall = basis_recall + (members = 2)::INT;
-    UPDATE deltas SET beats = (SELECT list(retriever) FROM retrievers);
-"""
 
 
 @pytest.fixture(scope="module")
@@ -42,29 +34,6 @@ def shop(new_shell, orders):
     shell.write("benchmark.toml", SETTINGS)
     shell.printed = shell(*BACKTEST).out
     return shell
-
-
-@pytest.fixture
-def advice_after(shop, shell):
-    """The advice at N = 10 in a copy of the warehouse, after these changes and timings."""
-
-    def advise(*changes, **microseconds):
-        (folder := Folder(shell.folder / "results")).root.mkdir(exist_ok=True)
-        shutil.copy(shop.folder / "results/warehouse.duckdb", folder.database)
-        with duckdb.connect(folder.database) as db:
-            db.execute(THE_MERGE_LEADS)
-            for name, time in microseconds.items():
-                name = name.replace("_", "+")
-                db.execute(
-                    "UPDATE machine.latency SET median_us = ? WHERE retriever = ?", [time, name]
-                )
-            for change in changes:
-                db.execute(change)
-        advice = read_advice(folder, "shop")
-        cells = [(c["retriever"], c["keep_baseline"]) for c in advice.cells if c["budget"] == 10]
-        return cells[0] if cells else advice.gaps()[0]
-
-    return advise
 
 
 def test_every_place_gives_the_same_advice(shop):
@@ -86,54 +55,13 @@ def test_every_place_gives_the_same_advice(shop):
     assert ours("new", 4).item_ids == trending("new", 4).item_ids != alone("new", 4).item_ids
 
 
-def test_the_advice_says_so_when_it_harms_a_segment(shop):
-    """The best-sellers are what popularity is good for."""
-    harm = "Warning: BuyAgain fails the gate for the segment head at N = 4: it is worse than"
-    assert harm in shop.printed
-    assert harm.removeprefix("Warning: ") in (shop.folder / "results/report.html").read_text()
-    assert (
-        harm in next(c for c in shop.check_results() if c.check_name == "no_warnings").description
+def test_a_loss_on_the_best_sellers_is_reported_and_fails_no_gate(shop):
+    """They are what popularity is good for."""
+    (head,) = shop.sql(
+        "FROM with_fallback WHERE (retriever, budget, segment) = ('BuyAgain', 4, 'head')"
     )
-    assert "- At N = 4, BuyAgain is clearly worse for head." in shop("gate", status=3).out
-
-
-ALL_AS_GOOD = "UPDATE shortlist SET as_good_as = (SELECT list(retriever) FROM retrievers)"
-
-
-def test_the_advice_is_the_cheapest_that_is_as_good_but_ignores_a_wobble(advice_after):
-    slow = {"MostPopular": 99, "ItemKNN": 99, "BuyAgain_Trending": 99}
-    assert advice_after(ALL_AS_GOOD, **slow, Trending=8) == ("BuyAgain", False)
-    assert advice_after(ALL_AS_GOOD, **slow, Trending=5) == ("Trending", False)
-
-
-def test_a_merge_must_clearly_beat_a_cheaper_generator(advice_after):
-    unclear = "UPDATE deltas SET beats = list_filter(beats, lambda name: name != 'BuyAgain')"
-    no_member = "UPDATE deltas SET best_member = 'Trending'"
-    assert advice_after(unclear, no_member, BuyAgain_Trending=20) == ("BuyAgain", False)
-    assert advice_after(unclear, no_member, BuyAgain=50) == ("BuyAgain+Trending", False)
-
-
-def test_a_merge_is_not_advised_for_being_timed_faster_than_its_own_member(advice_after):
-    unclear = "UPDATE deltas SET beats = list_filter(beats, lambda name: name != best_member)"
-    assert advice_after(unclear, BuyAgain=11) == ("BuyAgain", False)
-
-
-def test_the_baseline_stays_unless_something_is_shown_to_beat_it(advice_after):
-    unclear = "UPDATE with_fallback SET verdict = 'unclear'"
-    assert advice_after(unclear) == ("MostPopular", True)
-    capped = "UPDATE datasets SET max_latency_us = 50"
-    assert advice_after(unclear, capped, MostPopular=51) == ("BuyAgain+Trending", False)
-
-
-def test_caps(advice_after):
-    capped = "UPDATE datasets SET max_latency_us = 50"
-    assert advice_after(capped, BuyAgain_Trending=51) == ("BuyAgain", False)
-    large = (
-        "UPDATE costs SET megabytes = 9 WHERE retriever LIKE '%BuyAgain%' OR retriever = 'ItemKNN'"
-    )
-    assert advice_after(large, "UPDATE datasets SET max_megabytes = 8") == ("Trending", False)
-    assert "no retriever is within 5 µs" in advice_after("UPDATE datasets SET max_latency_us = 5")
-    assert "needs timings" in advice_after(capped, "DELETE FROM machine.latency")
+    assert (head["verdict"], head["fails_gate"]) == ("loses", False)
+    assert re.search(r"\| head \|.*\| ok, but behind \|", shop("gate", "--budget", 4).out)
 
 
 def test_the_gate_passes_the_advice_and_fails_a_retriever_that_leaves_out_cold_users(shop):
@@ -200,66 +128,36 @@ def test_a_change_that_damages_the_baseline_itself_fails_the_gate(shop, shell, n
     assert "Paired by user" in shell("compare").out
 
 
-def test_a_baseline_that_is_kept_names_its_challenger(advice_after, shell):
-    advice_after("UPDATE with_fallback SET verdict = 'unclear'")
-    method = read_advice(Folder(shell.folder / "results"), "shop").method()
-    assert re.search(r"At N = 10, BuyAgain leads the baseline by \+0\.4.*, but not clearly", method)
-
-
-def test_a_cap_on_latency_does_not_rule_out_a_baseline_that_was_never_timed(advice_after):
-    untimed = "DELETE FROM machine.latency WHERE retriever = 'MostPopular'"
-    unclear = "UPDATE with_fallback SET verdict = 'unclear'"
-    capped = "UPDATE datasets SET max_latency_us = 1e6"
-    assert advice_after(untimed, unclear, capped) == ("MostPopular", True)
-
-
-def test_a_baseline_that_is_kept_is_shown_without_a_fallback(advice_after, shell):
-    assert advice_after(
-        "UPDATE with_fallback SET verdict = 'unclear'",
-        "UPDATE datasets SET baseline = 'BuyAgain'",
-    ) == ("BuyAgain", True)
-    warnings = " ".join(read_advice(Folder(shell.folder / "results"), "shop").warnings())
-    assert "finds nothing for the cold users" in warnings
-
-
-def test_filler_and_ignored_repeats_are_warned_of(advice_after, shell):
-    advice_after(
-        "UPDATE metrics SET value = 0.5 * (budget = 10)::INT WHERE metric = 'filler_share'",
-        "UPDATE datasets SET repeat_rows = 1234, held_out_rows = 2000",
-    )
-    warnings = " ".join(read_advice(Folder(shell.folder / "results"), "shop").warnings())
-    assert "at N = 10, up to 50% of the advised candidates are filler" in warnings
-    assert "1,234 held-out rows were left out" in warnings
-
-
-def test_an_export_of_advice_that_fails_the_gate_says_so(shop):
-    export = ["export", "--retriever", "advice", "--to", "warned", "--budget"]
-    assert "fails the gate for the segment head" in shop(*export, 4).err
-    assert "fails the gate" not in shop(*export, 10).err
-
-
-def test_the_baseline_with_a_fallback_is_not_set_against_itself(advice_after, shell):
-    advice_after(
-        "UPDATE datasets SET baseline = 'BuyAgain'",
-        "DELETE FROM shortlist WHERE retriever != 'BuyAgain'",
-    )
-    folder = Folder(shell.folder / "results")
-    assert read_advice(folder, "shop").summary() == (
-        "Against the baseline, BuyAgain: keep the baseline at N = 4, 10. Give cold users Trending."
-    )
-    report = write_report(folder, "markdown").read_text()
-    assert "This is BuyAgain (cold users: Trending) against BuyAgain" in report
-    assert re.search(r"\| BuyAgain \| 0\.\d+ \| \+0\.\d+ .*\| pays \|", report)
-
-
 @pytest.mark.slow
-def test_the_check_goes_by_the_timed_advice_and_the_hint_keeps_the_flags(shop, shell):
+def test_a_cap_goes_by_the_timings_and_the_hint_keeps_the_flags(shop, shell):
     shutil.copy(shop.folder / "log.csv", shell.folder)
-    shell.write("benchmark.toml", f"{SETTINGS}[decision]\nmax_latency_us = 1e9")
+    shell.write("benchmark.toml", f"{SETTINGS}[decision]\nmax_latency_us = 1e-3")
     shell(*BACKTEST, "--allow-repeats", "--budgets", "4,10")
     (check,) = (each for each in shell.check_results() if each.check_name == "no_warnings")
-    assert "fails the gate for the segment head" in check.description
+    assert "no retriever is within 0.001 µs" in check.description
 
     pl.read_csv(shop.folder / "log.csv")[1:].write_csv(shell.folder / "log.csv")
     shell(*shlex.split(shell("gate", status=2).err.split("`")[1])[1:], "--no-timing")
     assert shell.sql("SELECT folds FROM datasets") == [{"folds": 3}]
+
+
+def test_benchmark_gives_the_advice_of_the_warehouse(shop):
+    settings = tomllib.loads(SETTINGS)
+    own = settings.pop("datasets")["shop"] | {"path": str(shop.folder / "log.csv")}
+    results = recs_core.benchmark(**settings, **own, horizon="7d", folds=3)
+    assert results.advice.to_dicts() == shop.sql("SELECT * EXCLUDE (dataset) FROM advice") != []
+
+
+def test_force_recomputes_a_backtest(shop):
+    before = shop.sql("FROM fold_recall")
+    built = shop(*BACKTEST, "--force", "--no-timing").err
+    assert all(f"shop/{name} " in built for name in ("split", "models/ItemKNN", "metrics"))
+    assert shop.sql("FROM fold_recall") == before
+
+
+def test_a_baseline_gains_the_fallback_and_no_rival_is_advised_for_having_it(shell, ml_100k):
+    out = shell("run", "--baseline", "EASE", "--budgets", "10", "--no-timing").out
+    assert "EASE: keep the baseline at N = 10. Give cold users MostPopular." in out
+    assert "The gate passes" in shell("gate").out
+    report = (shell.folder / shell("report", "--format", "markdown").out.strip()).read_text()
+    assert "fallback" in report

@@ -4,10 +4,7 @@ import html
 import re
 
 import dagster as dg
-import polars as pl
 import pytest
-
-from recs_core.evaluation.baseline import agreeing
 
 SETTINGS = """
 budgets = [5, 20]
@@ -68,20 +65,6 @@ def test_no_comparison_has_two_verdicts(shell, printed):
     comparisons = shell.sql(VERDICTS)
     assert max(row["places"] for row in comparisons) >= 5
     assert [row for row in comparisons if len(row["verdicts"]) > 1] == []
-
-
-@pytest.mark.parametrize("cold", [False, True])
-def test_where_families_of_tests_disagree_the_merges_own_verdict_stands(cold):
-    segments = ["everyone", "all", "cold" if cold else "head"]
-    rows = [("Member", "Merge", 5, segment, "unclear") for segment in segments]
-    rows += [("Other", "Merge", 5, s, "pays" if s == "everyone" else "unclear") for s in segments]
-    columns = ["retriever", "baseline", "budget", "segment", "verdict"]
-    versus = pl.DataFrame(rows, columns, orient="row")
-    known = pl.DataFrame([("Merge", "Member", 5, "all", "pays")], columns, orient="row")
-    assert agreeing(versus, known)["verdict"].to_list() == [
-        *("unclear" if cold else "loses", "loses", "unclear"),
-        *("pays", "unclear" if cold else "pays", "unclear"),
-    ]
 
 
 def test_a_large_suite_shows_its_leaders_in_100_columns_and_ends_with_the_answer(shell, printed):

@@ -28,7 +28,8 @@ LOG = pl.DataFrame(
 def describe(items=None, users=None, **given):
     tables, settings = AttributeTables(items, users), LogSettings(**given)
     log = clean(LOG, tables.for_log(settings))
-    return tables.describe(Interactions.from_rows(log.rows), log, settings)
+    described, notes = tables.describe(Interactions.from_rows(log.rows), log, settings)
+    return described, [str(note) for note in notes]
 
 
 def train_before(day, rows):

@@ -11,6 +11,7 @@ from recs_core import InputError, benchmark
 from recs_core.experiment.benchmark import describe_experiment
 from recs_core.experiment.in_memory import InMemory
 from recs_core.experiment.method import Method
+from recs_core.experiment.stage import Lazy
 from tests.inside import models_of, plans_of, split_of
 
 FINGERPRINT = """
@@ -39,7 +40,7 @@ def test_other_held_out_items_change_no_model_setting_or_plan(demo, full, full_s
     others = np.random.default_rng(0).permutation(split.held_out.n_items).astype(np.int32)
     swapped = replace(split, held_out=replace(split.held_out, items=others[split.held_out.items]))
     method = Method(describe_experiment(demo, {"split": "cold-start", **full_suite}))
-    fold = replace(full.benchmarked.fold, load=lambda: swapped)
+    fold = replace(full.benchmarked.fold, split=Lazy.of(swapped))
     again = InMemory(method.split, given={"split": fold})
     assert not again[method.first.evaluation].tables.recall["recall"].equals(full.recall["recall"])
     assert again[method.first.resolved].retrievers == full.benchmarked.resolved.retrievers
@@ -104,7 +105,8 @@ def test_the_full_suite_runs_on_a_handful_of_rows_with_repeats(log, timed):
 
 
 def test_a_repeat_is_another_split_and_always_the_same_one(demo):
-    method = Method(describe_experiment(demo, {"budgets": [5], "split": "random", "repeats": 2}))
+    experiment = describe_experiment(demo, {"budgets": [5], "split": "random"})
+    method = Method(replace(experiment, repeats=2))
     once, twice = (InMemory(method.split)[method.repeats] for _ in range(2))
     first, again, second = (
         table.filter(repeat=k)["recall"] for table, k in [(once, 1), (twice, 1), (once, 2)]

@@ -9,7 +9,7 @@ from typing import Any
 import altair as alt
 import pytest
 
-from recs_core.evaluation.metrics import OVER_ALL_LISTS, PER_USER
+from recs_core.evaluation.metrics import OVER_ALL_LISTS, PER_REQUEST
 from recs_core.evaluation.outcomes import WEIGHTED
 from recs_core.evaluation.pooling import LIFT
 from recs_core.retrieval.generators import GENERATORS
@@ -84,7 +84,11 @@ def test_it_asks_a_doubters_questions_in_order_and_keeps_its_caveats(shop, form)
 
 def test_every_kind_of_retriever_and_every_metric_is_explained() -> None:
     assert KINDS.keys() == {*GENERATORS.kinds, *MERGES.kinds}
-    assert METRICS.keys() == {LIFT, WEIGHTED, *(m.__name__ for m in [*PER_USER, *OVER_ALL_LISTS])}
+    assert METRICS.keys() == {
+        LIFT,
+        WEIGHTED,
+        *(m.__name__ for m in [*PER_REQUEST, *OVER_ALL_LISTS]),
+    }
 
 
 def test_cold_users_who_get_nothing_and_dropped_rows_are_warned_of(altered: Alter) -> None:

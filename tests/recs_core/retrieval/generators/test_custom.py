@@ -11,6 +11,7 @@ from recs_core.data.item_filter import ItemFilter
 from recs_core.data.requests import Requests
 from recs_core.retrieval.generators import Custom, Model
 from recs_core.retrieval.merges import Single
+from recs_core.retriever.recipe import Recipe
 
 CODE = """\
 import numpy as np
@@ -38,9 +39,8 @@ def serve(log):
     def retriever(source, **settings):
         train = log(u1="a", u2="b c d")
         model = Model.fit(Custom(source=source, **settings), train)
-        return Retriever(
-            "Mine", {5: Single(members=("Mine",))}, {"Mine": model}, train, ItemFilter()
-        )
+        plan = {5: Recipe(Single(members=("Mine",)))}
+        return Retriever("Mine", plan, {"Mine": model}, train, ItemFilter())
 
     return retriever
 

@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from recs_core.data.requests import Requests
 from recs_core.retrieval.merges import MERGES
 from recs_core.retrieval.rankings import Rankings
-from recs_core.retriever.recipe import longest_budget, plan_of
+from recs_core.retriever.recipe import Recipe, longest_budget, plan_of
 
 MEMBERS = ["C", "A", "B"]
 LISTS = st.lists(st.integers(0, 11), unique=True)
@@ -20,11 +21,12 @@ BUDGETS = st.integers(1, 14)
 @pytest.fixture(scope="module")
 def combine(log, pack, unpack):
     train = log(u1=" ".join(map(str, range(12))), u2="3 7")
+    requests = Requests.of_train_users(train)
 
     def merged(users, n, **settings):
         lists = {name: pack([user[MEMBERS.index(name)] for user in users]) for name in "ABC"}
         merge = MERGES.parse({"members": MEMBERS, **settings})
-        return unpack(merge.candidates(Rankings.of(lists, train, train), n))
+        return unpack(Recipe(merge).candidates(Rankings.of(lists, train, requests), n))
 
     return merged
 
