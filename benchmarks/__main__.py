@@ -17,6 +17,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 SECTIONS = (
     "commands",
     "full",
+    "cost",
     "rows",
     "scale",
     "serving",

@@ -24,14 +24,16 @@ from recs_core.data.indexing import index_of
 from recs_core.experiment.suite import Suite, SuiteSettings
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators import GENERATORS, Model
-from recs_core.retrieval.merges.base import longest_budget
 from recs_core.retrieval.merges.validation import mean_recall
 from recs_core.retrieval.rankings import Rankings
 from recs_core.retriever.fitted import Candidates, Retriever
+from recs_core.retriever.recipe import longest_budget, plan_of
 from recs_core.splits.splitter import Split
 
 SUITE = Suite.of(SuiteSettings())
-PLANS = SUITE.plans({})
+PLANS = {
+    name: plan_of(dict.fromkeys(SUITE.budgets, merge)) for name, merge in SUITE.retrievers.items()
+}
 SKRECSYS: dict[str, Callable[[], Any]] = {
     "BM25": partial(sk.BM25Recommender, n_neighbors=20, k1=1.2, b=0.75, n_jobs=-1),
     "EASE": partial(sk.EASE, l2_reg=500, n_jobs=-1),
@@ -47,7 +49,7 @@ _REQUESTS = 2000
 class Races:
     def __init__(self, split: Split, names: Collection[str] = SKRECSYS, depth: int = 200) -> None:
         self.split, self.train, self.depth = split, split.train, depth
-        self.histories, self.held_out = split.block(slice(split.counts.judged_users))
+        self.histories, self.held_out = split.batch(slice(split.counts.judged_users))
         self.users = index_of(self.held_out.user_ids, self.train.user_ids).to_numpy().astype(int)
         self.pairs = np.column_stack([self.train.groups(), self.train.items]).astype(np.int64)
         self.matrix = csr_matrix(self.train.matrix)

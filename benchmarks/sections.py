@@ -136,6 +136,27 @@ def full(inputs: Inputs) -> Iterator[str]:
     yield tables.table(["`--suite full`", FIRST_RELEASE, "now", "ratio", *auto], rows)
 
 
+_COSTS = """
+    SELECT budget, cost, median_us
+    FROM costs JOIN machine.current_latency USING (dataset, retriever, budget)
+"""
+
+
+def cost(inputs: Inputs) -> Iterator[str]:
+    def correlation(cells: pl.DataFrame) -> float:
+        return float(cells.select(pl.corr("cost", "median_us", method="spearman")).item())
+
+    rows = []
+    for log in inputs.movielens:
+        with shell() as here:
+            here.measure("run", "--data", str(log.path), "--split", log.split, "--suite", "full")
+            cells = pl.DataFrame(here.sql(_COSTS), ["budget", "cost", "median_us"], orient="row")
+        lowest = min(map(correlation, cells.partition_by("budget")))
+        rows.append([log.name, str(len(cells)), f"{correlation(cells):.2f}", f"{lowest:.2f}"])
+    header = ["`--suite full`", "cells", "rank correlation", "the lowest within one budget"]
+    yield tables.table(header, rows)
+
+
 def rows(_: Inputs) -> Iterator[str]:
     settings = """[datasets.demo]
         split = "cold-start"

@@ -15,6 +15,7 @@ from recs_core.data.settings import LogSettings
 from recs_core.reading.files import read_log
 from recs_core.retrieval.generators import GENERATORS, Model
 from recs_core.retrieval.merges import Single
+from recs_core.retriever.recipe import Recipe
 from recs_core.splits import SPLITS
 from recs_core.splits.splitter import Split, Splitter
 
@@ -68,7 +69,7 @@ def _fitted(split: Split, **generators: dict[str, Any]) -> dict[str, Retriever]:
     models = {n: Model.fit(GENERATORS.parse(table), split.train) for n, table in generators.items()}
     return {
         name: Retriever(
-            name, {100: Single(members=(name,))}, models, split.train, split.item_filter
+            name, {100: Recipe(Single(members=(name,)))}, models, split.train, split.item_filter
         )
         for name in models
     }

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
@@ -18,6 +19,7 @@ import psutil
 import pytest
 import requests
 import tomlkit
+import uvicorn
 
 from pipelines.orchestration import running
 from pipelines.orchestration.instance import open_instance
@@ -241,3 +243,17 @@ class Client(requests.Session):
         """None until it is warm."""
         with suppress(requests.ConnectionError):
             return answer.json() if (answer := self.get("/health")).ok else None
+
+
+@contextmanager
+def serving(app):
+    server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        try:
+            with Client(listener.getsockname()[1]) as client:
+                yield client
+        finally:
+            server.should_exit = True
+            thread.join()

@@ -24,7 +24,8 @@ def forget():
 def data_versions():
     forget()
     settings = Benchmark(suite="none", budgets=[5], generators=GENERATORS)
-    dataset = Project(settings, Folder(Path()), None).dataset("demo", {})
+    flags = {"ranker": True, "eligible": __file__}
+    dataset = Project(settings, Folder(Path()), None).dataset("demo", flags)
     store = ArtifactStore.of("", dataset_assets(dataset))
     return {"/".join(key.path[1:]): store.data_version(key) for key in store.specs}
 
@@ -66,6 +67,20 @@ def test_an_edit_refits_only_the_generators_that_depend_on_it(outdated, file, re
     changed = outdated(f"recs_core/{file}")
     assert changed & EVERY_MODEL == refitted
     assert "metrics" in changed
+
+
+@pytest.mark.parametrize(
+    ("file", "asset"),
+    [
+        ("evaluation/outcomes.py", "ranker/retrievers"),
+        ("comparison/paired.py", "ranker/retrievers"),
+        ("evaluation/pooling.py", "metrics"),
+        ("reading/files/items.py", "split"),
+    ],
+)
+def test_a_stage_is_outdated_by_all_the_code_that_it_runs(outdated, file, asset):
+    """The first three pool the folds, and the last reads `eligible`."""
+    assert asset in outdated(f"recs_core/{file}")
 
 
 def test_comments_docstrings_and_line_ends_outdate_nothing(outdated):

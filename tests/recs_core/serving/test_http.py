@@ -4,15 +4,11 @@ import http.client
 import json
 import pickle
 import re
-import socket
-import threading
-from contextlib import contextmanager
 
 import polars as pl
 import pytest
 import requests
 import schemathesis
-import uvicorn
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
@@ -25,21 +21,7 @@ from assets.recommendations import write_recommendations
 from recs_core import InputError
 from recs_core.serving.service import live
 from tests.inside import split_of
-from tests.workplace import Client, Workplace
-
-
-@contextmanager
-def serving(app):
-    server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=[[listener]])
-        thread.start()
-        try:
-            with Client(listener.getsockname()[1]) as client:
-                yield client
-        finally:
-            server.should_exit = True
-            thread.join()
+from tests.workplace import Workplace, serving
 
 
 @pytest.fixture(scope="module", autouse=True)
