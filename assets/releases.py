@@ -22,6 +22,8 @@ from warehouse.storage import history
 from warehouse.storage.folder import Folder, locked
 from warehouse.storage.rebuild import rebuild
 
+_NO_WHOLE_EXPORT = (KeyError, TypeError, ValueError, AttributeError)
+
 
 class Release(Settings):
     to: str = Field(min_length=1)
@@ -54,13 +56,11 @@ class Release(Settings):
 
     def in_service(self, suite: Suite) -> str | None:
         """The name of the retriever that the folder serves, as the suite knows it."""
-        index = read_index(Path(self.to))
-        with suppress(
-            InputError, KeyError, TypeError, ValueError, AttributeError
-        ):  # or it is damaged
-            merges = served_merges(index or {})
+        with suppress(*_NO_WHOLE_EXPORT):
+            index = read_index(Path(self.to)) or {}
+            merges = served_merges(index)
             served = merges.get(self.budget or 0) or merges[max(merges)]
-            return suite.origin_of((index or {})["name"], served)
+            return suite.origin_of(index["name"], served)
         return None
 
     def lists(self, version: Version) -> AbstractContextManager[str | None]:

@@ -49,22 +49,22 @@ def test_the_settings_and_the_remembered_datasets_open(old):
 
 
 @pytest.mark.parametrize("version", ["v1", "v2"])
-def test_an_artifact_opens(version):
-    artifact = Artifact.find(str(STORED.with_name(version) / "artifact"))
-    assert artifact.files.table("titles").shape == (40, 2)
+def test_an_earlier_artifact_counts_as_missing_and_so_is_computed_again(version):
+    assert Artifact.find(str(STORED.with_name(version) / "artifact")) is None
 
 
-def test_a_whole_results_folder_exports_and_then_runs_on_with_its_history(shell):
+def test_a_whole_results_folder_runs_on_with_its_history_and_exports_the_same_lists(shell):
     with ZipFile(STORED / "whole_project.zip") as packed:
         packed.extractall(shell.folder)
+    rebuild(Folder(shell.folder / "results"))  # the database itself would hold absolute paths
+    recall, history = shell.sql("FROM recall"), shell.sql("FROM history.recall")
+    assert "Run `recs-bench run --dataset demo` first" in shell("gate", status=2).err
+    shell("run", "--no-timing")
     lists = json.loads((shell.folder / "lists.json").read_text())
     for name, flags in [("benchmarked", ["--benchmarked"]), ("refitted", [])]:
         shell("export", "--retriever", "Auto", "--to", name, *flags)
         retriever = recs_core.load(shell.folder / name)
         assert {user: retriever.retrieve(user, 8).item_ids for user in lists[name]} == lists[name]
-    rebuild(Folder(shell.folder / "results"))  # the database itself would hold absolute paths
-    recall, history = shell.sql("FROM recall"), shell.sql("FROM history.recall")
-    shell("run", "--no-timing")
     assert shell.sql("FROM recall") == [pytest.approx(row, abs=1e-15) for row in recall]
     assert shell.sql("FROM history.recall")[: len(history)] == history != []
     assert shell.sql("FROM machine.latency")

@@ -110,9 +110,8 @@ def _compare(
 ) -> dg.AssetCheckResult:
     metrics = key(dataset, "metrics")
     with plain_failures(dataset.name):
-        recall = bench.store.inputs([metrics])[dataset.method.first.metrics].tables.recall[
-            *_CELL, "recall"
-        ]
+        measured = bench.store.inputs([metrics])[dataset.method.first.metrics]
+    recall = measured.tables.recall[*_CELL, "recall"]
     cells = recall.join(other.rename({"recall": label}), _CELL, maintain_order="left")
     moved = cells.filter((pl.col("recall") - pl.col(label)).abs() > limit)
     return check_result(metrics, check, Offenders.of(moved, only_warn=True), alerts=True)

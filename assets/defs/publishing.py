@@ -51,9 +51,8 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
         before = publications.find(folder, dataset.name)
         earlier_notes = []
         if before:
-            earlier_notes = publications.read_tables(folder, dataset.name)["notes"][
-                "note"
-            ].to_list()
+            earlier = publications.read_tables(folder, dataset.name)
+            earlier_notes = earlier["notes"]["note"].to_list()
         publication = _publication(io, dataset, before)
         tables = summary.tables()
         record = _record(io, summary, publication, tables["recall"])
@@ -92,9 +91,8 @@ def _record(
 ) -> history.Record:
     method, inputs = summary.method, summary.inputs
     split = "+".join(fold[method.split].fingerprint for fold in inputs.folds)
-    if (
-        eligible := inputs[method.split].splitter.eligible
-    ) is not None:  # they change recall as much
+    eligible = inputs[method.split].splitter.eligible
+    if eligible is not None:  # they change recall as much as the rows do
         split += f"/{digest(eligible.unique().sort().to_list())}"
     rows = {
         "history.publications": [

@@ -40,11 +40,9 @@ class CandidateArtifact(Artifact):
 
 def release_assets(dataset: Dataset) -> list[dg.AssetsDefinition]:
     release, budget = dataset.release, dataset.experiment.served_budget
-    return (
-        [candidate(dataset, release, budget), current(dataset, release)]
-        if release and budget
-        else []
-    )
+    if not (release and budget):
+        return []
+    return [candidate(dataset, release, budget), current(dataset, release)]
 
 
 def candidate(dataset: Dataset, release: Release, n: int) -> dg.AssetsDefinition:
@@ -106,12 +104,10 @@ def _prepared(
         variant = Variant.WITH_FALLBACK
     plan = results.plan(name, variant, n)
     facts = {
-        **{
-            "dataset": dataset.name,
-            "retriever": name,
-            "budget": n,
-            "with_ranker": release.with_ranker,
-        },
+        "dataset": dataset.name,
+        "retriever": name,
+        "budget": n,
+        "with_ranker": release.with_ranker,
         "members": generators_of(plan.values()),
         "recall": inputs[dataset.method.options].filter(retriever=name, budget=n)["recall"].item(),
         "results_key": publication.key,

@@ -37,11 +37,11 @@ def with_verdicts(rows: pl.DataFrame, baseline: str) -> pl.DataFrame:
     for family, best_of in _families(rows, baseline):
         tests, first, twin = np.unique(family["test"], return_index=True, return_inverse=True)
         strict = holm(family["p_strict"].to_numpy()[first])[twin]
+        clear = are_clear(family["delta"].to_numpy(), strict, best_of)[first]
+        corrected = holm(family["p_value"].to_numpy()[first])
         is_new = ~is_decided[tests]
-        is_clear[tests[is_new]] = are_clear(family["delta"].to_numpy(), strict, best_of)[first][
-            is_new
-        ]
-        p_holm[tests[is_new]] = holm(family["p_value"].to_numpy()[first])[is_new]
+        is_clear[tests[is_new]] = clear[is_new]
+        p_holm[tests[is_new]] = corrected[is_new]
         is_decided[tests] = True
 
     test, delta = rows["test"].to_numpy(), pl.col("delta")

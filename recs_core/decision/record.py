@@ -20,9 +20,9 @@ _MUCH_FILLER = 0.2
 _FEW_USERS = 10
 _ADVICE = {
     "budget": int,
-    **{"retriever": str, "fallback": str, "incumbent": str, "baseline": str, "keep_baseline": bool},
-    **{"recall": float, "recall_everyone": float, "cost": float, "megabytes": float},
-    **{"advice_basis": str, "reason": str, "passed_over": str},
+    "retriever": str, "fallback": str, "incumbent": str, "baseline": str, "keep_baseline": bool,
+    "recall": float, "recall_everyone": float, "cost": float, "megabytes": float,
+    "advice_basis": str, "reason": str, "passed_over": str,
 }
 
 
@@ -49,9 +49,8 @@ class Case:
     def decided(self, circumstances: Circumstances) -> Decided:
         if self.settings.max_latency_us and not circumstances.latencies_us:
             why = "`max_latency_us` needs timings. Run without --no-timing."
-            return self._recorded(
-                {}, {}, [_nothing_passes(self.budgets, why)] if self.budgets else []
-            )
+            notes = [_nothing_passes(self.budgets, why)] if self.budgets else []
+            return self._recorded({}, {}, notes)
         comparisons = self.comparisons.filter(metric=self.settings.metric)
         evidence = {
             n: Evidence.at(n, comparisons, self.options, circumstances) for n in self.budgets
@@ -76,12 +75,10 @@ class Case:
 
     def _row(self, n: int, evidence: Evidence, advice: Advice) -> dict[str, Any]:
         name, baseline = str(advice.retriever), self.settings.baseline
-        recall = self.comparisons.filter(
-            metric="recall", segment=EVERYONE, budget=n, retriever=name
-        )
-        best = _leader(
-            evidence, [g for g, each in evidence.options.items() if each.basis is not None], name
-        )
+        overall = self.comparisons.filter(metric="recall", segment=EVERYONE)
+        recall = overall.filter(budget=n, retriever=name)
+        running = [each for each, option in evidence.options.items() if option.basis is not None]
+        best = _leader(evidence, running, name)
         return self.options.filter(retriever=name, budget=n).row(0, named=True) | {
             "incumbent": advice.incumbent,
             "baseline": baseline,
@@ -106,11 +103,8 @@ class Case:
                 why = f"{gate.incumbent} {objection}, and nothing can take its place."
                 refused.append(Note.warning(NOTHING_PASSES, _nothing_passes([n], why).text, [n]))
         if over_caps:
-            refused.append(
-                _nothing_passes(
-                    over_caps, f"no retriever is within {self.settings.describe_caps()}."
-                )
-            )
+            why = f"no retriever is within {self.settings.describe_caps()}."
+            refused.append(_nothing_passes(over_caps, why))
         if too_narrow:
             refused.append(no_advice(too_narrow, "no retriever reaches `min_coverage`."))
         return refused
@@ -120,11 +114,7 @@ class Case:
         imported = set(self.options.filter("is_imported")["retriever"]) - {self.settings.baseline}
         leads: dict[str, list[int]] = {}
         for n, own in evidence.items():
-            unusable = [
-                name
-                for name, each in own.options.items()
-                if each.basis is None and name in imported
-            ]
+            unusable = [g for g, each in own.options.items() if g in imported and each.basis is None]
             others = [name for name in own.options if name not in unusable]
             leader = _leader(own, unusable, _leader(own, others, self.settings.baseline))
             if leader in unusable:
@@ -146,7 +136,11 @@ class Case:
         ).join(advice, CELL, "semi")
         if not len(cold):
             return []
-        text = "what is advised finds nothing for the cold users, who have no history."
+        share = cold["users"][0] / self.comparisons.filter(segment=EVERYONE)["users"][0]
+        text = (
+            "what is advised finds nothing for the cold users, who have no history and are "
+            f"{share:.0%} of all."
+        )
         budgets = sorted(set(cold["budget"]))
         return [Note.caution("cold_users", f"at {at_budgets(budgets)}, {text}", budgets)]
 

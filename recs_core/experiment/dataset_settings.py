@@ -52,14 +52,13 @@ def own_suite(shared: SuiteSettings, own: DatasetSettings) -> SuiteSettings:
         name: changed(shared.generators.get(name, {}), table)
         for name, table in own.generators.items()
     }
+    ranker = shared.ranker if own.ranker is None else own.ranker and (shared.ranker or True)
     return SuiteSettings.parse(
         {
             "suite": own.suite or shared.suite,
             "budgets": shared.budgets if own.budgets is None else own.budgets,
             "generators": shared.generators | generators,
             "merges": shared.merges + own.merges,
-            "ranker": shared.ranker
-            if own.ranker is None
-            else own.ranker and (shared.ranker or True),
+            "ranker": ranker,
         }
     )

@@ -28,14 +28,10 @@ def choose_fallback(
     counts = is_cold | (is_cold.sum() < MIN_USERS)
 
     def recall(name: str) -> float:
-        recalls = [
-            overall_recalls(
-                fit_and_rank(candidates[name], split, largest_budget),
-                split.held_out,
-                largest_budget,
-            )
-            for split in splits
-        ]
+        recalls = []
+        for split in splits:
+            lists = fit_and_rank(candidates[name], split, largest_budget)
+            recalls.append(overall_recalls(lists, split.held_out, largest_budget))
         return float(np.concatenate(recalls)[counts].mean())
 
     return max(candidates, key=recall)

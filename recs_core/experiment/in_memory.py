@@ -18,9 +18,8 @@ class InMemory:
     outputs: dict[tuple[str, int | None], Output[Any]] = field(default_factory=dict)
 
     def __getitem__(self, stage: Stage[Read]) -> Read:
-        value: Read = (
-            self.given[stage.name] if stage.name in self.given else self._output(stage).require()
-        )
+        is_given = stage.name in self.given
+        value: Read = self.given[stage.name] if is_given else self._output(stage).require()
         return value
 
     def notes(self, stage: Stage[Any]) -> Sequence[Note]:
@@ -38,12 +37,10 @@ class InMemory:
             return self.outputs[key]
         if stage is self.split:
             folds = list(self.split.folds(self))
-            folds[0] = replace(
-                folds[0], notes=self.split.notes([f.value for f in folds], folds[0].notes)
-            )
+            notes = self.split.notes([fold.value for fold in folds], folds[0].notes)
+            folds[0] = replace(folds[0], notes=notes)
             self.outputs.update({(stage.name, number): each for number, each in enumerate(folds)})
         else:
-            self.outputs[key] = stage.run(
-                self if isinstance(stage, FoldStage) else replace(self, fold=0)
-            )
+            inputs = self if isinstance(stage, FoldStage) else replace(self, fold=0)
+            self.outputs[key] = stage.run(inputs)
         return self.outputs[key]

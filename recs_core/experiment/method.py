@@ -64,11 +64,9 @@ class Method:
 
     def stages(self) -> list[Stage[Any]]:
         """Each comes after its inputs."""
-        second = (
-            [*self.second.rankers.inputs(), self.second.rankers, self.second.lists]
-            if self.second
-            else []
-        )
+        second: list[Stage[Any]] = []
+        if self.second:
+            second = [*self.second.rankers.inputs(), self.second.rankers, self.second.lists]
         last = [self.compared, self.options, self.top_tables, self.titles, self.repeats]
         stages = [self.rows, *self.first.stages(), *second, *filter(None, last)]
         return list({stage.name: stage for stage in stages}.values())
@@ -114,15 +112,10 @@ class Method:
     def case(self, inputs: Inputs) -> Case:
         """What the advice is decided from."""
         suite = self.experiment.suite
-        comparisons = (
-            inputs[self.compared].tables["comparisons"].filter(variant=suite.advised_variant)
-        )
-        ruled_out = {
-            n
-            for note in inputs.notes(self.compared)
-            if note.code == NO_ADVICE
-            for n in note.budgets
-        }
+        compared = inputs[self.compared].tables["comparisons"]
+        comparisons = compared.filter(variant=suite.advised_variant)
+        refusals = (note for note in inputs.notes(self.compared) if note.code == NO_ADVICE)
+        ruled_out = {n for note in refusals for n in note.budgets}
         budgets = [n for n in suite.budgets if n not in ruled_out]
         return Case(
             self.experiment.decision, comparisons, inputs[self.options], budgets, suite.advice_basis

@@ -39,10 +39,10 @@ def encode(value: Any, files: Files | None = None, name: str = "value") -> Any:
             return value.item()
         case Lazy():
             return {"lazy": encode(value.load(), files, name)}
-        case np.ndarray() if files:
+        case np.ndarray() if files is not None:
             files.put_array(name, value)
             return {"array": name}
-        case pl.DataFrame() if files:
+        case pl.DataFrame() if files is not None:
             # A category's code depends on the order in which the rows were read.
             files.put_table(name, value.with_columns(pl.col(pl.Categorical).cast(pl.String)))
             return {"table": name}

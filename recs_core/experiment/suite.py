@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from importlib.resources import files
+from operator import attrgetter
 from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator
@@ -96,9 +97,8 @@ class Suite:
                     f"the merge of {merge.label} alone is {merge.label} itself. Give it a second "
                     "member, or a `name`."
                 )
-        for label, uses in Counter(
-            map(str.lower, [*generators, *(m.label for m in merges)])
-        ).items():
+        labels = [*generators, *(merge.label for merge in merges)]
+        for label, uses in Counter(map(str.lower, labels)).items():
             if uses > 1:
                 raise InputError(f"two retrievers are named {label!r}. Give one another `name`.")
         require_distinct("generators", generators)
@@ -265,15 +265,12 @@ class Suite:
     def depth(self, generator: str) -> int:
         """How many items a generator must rank for every retriever that may use it."""
         largest = self.budgets[-1]
+        fallbacks = {*self.fallbacks, *(merge.fallback for merge in self.merges.values())}
         depths = [largest]
         for merge in self.merges.values():
             if generator in self.members(merge):
                 depths.append(merge.member_depth(largest) + merge.conceal_top)
-            if generator in (
-                merge.fallback,
-                *self.fallbacks,
-                *(m.fallback for m in self.merges.values()),
-            ):
+            if generator in fallbacks:
                 depths.append(largest + merge.conceal_top)
         return max(depths)
 
@@ -281,12 +278,9 @@ class Suite:
         """The retriever that an export of this name was made from. `Auto` stands for its choice."""
         if name in self.retrievers and not isinstance(self.retrievers[name], Auto):
             return name
+        identity = attrgetter("KIND", "name", "conceal_top")
         for own, merge in self.retrievers.items():
-            is_alike = (merge.KIND, merge.name, merge.conceal_top) == (
-                served.KIND,
-                served.name,
-                served.conceal_top,
-            )
+            is_alike = identity(merge) == identity(served)
             could_use = set(served.members) <= set(self.members(merge))
             if is_alike and (could_use if merge.learns else merge.members == served.members):
                 return own

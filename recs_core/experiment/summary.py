@@ -130,7 +130,6 @@ class Summary:
             .cast(pl.Datetime("ns"))
             .cast(pl.Datetime("us"))
         )
-        sizes = pl.DataFrame([fold.counts for fold in folds])[
-            "train_rows", "held_out_rows", "judged_users", "cold_users"
-        ]
+        counts = pl.DataFrame([fold.counts for fold in folds])
+        sizes = counts["train_rows", "held_out_rows", "judged_users", "cold_users"]
         return times.hstack(sizes).with_row_index("fold", 1)

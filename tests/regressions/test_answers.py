@@ -61,7 +61,7 @@ def test_nothing_beats_chance_on_noise(noise, split, tied, request):
     # Under every split a list of 10 is drawn from the items that the user does not have in train.
     histories = split_of(results).judged().requests
     chance = np.mean(10 / (100 - histories.lengths))
-    allowed = chance + 3.5 * np.sqrt(chance * (1 - chance) / histories.n_users)
+    allowed = chance + 3.5 * np.sqrt(chance * (1 - chance) / histories.count)
     assert len(results.recall) == len(kinds) + len(merges)
     assert {name: r for name, r in recall(results).items() if r > allowed} == {}
     assert any("no retriever clearly beats picking items at random" in n for n in results.notes)

@@ -87,7 +87,7 @@ def test_a_save_that_stops_at_any_step_leaves_the_old_retriever_or_the_new(
         return call
 
     found = []
-    for last in range(12):
+    for last in range(24):
         save(two[0], folder := tmp_path / str(last))
         steps = count()
         with monkeypatch.context() as patched, suppress(Killed):

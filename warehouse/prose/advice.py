@@ -77,8 +77,9 @@ class Advice:
         return (
             "What is in service, or else the baseline, gives way only to a retriever that passes "
             "the gate and clearly beats it, or is shown to be within "
-            f"{100 * self.about['margin']:g}% of it at under half the cost.{limits} The figures "
-            "are on held-out rows and for everyone, so they count cold users by their "
+            f"{100 * self.about['margin']:g}% of it at under half the cost.{limits} Of "
+            f"several such retrievers, the best on {self.about['advice_basis']} rows is advised. "
+            "The figures are on held-out rows and for everyone, so they count cold users by their "
             f"share.{self.basis()}"
         )
 

@@ -62,18 +62,12 @@ def gate(
     dataset = publication.dataset
     with connect(folder) as db:
         advice = Advice.read(db, dataset)
-        options = pl.DataFrame(
-            rows(db, "FROM options WHERE dataset = $dataset", dataset=dataset),
-            infer_schema_length=None,
-        )
+        options = _frame(rows(db, "FROM options WHERE dataset = $dataset", dataset=dataset))
         is_named = retriever in options["retriever"]
         variant = Variant.PLAIN if is_named else Variant.WITH_FALLBACK
         if advice.about["ranker_top"]:
             variant = Variant.RANKED
-        comparisons = pl.DataFrame(
-            named_query(db, "gate_comparisons", dataset, variant=variant.value),
-            infer_schema_length=None,
-        )
+        comparisons = _frame(named_query(db, "gate_comparisons", dataset, variant=variant.value))
     if not is_named and retriever not in (None, ADVICE):
         raise unknown("retriever", str(retriever), options["retriever"].unique(maintain_order=True))
     if budget not in (None, *(budgets := sorted(set(options["budget"])))):
@@ -91,14 +85,9 @@ def gate(
         raise InputError("`max_latency_us` needs timings. Run again without --no-timing.")
 
     def subject(name: str, n: int) -> _Subject:
-        fallback = (
-            None
-            if variant == Variant.PLAIN
-            else options.filter(retriever=name, budget=n)["fallback"].item()
-        )
-        return _Subject(
-            name, fallback, n, Gate(Evidence.at(n, comparisons, options, known), settings)
-        )
+        fallback = options.filter(retriever=name, budget=n)["fallback"].item()
+        own = Gate(Evidence.at(n, comparisons, options, known), settings)
+        return _Subject(name, None if variant == Variant.PLAIN else fallback, n, own)
 
     if is_named:
         return _ruling(advice, str(retriever), [subject(str(retriever), n) for n in budgets], [])
@@ -107,6 +96,10 @@ def gate(
         raise InputError(" ".join(["there is no advice to gate.", *map(str, advice.gaps())]))
     subjects = [subject(cell["retriever"], cell["budget"]) for cell in advice.cells]
     return _ruling(advice, "the advice", subjects, unmet)
+
+
+def _frame(records: Sequence[Row]) -> pl.DataFrame:
+    return pl.DataFrame(records, infer_schema_length=None)
 
 
 def _ruling(advice: Advice, label: str, subjects: Sequence[_Subject], unmet: list[str]) -> Ruling:

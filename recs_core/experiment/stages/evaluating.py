@@ -113,8 +113,5 @@ class Measure(Stage[Measured]):
         folds = [fold[self.evaluation] for fold in inputs.folds]
         outcomes = Outcomes.pooled([fold.outcomes.load() for fold in folds])
         fold_recall = numbered([fold.tables.recall for fold in folds])["fold", *CELL, "recall"]
-        return Output(
-            Measured(
-                pool([fold.tables for fold in folds], outcomes), Lazy.of(outcomes), fold_recall
-            )
-        )
+        tables = pool([fold.tables for fold in folds], outcomes)
+        return Output(Measured(tables, Lazy.of(outcomes), fold_recall))

@@ -78,9 +78,8 @@ class Divide(FoldStage[Fold]):
         if self.eligible:
             splitter = replace(splitter, eligible=self.eligible.item_ids())
         if loaded.test:
-            made = iter(
-                [_checked(splitter.given(loaded.rows.load(), loaded.test.load()), splitter, None)]
-            )
+            given = splitter.given(loaded.rows.load(), loaded.test.load())
+            made = iter([_checked(given, splitter, None)])
         else:
             splits = folds.folds(splitter, loaded.rows.load())
             made = (_checked(each, splitter, splitter.rule) for each in splits)

@@ -22,8 +22,8 @@ from recs_core.retriever.recipe import Variant, with_ranker
 
 _OF_LISTS = ("recall", "coverage", "filler_share")
 _COSTS = {
-    **{"retriever": str, "budget": int, "members": int, "fallback": str},
-    **{"cost": float, "megabytes": float, "is_generator": bool, "is_imported": bool},
+    "retriever": str, "budget": int, "members": int, "fallback": str,
+    "cost": float, "megabytes": float, "is_generator": bool, "is_imported": bool,
 }
 
 
@@ -50,17 +50,12 @@ class Weigh(Stage[pl.DataFrame]):
                 [fold[self.second_stage.rankers].validation for fold in inputs.folds]
             )
             basis = _figures(top_lists, Variant.RANKED, self.metric, "basis")
-        of_lists = measured.tables.metrics.filter(segment=JUDGED)
+        of_lists = measured.tables.metrics.filter(pl.col("metric").is_in(_OF_LISTS), segment=JUDGED)
+        basis_recall = _figures(first_stage, Variant.WITH_FALLBACK, RECALL, "basis_recall")
+        choices = inputs[self.resolved].choices[*CELL, "choice"]
+        metrics = of_lists.pivot("metric", _OF_LISTS, index=CELL, values="value")
         options = self._costs(inputs)
-        for columns in (
-            basis,
-            _figures(first_stage, Variant.WITH_FALLBACK, RECALL, "basis_recall"),
-            inputs[self.resolved].choices[*CELL, "choice"],
-            *(
-                of_lists.filter(metric=name).select(*CELL, pl.col("value").alias(name))
-                for name in _OF_LISTS
-            ),
-        ):
+        for columns in (basis, basis_recall, choices, metrics):
             options = options.join(columns, CELL, "left", maintain_order="left")
         return Output(options.with_columns(basis=pl.when(pl.col("choice").is_null()).then("basis")))
 

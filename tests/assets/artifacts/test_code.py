@@ -23,7 +23,8 @@ def forget():
 
 def data_versions():
     forget()
-    settings = Benchmark(suite="none", budgets=[5], generators=GENERATORS)
+    merges = [{"members": ["EASE", "ItemKNN"], "method": "rrf"}]
+    settings = Benchmark(suite="none", budgets=[5], generators=GENERATORS, merges=merges)
     flags = {"ranker": True, "eligible": __file__}
     dataset = Project(settings, Folder(Path()), None).dataset("demo", flags)
     store = ArtifactStore.of("", dataset_assets(dataset))

@@ -41,7 +41,7 @@ def test_every_place_gives_the_same_advice(shop):
     assert [(row["retriever"], row["fallback"]) for row in rows] == [("BuyAgain", "Trending")] * 2
     assert shop.sql("SELECT * EXCLUDE (median_us) FROM machine.advice") == rows
     summary = (
-        "Against the baseline, MostPopular: ship BuyAgain at N = 4, 10. Give cold users Trending."
+        "Against the baseline, MostPopular: ship BuyAgain at N = 4 and 10. Give cold users Trending."
     )
     assert summary in shop.printed
     assert summary in (shop.folder / "results/report.html").read_text()
@@ -60,7 +60,7 @@ def test_a_loss_on_the_best_sellers_is_reported_and_fails_no_gate(shop):
     (head,) = shop.sql(
         "FROM with_fallback WHERE (retriever, budget, segment) = ('BuyAgain', 4, 'head')"
     )
-    assert (head["verdict"], head["fails_gate"]) == ("loses", False)
+    assert head["ci_high"] < 0 and not head["fails_gate"]
     assert re.search(r"\| head \|.*\| ok, but behind \|", shop("gate", "--budget", 4).out)
 
 
@@ -68,7 +68,7 @@ def test_the_gate_passes_the_advice_and_fails_a_retriever_that_leaves_out_cold_u
     out = shop("gate", "--budget", "10").out
     assert "**The gate passes: the advice against MostPopular on shop**" in out
     out = shop("gate", "--retriever", "BuyAgain", "--budget", "10", status=3).out
-    assert "- At N = 10, BuyAgain is clearly worse for cold." in out
+    assert "- At N = 10, BuyAgain is clearly worse for cold, against MostPopular." in out
     assert r"| country==F\|r\* |" in out
     assert "Did you mean 'BuyAgain'" in shop("gate", "--retriever", "buyagain", status=2).err
     assert "unknown budget" in shop("gate", "--budget", "5", status=2).err
@@ -88,7 +88,7 @@ def test_the_gate_against_production_lists_and_caps(shop, shell):
 
     shell.write("benchmark.toml", settings := SETTINGS + imported % "{cut}")
     out = shell(*BACKTEST, "--baseline", "Production", "--no-timing").out
-    assert "Against the baseline, Production: keep the baseline at N = 4, 10." in out
+    assert "Against the baseline, Production: keep the baseline at N = 4 and 10." in out
     assert "passes" in shell("gate").out
     out = shell("gate", "--retriever", "BuyAgain+Trending", status=3).out
     assert "worse overall by more than the margin of 2%" in out
@@ -132,9 +132,10 @@ def test_a_change_that_damages_the_baseline_itself_fails_the_gate(shop, shell, n
 def test_a_cap_goes_by_the_timings_and_the_hint_keeps_the_flags(shop, shell):
     shutil.copy(shop.folder / "log.csv", shell.folder)
     shell.write("benchmark.toml", f"{SETTINGS}[decision]\nmax_latency_us = 1e-3")
-    shell(*BACKTEST, "--allow-repeats", "--budgets", "4,10")
+    out = shell(*BACKTEST, "--allow-repeats", "--budgets", "4,10").out
+    assert "no retriever is within 0.001 µs" in out
     (check,) = (each for each in shell.check_results() if each.check_name == "no_warnings")
-    assert "no retriever is within 0.001 µs" in check.description
+    assert check.passed  # a cap is the user's own choice, and no fault of the data
 
     pl.read_csv(shop.folder / "log.csv")[1:].write_csv(shell.folder / "log.csv")
     shell(*shlex.split(shell("gate", status=2).err.split("`")[1])[1:], "--no-timing")
@@ -160,4 +161,4 @@ def test_a_baseline_gains_the_fallback_and_no_rival_is_advised_for_having_it(she
     assert "EASE: keep the baseline at N = 10. Give cold users MostPopular." in out
     assert "The gate passes" in shell("gate").out
     report = (shell.folder / shell("report", "--format", "markdown").out.strip()).read_text()
-    assert "fallback" in report
+    assert "Keep EASE, and give users without a history MostPopular" in report

@@ -117,7 +117,7 @@ def test_a_full_disk_gives_one_plain_message_and_loses_nothing(published, free_k
     published.set_l2(7)
     shell = ["unshare", "-rm", "sh", "-c", ON_A_SMALL_DISK, "sh", free_kb]
     *python, main = published.recs_bench
-    main = f"from warehouse import folder; folder.HEADROOM = {headroom_kb} << 10; {main}"
+    main = f"from warehouse.storage import folder; folder.HEADROOM = {headroom_kb} << 10; {main}"
     run = published.start(*shell, *python, main, "run", "--no-timing")
     assert published.finish(run) == 1, run.output()
     (message,) = (line for line in run.output().splitlines() if not line.startswith("demo/"))

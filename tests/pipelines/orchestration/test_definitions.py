@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import dagster as dg
 import pytest
 import yaml
 
@@ -33,8 +32,9 @@ def test_the_quality_and_timing_jobs_divide_the_benchmark(defs):
         defs.resolve_job_def(name).asset_layer.executable_asset_keys
         for name in ("quality", "timing", "benchmark")
     )
-    assert quality | timing == both and quality & timing == {dg.AssetKey(["demo", "advice"])}
-    assert {key.path[1] for key in timing} == {"timing", "advice"}
+    assert quality | timing == both
+    assert {key.path[1] for key in quality & timing} == {"advice", "report"}
+    assert {key.path[1] for key in timing} == {"timing", "advice", "report"}
 
 
 def test_the_checkouts_instance_is_that_of_the_default_output_folder():

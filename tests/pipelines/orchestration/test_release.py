@@ -170,7 +170,7 @@ def test_flags_release_nothing_from_the_command_or_at_night(shop, empty, caplog)
     with patch.object(running, "open_instance", empty.open_instance):
         outcome = running.run(empty.project, {"shop": {"ties": "row"}}, force=False, timed=False)
     assert outcome.problems == [] and "the command line set its ties" in caplog.text
-    night = definitions(empty.project, empty.project.scheduled_datasets(), timed=False)
+    night = definitions(empty.project, empty.project.scheduled_datasets())
     result = night.resolve_job_def("benchmark").execute_in_process(
         asset_selection=[dg.AssetKey(["shop", "release", "candidate"])], raise_on_error=False
     )

@@ -116,7 +116,9 @@ def test_filler_and_cold_users_with_nothing_are_warned_of(case, ladder):
     )
     assert notes(ladder) == ""
     warm_only = np.array([[0.3], [0.3], [0.3], [0]])
-    assert "finds nothing for the cold users" in notes(case({"Base": warm_only, "A": 0}))
+    assert "finds nothing for the cold users, who have no history and are 25% of all" in notes(
+        case({"Base": warm_only, "A": 0}, users=20_000)
+    )
 
 
 def test_a_retriever_in_service_that_was_not_judged_is_warned_of(ladder):

@@ -29,9 +29,9 @@ def test_eligible_items_a_sample_and_a_cap_shape_the_advice(events):
     lists = advised.retrieve_many(advised.user_ids, 5)
     assert set(lists["item_id"]) <= set(eligible.cast(pl.String))
 
-    (row,) = results.advice.to_dicts()
-    capped = benchmark(events, **settings, max_megabytes=0.999 * row["megabytes"])
-    assert capped.advice["megabytes"].item() < row["megabytes"]
+    (row,) = benchmark(events, **settings, baseline="EASE").advice.to_dicts()
+    capped = benchmark(events, **settings, baseline="EASE", max_megabytes=0.999 * row["megabytes"])
+    assert row["retriever"] == "EASE" and capped.advice["megabytes"].item() < row["megabytes"]
     assert "no retriever is within 0.001 µs" in " ".join(
         benchmark(events, **settings, max_latency_us=0.001).notes
     )
@@ -42,3 +42,10 @@ def test_an_experiment_comes_back_from_json_as_it_was(events, tmp_path):
     settings = {"path": str(path), "suite": "full", "horizon": "7d", "ranker": True, "margin": 0.1}
     experiment = describe_experiment(None, settings)
     assert decode(json.loads(json.dumps(encode(experiment)))) == experiment
+
+
+def test_many_dropped_rows_and_generated_data_are_warned_of(events):
+    rows = events.with_columns(user=pl.when(pl.row_index() % 4 > 0).then("user"))
+    assert "25% of the log's rows were dropped" in " ".join(benchmark(rows, **SMALL).notes)
+    generated = benchmark(demo={"users": 80, "items": 100, "rows": 1500}, **SMALL)
+    assert "Warning: this data is synthetic" in " ".join(generated.notes)

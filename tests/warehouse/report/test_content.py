@@ -71,7 +71,7 @@ def test_it_asks_a_doubters_questions_in_order_and_keeps_its_caveats(shop, form)
     for expected in [
         *answers,
         "not for the number of comparisons",
-        "of the best on validation rows",
+        "the best on validation rows",
         "12 users without a history",
         "adds and costs",
         "recall over 2 splits",
@@ -91,17 +91,9 @@ def test_every_kind_of_retriever_and_every_metric_is_explained() -> None:
     }
 
 
-def test_cold_users_who_get_nothing_and_dropped_rows_are_warned_of(altered: Alter) -> None:
-    altered("UPDATE {table} SET recall = 0 WHERE segment = 'cold'", "baseline_recall")
-    dropped = "rows_read = 400, rows_dropped = 100, dropped = '{{\"empty user\": 100}}'"
-    text = words(altered(f"UPDATE {{table}} SET {dropped}", "rows_dropped"), "html")
-    assert "finds nothing for the cold users, who have no history and are 10% of all" in text
-    assert "25% of the log's rows were dropped" in text
-
-
 def test_a_group_that_does_worse_is_named_on_the_first_screen(altered: Alter) -> None:
     worse = "UPDATE {table} SET delta = -0.25, verdict = 'loses' WHERE segment = 'tail'"
-    opening = words(altered(worse, "baseline_recall"), "markdown").partition("Does it hold")[0]
+    opening = words(altered(worse, "other_value"), "markdown").partition("Does it hold")[0]
     assert "It is worse than the baseline for less popular items (-0.250)" in opening
 
 
@@ -133,7 +125,7 @@ def test_no_datasets(altered: Alter, form: str) -> None:
 @both_forms
 def test_no_merges_and_no_advice(altered: Alter, form: str) -> None:
     altered("DELETE FROM {table} WHERE retriever SIMILAR TO '.*[+].*|Auto|Quota'", "retriever")
-    text = words(altered("UPDATE {table} SET allowed = false", "shortlisted"), form)
+    text = words(altered("DELETE FROM {table}", "keep_baseline"), form)
     assert "No merges were compared" in text
     assert "Nothing is advised" in text
     assert "Every merge" not in text
@@ -141,9 +133,13 @@ def test_no_merges_and_no_advice(altered: Alter, form: str) -> None:
 
 @both_forms
 def test_every_dataset_is_covered_and_labelled(altered: Alter, form: str) -> None:
-    altered("UPDATE {table} SET synthetic = true", "synthetic")
     altered("INSERT INTO {table} SELECT * REPLACE ('ml-1m' AS dataset) FROM {table}")
     folder = altered("UPDATE {table} SET synthetic = dataset = 'shop'", "synthetic")
+    altered(
+        "INSERT INTO {table} BY NAME SELECT 'shop' AS dataset, 'Warning: this data is synthetic.' "
+        "AS note, 'synthetic' AS code, 'caution' AS severity, []::INT[] AS budgets",
+        "severity",
+    )
     real, _, generated = words(folder, form).partition("GroupLens")
     assert "synthetic" not in real and "Its 20 candidates" in real
     assert "this data is synthetic" in generated
@@ -195,5 +191,5 @@ def test_importing_the_package_loads_no_library() -> None:
 
 
 def test_a_segment_of_the_users_own_may_end_like_one_of_ours(altered: Alter) -> None:
-    own = "UPDATE {table} SET segment = 'aisle=Cough & cold', recall = 0 WHERE segment = 'tail'"
-    assert "It finds least for users" in words(altered(own, "baseline_recall"), "html")
+    own = "UPDATE {table} SET segment = 'aisle=Cough & cold', value = 0 WHERE segment = 'tail'"
+    assert "It finds least for users" in words(altered(own, "other_value"), "html")

@@ -3,6 +3,7 @@
 from collections import Counter
 from fractions import Fraction
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -21,11 +22,11 @@ BUDGETS = st.integers(1, 14)
 @pytest.fixture(scope="module")
 def combine(log, pack, unpack):
     train = log(u1=" ".join(map(str, range(12))), u2="3 7")
-    requests = Requests.of_train_users(train)
 
     def merged(users, n, **settings):
         lists = {name: pack([user[MEMBERS.index(name)] for user in users]) for name in "ABC"}
         merge = MERGES.parse({"members": MEMBERS, **settings})
+        requests = Requests.of_users(train, pl.Series(["u1"] * len(users)))
         return unpack(Recipe(merge).candidates(Rankings.of(lists, train, requests), n))
 
     return merged
