@@ -59,7 +59,8 @@ def on_cluster(scheduler: str) -> Iterator[None]:
             warnings.filterwarnings("ignore", "Sending large graph")
             shared = client.submit(_load, load, code_digest(*_WORKERS_RUN), pure=False)
         # Only a few parts run ahead, so that results do not pile up on the workers.
-        ahead, futures = 4 * max(2, sum(client.nthreads().values())), deque[Any]()
+        ahead = 4 * max(2, sum(client.nthreads().values()))
+        futures = deque[Any]()
         for part in parts:
             futures.append(client.submit(_work, work, shared, part, pure=False))
             if len(futures) > ahead:

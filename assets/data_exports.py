@@ -44,7 +44,8 @@ class DataExporter:
 
     def split(self, to: Path) -> list[Path]:
         """A backtest gets a folder for each fold, named after its cut."""
-        parts, count = {}, len(self.publication.folds())
+        parts = {}
+        count = len(self.publication.folds())
         for fold in range(1, count + 1):
             split = published_value(self.publication, in_fold("split", fold))
             folder = to / moment_name(split.cut or 0) if self.publication.is_backtest else to
@@ -67,7 +68,8 @@ class DataExporter:
     def trec(self, retriever: str, budget: int | None, to: Path) -> list[Path]:
         """A run and its qrels, for judged users. Scores count down: trec_eval sorts by them."""
         name, n = self._cell(retriever, budget)
-        files, split = self._files(name, n), self.results.fold.load()
+        files = self._files(name, n)
+        split = self.results.fold.load()
         users, items = _trec_ids(split.held_out.user_ids), _trec_ids(split.held_out.item_ids)
         plain = {"separator": " ", "include_header": False, "quote_style": "never"}
         with replacing(to / "run.trec") as scratch, scratch.open("wb") as out:
@@ -89,9 +91,11 @@ class DataExporter:
         return [to / "run.trec", to / "qrels.trec"]
 
     def training(self, retriever: str, budget: int | None, to: Path) -> list[Path]:
-        results, (name, n) = self.results, self._cell(retriever, budget)
+        results = self.results
+        name, n = self._cell(retriever, budget)
         recipe = results.plan(retriever, results.variant_of(retriever, with_ranker=False), n)[n]
-        split, depth = results.fold.load(), recipe.merge.member_depth(n)
+        split = results.fold.load()
+        depth = recipe.merge.member_depth(n)
         models = {each: results.fitted(each).model.load() for each in recipe.sources}
         tables = (
             training_table(split, block, read_lists(file).cut(n), models, depth)
@@ -101,17 +105,20 @@ class DataExporter:
 
     def validation_training(self, retriever: str, budget: int | None, to: Path) -> list[Path]:
         """What the ranker of a run learns from, with the features that it is given."""
-        results, (_, n) = self.results, self._cell(retriever, budget)
+        results = self.results
+        _, n = self._cell(retriever, budget)
         variant = results.variant_of(retriever, with_ranker=results.has_ranker)
         plan = results.plan(retriever, variant, n if retriever == ADVICE else None)
-        split, ranker = validation_of(results.fold).require().load(), plan[n].ranker
+        split = validation_of(results.fold).require().load()
+        ranker = plan[n].ranker
         layout = ranker.layout if ranker else layout_for(plan, (), split.train)
         generators = results.refittable(retriever, layout.generators, "Use --labels held-out.")
         return _write_training(feature_tables(split, plan[n], n, generators, layout), to)
 
 
 def _write_training(blocks: Iterator[pl.DataFrame], to: Path) -> list[Path]:
-    tables, path = map(pl.DataFrame.to_arrow, blocks), to / "training.parquet"
+    tables = map(pl.DataFrame.to_arrow, blocks)
+    path = to / "training.parquet"
     first = next(tables)
     with replacing(path) as scratch, pq.ParquetWriter(scratch, first.schema) as writer:
         for table in chain([first], tables):

@@ -22,7 +22,8 @@ def definitions(
     they look after every run of an instance.
     """
     project = Project.open(Path(config), Path(out or Path(config).parent / "results"))
-    datasets, deps = project.scheduled_datasets(), {}
+    datasets = project.scheduled_datasets()
+    deps = {}
     for name, given in (upstream or {}).items():
         if name not in (names := [dataset.name for dataset in datasets]):
             raise unknown("dataset in `upstream`:", name, names)

@@ -14,7 +14,8 @@ from warehouse.prose.plain_text import escape_markdown
 
 @dg.definitions
 def defs() -> dg.Definitions:
-    config, out = os.environ.get("RECS_BENCH_CONFIG"), os.environ.get("RECS_BENCH_OUT", "results")
+    config = os.environ.get("RECS_BENCH_CONFIG")
+    out = os.environ.get("RECS_BENCH_OUT", "results")
     start = Path(os.environ.get("RECS_BENCH_STARTED_IN", ""))
     try:
         return all_definitions(Project.open(Path(config) if config else None, Path(out), start))

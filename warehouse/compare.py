@@ -66,7 +66,8 @@ def _paired(before: Record, after: Record) -> pl.DataFrame:
     users = pl.concat(block.user_ids for block in blocks).rank("dense").cast(pl.Int64) - 1
     changes = np.concatenate([block.changes for block in blocks])
     sample = Sample(changes, np.ones(len(users)), users.to_numpy(), np.zeros(len(users), np.int64))
-    mean, error = sample.means().round(12), sample.errors()
+    mean = sample.means().round(12)
+    error = sample.errors()
     reach = half_width(error, sample.n_users)
     p_holm = holm(p_values(mean, error, sample.n_users))
     return blocks[0].cells.with_columns(ci_low=mean - reach, ci_high=mean + reach, p_holm=p_holm)
@@ -81,7 +82,8 @@ class _Block(NamedTuple):
 
 def _changes(before: pl.DataFrame, after: pl.DataFrame) -> _Block:
     both = before.join(after, on=["user_id", *_CELL]).sort("user_id", *_CELL)
-    user_ids, cells = both["user_id"].unique().sort(), both[_CELL].unique().sort(_CELL)
+    user_ids = both["user_id"].unique().sort()
+    cells = both[_CELL].unique().sort(_CELL)
     changes = ((both["hits_right"] - both["hits"]) / both["held_out"]).to_numpy()
     return _Block(user_ids, cells, changes.reshape(len(user_ids), len(cells)))
 

@@ -24,7 +24,8 @@ def code_digest(*modules: str) -> str:
 
 
 def dependencies(*modules: str) -> set[str]:
-    found, waiting = set(), list(modules)
+    found = set()
+    waiting = list(modules)
     while waiting:
         if (module := waiting.pop()) not in found:
             found.add(module)
@@ -50,7 +51,8 @@ def _parse(module: str) -> tuple[str, list[str]]:
     """A digest that ignores comments, docstrings and layout; and the modules of ours it imports."""
     file = _file_of(module)
     assert file, module
-    tree, imported = ast.parse(file.read_bytes()), []
+    tree = ast.parse(file.read_bytes())
+    imported = []
     for statement in _statements(tree):
         if isinstance(statement, ast.ImportFrom) and str(statement.module).startswith(_PACKAGES):
             names = (f"{statement.module}.{alias.name}" for alias in statement.names)

@@ -14,7 +14,8 @@ def put_lists(
     files: ArtifactFiles, name: str, lists: CandidateLists, requests: Requests, scores: bool
 ) -> None:
     """One row a request."""
-    filled, starts = lists.filled(), offsets(lists.lengths)
+    filled = lists.filled()
+    starts = offsets(lists.lengths)
     columns = {
         "user_id": requests.user_ids.to_arrow().cast(pa.string()),
         "judged": ~requests.is_cold,

@@ -148,7 +148,9 @@ def prune(root: str, keep: Iterable[str], owner: str) -> int:
     """
     store, path = filesystem(root)
     store.invalidate_cache()
-    kept, mine, deleted = {filesystem(address)[1] for address in keep}, f"{_USED_BY}{owner}", 0
+    kept = {filesystem(address)[1] for address in keep}
+    mine = f"{_USED_BY}{owner}"
+    deleted = 0
     contents = defaultdict(set)
     for file in map(PurePosixPath, store.find(path)):
         if _KEY.fullmatch(file.parent.name):

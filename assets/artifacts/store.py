@@ -125,7 +125,8 @@ class ArtifactStore:
         if not (stale := [key for key in keys if not self.is_fresh(key)]):
             return
         first = next(key for key in [*self.ancestors(*stale), *stale] if not self.is_fresh(key))
-        name, artifact = first.to_user_string(), None
+        name = first.to_user_string()
+        artifact = None
         with suppress(DownloadError):
             artifact = self.find(first)
         for check, offenders in artifact.checks.items() if artifact else ():

@@ -37,7 +37,8 @@ def put_blocks(stage: BlockStage, fold: Inputs, files: ArtifactFiles) -> Artifac
     def work(
         shared: tuple[Split, Any], number: int
     ) -> tuple[ArtifactFiles, Mapping[str, pl.DataFrame]]:
-        split, part = shared[0], ArtifactFiles(address)
+        split = shared[0]
+        part = ArtifactFiles(address)
         made = stage.run_block(fold, *shared, number)
         requests = split.batch(split.blocks[number]).requests
         for name, value in made.value.items():

@@ -47,14 +47,10 @@ def advice(dataset: Dataset) -> dg.AssetsDefinition:
     @stored_afresh
     def asset(io: AssetIO) -> Artifact:
         """`published` has decided already. The timings or a release may have changed the case."""
-        folder, results_key = (
-            io.bench.folder,
-            io.bench.store.data_version(key(dataset, "published")),
-        )
-        summary, records = (
-            Summary(dataset.method, io.upstream),
-            history.records(folder, dataset.name),
-        )
+        folder = io.bench.folder
+        results_key = io.bench.store.data_version(key(dataset, "published"))
+        summary = Summary(dataset.method, io.upstream)
+        records = history.records(folder, dataset.name)
         tables = advice_tables(dataset, summary, records, results_key)
         if publications.amend(folder, dataset.name, results_key, tables) or not is_current(folder):
             rebuild(folder)

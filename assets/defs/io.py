@@ -47,7 +47,8 @@ class AssetIO:
         return ArtifactFiles(address)
 
     def input(self, name: str, kind: type[Kind]) -> Kind:
-        parent, store = dg.AssetKey([self.key.path[0], *name.split("/")]), self.bench.store
+        parent = dg.AssetKey([self.key.path[0], *name.split("/")])
+        store = self.bench.store
         assert parent in store.parents(self.key), f"{name} is not among the asset's `deps`"
         return store.load(parent, kind)
 

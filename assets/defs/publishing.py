@@ -47,7 +47,8 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
     )
     @stored_afresh
     def asset(io: AssetIO) -> PublishedArtifact:
-        folder, summary = io.bench.folder, Summary(dataset.method, io.upstream)
+        folder = io.bench.folder
+        summary = Summary(dataset.method, io.upstream)
         before = publications.find(folder, dataset.name)
         earlier_notes = []
         if before:

@@ -95,7 +95,8 @@ def _prepared(
     inputs: Inputs,
 ) -> tuple[Version | None, dict[str, pl.DataFrame]]:
     """The refitted version, and what fails each of its checks."""
-    experiment, name = dataset.experiment, results.names(release.retriever, n)[n]
+    experiment = dataset.experiment
+    name = results.names(release.retriever, n)[n]
     if name == experiment.decision.baseline and name not in experiment.suite.refittable.retrievers:
         log.info("The baseline %s stays, and is not ours to fit. Nothing is released.", name)
         return None, {}
@@ -147,10 +148,12 @@ def current(dataset: Dataset, release: Release) -> dg.AssetsDefinition:
     )
     @stored_afresh
     def asset(io: AssetIO) -> Artifact:
-        new, versions = io.input("release/candidate", CandidateArtifact).prepared, release.versions
+        new = io.input("release/candidate", CandidateArtifact).prepared
+        versions = release.versions
         if new is None:
             return Artifact(files=io.output)
-        serving, lists = versions.current(), None
+        serving = versions.current()
+        lists = None
         if new.version in versions.ledger().withdrawn:
             log.warning("Version %s was rolled back, and is not released again.", new.version)
         elif serving and serving.version == new.version and _is_whole(release):

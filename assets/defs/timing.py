@@ -72,7 +72,8 @@ def _timing_asset(dataset: Dataset, name: str, measure: Measure) -> dg.AssetsDef
 
 def latency(method: Method, inputs: Inputs) -> tuple[Tables, dict[str, Any]]:
     """The median and p95 time of one request."""
-    host, load = describe_host(), psutil.getloadavg()[0]
+    host = describe_host()
+    load = psutil.getloadavg()[0]
     rows, shown = _latencies(method, inputs, Variant.PLAIN)
     largest = (row for row in rows if row["budget"] == method.experiment.suite.budgets[-1])
     shown |= {"load": load} | {
@@ -139,7 +140,8 @@ def published(dataset: Dataset, names: list[str]) -> dg.AssetsDefinition:
     )
     @stored_afresh
     def asset(io: AssetIO) -> Artifact:
-        measured, folder = [io.input(name, TimingArtifact) for name in names], io.bench.folder
+        measured = [io.input(name, TimingArtifact) for name in names]
+        folder = io.bench.folder
         tables: Tables = {}
         for name, rows in (table for each in measured for table in each.tables.items()):
             tables.setdefault(name, []).extend(rows)

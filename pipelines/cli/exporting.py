@@ -43,7 +43,9 @@ class Export:
 
     def write(self, folder: Folder, config: Path | None) -> Sequence[str | Path]:
         self._check_flags()
-        publication, to, name = require(folder, self.dataset), Path(self.to), self.retriever
+        publication = require(folder, self.dataset)
+        to = Path(self.to)
+        name = self.retriever
         check_export(folder, publication, config, self._serves and not self.benchmarked)
         results = benchmarked(folder, publication)
         exporter = DataExporter(publication, results)

@@ -18,7 +18,8 @@ def check_export(
 ) -> None:
     """A refit promises all rows, so it is refused on old ones. Any other export only warns."""
     _require_this_release(folder, publication)
-    files, hint = _changed_files(publication), _rerun_hint(folder, publication)
+    files = _changed_files(publication)
+    hint = _rerun_hint(folder, publication)
     if files and refits:
         raise InputError(f"{files[0]}. {hint}, or add --benchmarked to export the old fit.")
     with suppress(InputError):  # exporting does not need the settings
@@ -30,7 +31,8 @@ def check_export(
 def require_fresh(folder: Folder, publication: Publication, config: Path | None) -> None:
     """A gate must not pass a change on the results from before it."""
     _require_this_release(folder, publication)
-    files, settings = _changed_files(publication), _changed_settings(folder, publication, config)
+    files = _changed_files(publication)
+    settings = _changed_settings(folder, publication, config)
     project = Project.open(config, folder.root)
     if stale := files + (settings if project.config else []):
         raise InputError(f"{'; '.join(stale)}. {_rerun_hint(folder, publication)}.")
@@ -80,7 +82,8 @@ def _changed_files(publication: Publication) -> list[str]:
 
 
 def _changed_settings(folder: Folder, publication: Publication, config: Path | None) -> list[str]:
-    project, name = Project.open(config, folder.root), publication.dataset
+    project = Project.open(config, folder.root)
+    name = publication.dataset
     flags = project.scheduled().get(name)
     if flags is not None and project.dataset(name, flags).digest() != publication.settings:
         return ["the settings differ from those of the last run"]

@@ -22,7 +22,9 @@ _RECALL = "Candidate recall, for the users who have a history"
 def print_tables(
     db: DuckDBPyConnection, advice: Advice, reading: Sequence[str], timed: bool, everything: bool
 ) -> None:
-    out, about, dataset = console(), advice.about, advice.about["dataset"]
+    out = console()
+    about = advice.about
+    dataset = advice.about["dataset"]
     out.print(f"\n{dataset}{' (synthetic data)' * about['synthetic']}", style="bold underline")
     print_prose(out, _account(advice))
     for line in [*reading, *(note.text for note in advice.notes if not note.warns)]:
@@ -62,7 +64,8 @@ def print_tables(
 
 
 def _account(advice: Advice) -> str:
-    about, split = advice.about, advice.split()
+    about = advice.about
+    split = advice.split()
     return (
         f"{about['rows_read'] - about['rows_dropped']:,} rows kept of {about['rows_read']:,}. "
         f"Split {split}: {about['train_rows']:,} train rows, {about['held_out_rows']:,} held out, "

@@ -47,7 +47,8 @@ def write_starter(config: Path, path: str | None, name: str | None, roles: dict[
 
 def _inspect(path: str, settings: LogSettings) -> dict[str, Any]:
     log = read_log(path, settings)
-    rows, roles = log.rows, settings.model_dump(exclude_defaults=True)
+    rows = log.rows
+    roles = settings.model_dump(exclude_defaults=True)
     for role, column in log.roles.items():
         if unnamed := re.fullmatch(r"column (\d+)", column):
             roles[role] = int(unnamed[1])
@@ -69,7 +70,8 @@ def _inspect(path: str, settings: LogSettings) -> dict[str, Any]:
 
 
 def _horizon(rows: pl.DataFrame) -> str | None:
-    users, times = rows["user"].to_physical().to_numpy(), rows["time"].to_numpy()
+    users = rows["user"].to_physical().to_numpy()
+    times = rows["time"].to_numpy()
     return propose_horizon(users, times, *usual_times(times))
 
 

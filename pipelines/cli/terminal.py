@@ -60,13 +60,15 @@ def progress() -> Iterator[None]:
 
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            is_done, text = hasattr(record, "built"), record.getMessage()
+            is_done = hasattr(record, "built")
+            text = record.getMessage()
             if out.is_terminal and (is_done or hasattr(record, "under_way")):
                 live.update(line, description=f"Done: {text}" if is_done else text)
             else:
                 out.print(text, style="yellow" if record.levelno > logging.INFO else "dim")
 
-    log, handler = logging.getLogger("recs_bench"), Handler()
+    log = logging.getLogger("recs_bench")
+    handler = Handler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:

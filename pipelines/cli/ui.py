@@ -61,7 +61,8 @@ def serve(config: Path | None, out: Path, port: int) -> int:
     command = [sys.executable, "-c", _DG, "dev", "-w", "workspace.yaml"]
     command += ["--host", _HOST, "--port", str(port), "--log-level", "warning"]
 
-    say, address = console(stderr=True).print, f"http://{_HOST}:{port}"
+    say = console(stderr=True).print
+    address = f"http://{_HOST}:{port}"
     say("Starting the UI, which takes a few seconds. Ctrl-C stops it, and the nightly schedule.")
     for dataset in project.scheduled_datasets():
         say(f"Advice:  {address}/assets/{dataset.name}/advice")
@@ -97,10 +98,13 @@ class _Watcher:
     error: str | None = None
 
     def poll(self, address: str) -> None:
-        say, folder, error = console(stderr=True).print, self.project.folder, None
+        say = console(stderr=True).print
+        folder = self.project.folder
+        error = None
         try:
             project = Project.open(self.config, folder.root)
-            now, self.project = _versions(project), project
+            now = _versions(project)
+            self.project = project
         except InputError as fault:
             now = error = str(fault)
         if error and error != self.error:

@@ -31,7 +31,8 @@ def deliver(folder: Folder, webhook: str | None) -> list[str]:
     """Send what is waiting, and say what went wrong. That never holds the URL, which is secret."""
     problems = []
     for path in sorted(folder.alerts.glob("[!.]*.json")):
-        age, failed_at = time.time() - int(path.stem) / 1e9, path.stat().st_mtime
+        age = time.time() - int(path.stem) / 1e9
+        failed_at = path.stat().st_mtime
         if not webhook or age > _PATIENCE_SECONDS:
             path.unlink(missing_ok=True)
         elif time.time() - failed_at >= min(age / 4, 3600) - 1:  # ever longer pauses

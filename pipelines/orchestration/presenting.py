@@ -23,7 +23,8 @@ def presented(assets: Iterable[dg.AssetsDefinition]) -> list[dg.AssetsDefinition
     def present(spec: dg.AssetSpec) -> dg.AssetSpec:
         inputs = sorted(versions.get(dep.asset_key, "") for dep in spec.deps)
         versions[spec.key] = version = f"{spec.code_version}+{digest(inputs)[:8]}"
-        dataset, stage = spec.key.path[0].replace("-", "_"), str(spec.group_name)
+        dataset = spec.key.path[0].replace("-", "_")
+        stage = str(spec.group_name)
         group = f"{dataset}_{numbers[stage]}_{stage}"
         return spec.replace_attributes(group_name=group, code_version=version)
 

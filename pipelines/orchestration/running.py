@@ -40,7 +40,8 @@ def run(
     if new := requests.keys() - (known := project.scheduled()):  # the UI will have them all
         require_distinct("datasets", [*known, *new])
     datasets = project.with_release([project.dataset(*each) for each in requests.items()])
-    defs, folder = definitions(project, datasets, force), project.folder
+    defs = definitions(project, datasets, force)
+    folder = project.folder
     store = store_of(defs)
     for each in datasets:
         if releases and each.flags and each.release:

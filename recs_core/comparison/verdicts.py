@@ -33,7 +33,9 @@ def with_verdicts(rows: pl.DataFrame, baseline: str) -> pl.DataFrame:
     figures = pl.struct("budget", "users", "std_error", size=pl.col("delta").abs())
     rows = rows.with_columns(test=figures.rank("dense"))
     count = len(rows) + 1
-    is_decided, is_clear, p_holm = np.zeros(count, bool), np.zeros(count, bool), np.ones(count)
+    is_decided = np.zeros(count, bool)
+    is_clear = np.zeros(count, bool)
+    p_holm = np.ones(count)
     for family, best_of in _families(rows, baseline):
         tests, first, twin = np.unique(family["test"], return_index=True, return_inverse=True)
         strict = holm(family["p_strict"].to_numpy()[first])[twin]
@@ -44,7 +46,8 @@ def with_verdicts(rows: pl.DataFrame, baseline: str) -> pl.DataFrame:
         p_holm[tests[is_new]] = corrected[is_new]
         is_decided[tests] = True
 
-    test, delta = rows["test"].to_numpy(), pl.col("delta")
+    test = rows["test"].to_numpy()
+    delta = pl.col("delta")
     sign = pl.when(delta > 0).then(pl.lit(PAYS)).otherwise(pl.lit(LOSES))
     verdict = pl.when(pl.Series(is_clear[test])).then(sign).otherwise(pl.lit(UNCLEAR))
     return rows.drop("test", "p_strict").with_columns(p_holm=p_holm[test], verdict=verdict)

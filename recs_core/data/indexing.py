@@ -26,19 +26,23 @@ def index_rows(
     """
     user_ids, user_codes, user_of = _index(rows["user"])
     item_ids, item_codes, item_of = _index(rows["item"])
-    rows, lengths = rows.with_columns(user_codes, item_codes), np.zeros(len(user_ids), np.int64)
+    rows = rows.with_columns(user_codes, item_codes)
+    lengths = np.zeros(len(user_ids), np.int64)
     for chunk in user_codes.get_chunks():
         np.add.at(lengths, user_of[chunk.to_numpy()], 1)
-    indptr, parts = offsets(lengths), min(_MOST_PARTS, len(rows) // _PART_ROWS + 1)
+    indptr = offsets(lengths)
+    parts = min(_MOST_PARTS, len(rows) // _PART_ROWS + 1)
     part_of_code = (indptr[:-1] * parts // max(len(rows), 1)).astype(np.uint8)[user_of]
     part_of_row = pl.concat(pl.Series(part_of_code[c.to_numpy()]) for c in user_codes.get_chunks())
 
     has_time = "time" in rows.columns
     lots = PairHasher(user_ids, item_ids, "ties") if ties == "shuffle" and has_time else None
-    extra, details = detail_names(rows), []
+    extra = detail_names(rows)
+    details = []
     order = ("user", "time") if ties == "row" else ("user", "time", "lot", "item", "value", *extra)
     kinds = {"item": np.int32, "value": np.float64} | ({"time": np.int64} if has_time else {})
-    columns, end = {name: np.empty(len(rows), kind) for name, kind in kinds.items()}, 0
+    columns = {name: np.empty(len(rows), kind) for name, kind in kinds.items()}
+    end = 0
     for part in (rows.filter(part_of_row == number) for number in range(parts)):
         users, items = user_of[part["user"].to_numpy()], item_of[part["item"].to_numpy()]
         part = part.with_columns(user=users, item=items)
@@ -56,7 +60,8 @@ def _index(ids: pl.Series) -> tuple[pl.Series, pl.Series, Indices]:
     """The distinct ids in order, a code for each row, and each code's index among those ids."""
     ids = ids if ids.dtype == pl.Categorical else ids.cast(compact_ids())
     distinct = ids.unique()
-    ordered, codes = ascending(distinct.cast(pl.String)), distinct.to_physical().to_numpy()
+    ordered = ascending(distinct.cast(pl.String))
+    codes = distinct.to_physical().to_numpy()
     index_of_code = np.zeros(codes.max(initial=0) + 1, np.int32)
     index_of_code[codes] = index_of(distinct.cast(pl.String), ordered).to_numpy()
     return ordered, ids.to_physical(), index_of_code

@@ -59,7 +59,8 @@ class Interactions(Rows):
     ) -> Self:
         rows = (arrays["indptr"], arrays["items"], arrays["values"], arrays.get("times"))
         now = int(arrays["now"]) if "now" in arrays else None
-        binary, new_items = bool(arrays["binary"]), int(arrays.get("new_items", 0))
+        binary = bool(arrays["binary"])
+        new_items = int(arrays.get("new_items", 0))
         return cls(user_ids, item_ids, *rows, new_items, details, binary, now, attributes)
 
     @property
@@ -182,7 +183,8 @@ class _ReadOnly(Interactions):
 
 @kernel
 def _count_users(indptr: Int64Array, items: Indices, n_items: int) -> Float64Array:
-    counts, last_user = np.zeros(n_items), np.full(n_items, -1, np.int32)
+    counts = np.zeros(n_items)
+    last_user = np.full(n_items, -1, np.int32)
     for user in range(len(indptr) - 1):
         for item in items[indptr[user] : indptr[user + 1]]:
             counts[item] += last_user[item] != user

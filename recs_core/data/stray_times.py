@@ -18,7 +18,8 @@ def usual_times(times: Int64Array) -> tuple[int, int]:
     Up to a quarter of the rows at either end are stray if a long gap parts them from the rest. The
     more they are, the longer it must be. Logs often start slowly, so an early gap must be longer.
     """
-    ordered, most = np.sort(times), int(np.ceil(_MOST_STRAYS * len(times)))
+    ordered = np.sort(times)
+    most = int(np.ceil(_MOST_STRAYS * len(times)))
     if len(times) <= 2 * most:
         return int(ordered[0]), int(ordered[-1])
     middle = float(ordered[-most - 1]) - float(ordered[most])

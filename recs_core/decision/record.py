@@ -20,9 +20,18 @@ _MUCH_FILLER = 0.2
 _FEW_USERS = 10
 _ADVICE = {
     "budget": int,
-    "retriever": str, "fallback": str, "incumbent": str, "baseline": str, "keep_baseline": bool,
-    "recall": float, "recall_everyone": float, "cost": float, "megabytes": float,
-    "advice_basis": str, "reason": str, "passed_over": str,
+    "retriever": str,
+    "fallback": str,
+    "incumbent": str,
+    "baseline": str,
+    "keep_baseline": bool,
+    "recall": float,
+    "recall_everyone": float,
+    "cost": float,
+    "megabytes": float,
+    "advice_basis": str,
+    "reason": str,
+    "passed_over": str,
 }
 
 
@@ -74,7 +83,8 @@ class Case:
         )
 
     def _row(self, n: int, evidence: Evidence, advice: Advice) -> dict[str, Any]:
-        name, baseline = str(advice.retriever), self.settings.baseline
+        name = str(advice.retriever)
+        baseline = self.settings.baseline
         overall = self.comparisons.filter(metric="recall", segment=EVERYONE)
         recall = overall.filter(budget=n, retriever=name)
         running = [each for each, option in evidence.options.items() if option.basis is not None]
@@ -93,7 +103,8 @@ class Case:
         """Why nothing is advised at a budget where the data could carry advice."""
         over_caps, too_narrow, refused = [], [], []
         for n in (n for n, own in advice.items() if not own.retriever):
-            gate, names = Gate(evidence[n], self.settings), evidence[n].options
+            gate = Gate(evidence[n], self.settings)
+            names = evidence[n].options
             if all(map(gate.over_caps, names)):
                 over_caps.append(n)
             elif all(map(gate.broken_limits, names)):
@@ -114,7 +125,9 @@ class Case:
         imported = set(self.options.filter("is_imported")["retriever"]) - {self.settings.baseline}
         leads: dict[str, list[int]] = {}
         for n, own in evidence.items():
-            unusable = [g for g, each in own.options.items() if g in imported and each.basis is None]
+            unusable = [
+                g for g, each in own.options.items() if g in imported and each.basis is None
+            ]
             others = [name for name in own.options if name not in unusable]
             leader = _leader(own, unusable, _leader(own, others, self.settings.baseline))
             if leader in unusable:

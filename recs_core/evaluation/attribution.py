@@ -27,8 +27,10 @@ def attribute_slots(
     """
     several = len(items)
     offered_to, wanted_by = np.full(n_items, -1, np.int32), np.full(n_items, -1, np.int32)
-    scored_for, supplier = np.full(n_items, -1, np.int32), np.zeros(n_items, np.int32)
-    only, filler = np.zeros((2, several + 1), np.int64), np.zeros(len(merged_lengths), np.int32)
+    scored_for = np.full(n_items, -1, np.int32)
+    supplier = np.zeros(n_items, np.int32)
+    only = np.zeros((2, several + 1), np.int64)
+    filler = np.zeros(len(merged_lengths), np.int32)
     union = 0.0
     for request in range(len(merged_lengths)):
         for member in members:
@@ -59,7 +61,8 @@ def count_overlap(
 ) -> Int64Array:
     """Generators × generators, upper triangle: the items that both have in a user's top `n`."""
     shared = np.zeros((len(items), len(items)), np.int64)
-    marks, mark = np.zeros(n_items, np.int32), 0
+    marks = np.zeros(n_items, np.int32)
+    mark = 0
     for request in range(judged):
         for a in range(len(items)):
             mark += 1

@@ -36,7 +36,8 @@ def _when_merges_gain(cells: list[Row]) -> Answer:
     pays = [cell for cell in merges if cell["verdict"] == "pays"]
     outright = [cell for cell in merges if cell["verdict_vs_best_single"] == "pays"]
     all_lose = [n for n in budgets if all(c["delta"] < 0 for c in merges if c["budget"] == n)]
-    ahead, top = sum(cell["delta"] > 0 for cell in merges), max(merges, key=lambda c: c["delta"])
+    ahead = sum(cell["delta"] > 0 for cell in merges)
+    top = max(merges, key=lambda c: c["delta"])
     text = (
         f"Of {len(merges)} merge cells, {_count(outright)} clearly beat the best single generator. "
         f"{ahead} are ahead of their own best member, {_count(pays)} of them clearly; the best "
@@ -125,7 +126,8 @@ def _rrf_or_round_robin(cells: list[Row]) -> Answer:
     gaps = [rrf[key] - turns[key] for key in rrf if key in turns]
     if not gaps:
         return "No set of members was merged both ways.", {}
-    wins, losses = sum(gap > 0 for gap in gaps), sum(gap < 0 for gap in gaps)
+    wins = sum(gap > 0 for gap in gaps)
+    losses = sum(gap < 0 for gap in gaps)
     ties = len(gaps) - wins - losses
     text = (
         f"At three decimals, RRF against round-robin wins {wins}, ties {ties} and loses {losses}."

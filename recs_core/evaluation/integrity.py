@@ -32,7 +32,8 @@ def overlapping_rows(split: Split) -> pl.DataFrame:
 
 def leaking_rows(split: Split, rule: SplitRule | None) -> pl.DataFrame:
     """Held-out rows that come before a train row of their user or, under a time cut, of anyone."""
-    train, held = split.train, split.held_out.to_rows()
+    train = split.train
+    held = split.held_out.to_rows()
     assert train.times is not None
     if isinstance(rule, TimeCut):
         return held.filter(pl.col("time") <= train.times.max()).select("user", "item")
@@ -67,7 +68,8 @@ def _first_faults(
     n: int,
 ) -> Int64Array:
     faults = np.full(len(lengths), -1)
-    met_by, reason = np.full(n_items, -1, np.int32), np.zeros(n_items, np.int8)
+    met_by = np.full(n_items, -1, np.int32)
+    reason = np.zeros(n_items, np.int8)
     is_blocked = np.zeros(n_items, np.bool_)
     for item in blocked:
         is_blocked[item] = True

@@ -165,11 +165,9 @@ class Segment:
         return Sample(totals, sizes, users, folds)
 
     def _sum_found(self, variant: str, budget: int, weights: Float64Array) -> Float64Array:
-        rows, retrievers, budgets = (
-            self.outcomes.rows,
-            self.outcomes.retrievers,
-            self.outcomes.budgets,
-        )
+        rows = self.outcomes.rows
+        retrievers = self.outcomes.retrievers
+        budgets = self.outcomes.budgets
         bits = rows[variant].to_numpy().reshape(len(rows), len(budgets), -1)
         sums = np.zeros((len(self.starts) - 1, len(retrievers)))
         _sum_bits(bits[self.rows, budgets.index(budget)], self.starts, weights, sums)

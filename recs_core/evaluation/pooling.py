@@ -68,10 +68,8 @@ def _with_intervals(recall: pl.DataFrame, outcomes: Outcomes) -> pl.DataFrame:
 def _everyone(metrics: pl.DataFrame, outcomes: Outcomes) -> pl.DataFrame:
     """The judged and the cold requests' means, each by their share."""
     requests = outcomes.segment(EVERYONE).requests
-    weights, is_cold = (
-        requests["sample_weight"].to_numpy(),
-        (requests["history"] == COLD).to_numpy(),
-    )
+    weights = requests["sample_weight"].to_numpy()
+    is_cold = (requests["history"] == COLD).to_numpy()
     cold_share = weights[is_cold].sum() / weights.sum()
     judged = metrics.filter(
         pl.col("metric").is_in([each.__name__ for each in PER_REQUEST]), segment=JUDGED

@@ -34,7 +34,8 @@ def without(table: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
 def metric_tables(
     sums: EvaluationSums, plans: Mapping[str, Plan], generators: Sequence[str], segments: Segments
 ) -> MetricTables:
-    names, budgets = list(plans), list(next(iter(plans.values())))
+    names = list(plans)
+    budgets = list(next(iter(plans.values())))
     cell: dict[str, Sequence[Any]] = {"retriever": names, "budget": budgets}
     gained = sums.gained / sums.requests[0]
     definitions = segments.definitions()
@@ -70,7 +71,8 @@ def as_rows(axes: Mapping[str, Sequence[Any]], **columns: np.ndarray) -> pl.Data
 
 
 def _metrics(sums: EvaluationSums, cell: Mapping[str, Sequence[Any]]) -> pl.DataFrame:
-    cells, names = sums.cells, [metric.__name__ for metric in PER_REQUEST]
+    cells = sums.cells
+    names = [metric.__name__ for metric in PER_REQUEST]
     with np.errstate(divide="ignore", invalid="ignore"):
         means = cells.metrics / sums.requests[:, None]
     of_lists = np.array([[[f(e) for f in OVER_ALL_LISTS] for e in row] for row in cells.exposure])
@@ -101,7 +103,8 @@ def _curves(sums: EvaluationSums, names: Sequence[str]) -> pl.DataFrame:
 def _attribution(
     sums: EvaluationSums, plans: Mapping[str, Plan], generators: Sequence[str]
 ) -> pl.DataFrame:
-    cells, budgets = sums.cells, list(next(iter(plans.values())))
+    cells = sums.cells
+    budgets = list(next(iter(plans.values())))
     shape = cells.only[:, :, 0].shape
     is_member = [
         [

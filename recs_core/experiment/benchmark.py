@@ -81,7 +81,8 @@ def benchmark(
         latencies = {(name, n): latency.median_us for name, n, latency in timed}
     advised, notes = summary.advised(Circumstances(latencies_us=latencies))
 
-    loaded, stages = runner[method.rows], {stage.name: stage for stage in method.stages()}
+    loaded = runner[method.rows]
+    stages = {stage.name: stage for stage in method.stages()}
     benchmarked = Benchmarked(
         lambda name: runner[stages[name]],
         has_ranker=bool(method.second),

@@ -23,7 +23,8 @@ def describe_retrievers(
         members = list(dict.fromkeys(m for recipe in plan.values() for m in recipe.merge.members))
         tuned = any(suite.generators[member].tune for member in members)
         if merge := suite.merges.get(name):
-            kind, params = merge.KIND, _params(merge)
+            kind = merge.KIND
+            params = _params(merge)
             if merge.learns:
                 tuned = True
                 params["by_budget"] = {
@@ -31,7 +32,8 @@ def describe_retrievers(
                     for n, recipe in plan.items()
                 }
         else:
-            kind, params = "single", GENERATORS.dump(fitted[name])
+            kind = "single"
+            params = GENERATORS.dump(fitted[name])
             for machine_specific in ("path", "source"):
                 if machine_specific in params:
                     params[machine_specific] = PurePath(str(params[machine_specific])).name

@@ -41,7 +41,8 @@ def search(generator: Generator, load: Callable[[], Split], largest: int, depth:
 
     `load` gives the validation split, here or on a worker.
     """
-    validation, trials = load(), _Trials(generator, load, largest)
+    validation = load()
+    trials = _Trials(generator, load, largest)
     space = generator.search_space(validation.train.times is not None)
     users = validation.counts.judged_users
     cheaper = generator.for_trials(generator.visible_rows(validation.train))
@@ -132,7 +133,8 @@ class _Trials:
 
     def stop_early(self, params: Params) -> list[tuple[Params, Float64Array]]:
         """Each checkpoint of one fit while it improves, with each user's recall there."""
-        generator, reached = self.generator.with_params(**params), []
+        generator = self.generator.with_params(**params)
+        reached = []
         for stop, arrays in generator.checkpoints(generator.visible_rows(self.train)):
             self.latest = _fit_key(generator.with_params(**stop)), arrays
             reached.append((stop, self.run((params | stop, None))))
@@ -143,13 +145,16 @@ class _Trials:
 
     def run(self, trial: tuple[Params, Float64Array | None]) -> Float64Array:
         """Each user's recall, as far as the first group after which it clearly trails the rival."""
-        (params, rival), scores = trial, np.empty(0)
-        model, item_filter = self.model(params), self.validation.item_filter
+        params, rival = trial
+        scores = np.empty(0)
+        model = self.model(params)
+        item_filter = self.validation.item_filter
         for requests, held_out in self.groups:
             if rival is not None and len(scores) and is_clearly_behind(scores, rival):
                 return scores
             lists = model.rank(self.train, requests, item_filter, self.largest)
             scores = np.append(scores, overall_recalls(lists, held_out, self.largest))
         if scores.mean() > self.best_recall:
-            self.best, self.best_recall = self.latest, float(scores.mean())
+            self.best = self.latest
+            self.best_recall = float(scores.mean())
         return scores

@@ -23,7 +23,8 @@ def training_table(
     lists = lists._replace(lengths=lists.lengths * (requests.lengths > 0))
     table = _slots(lists, "rank")
     for name, model in members.items():
-        scorer, scores = model.scorer(split.train), np.empty(lists.items.shape)
+        scorer = model.scorer(split.train)
+        scores = np.empty(lists.items.shape)
         for user in np.flatnonzero(lists.lengths).tolist():
             length = lists.lengths[user]
             scores[user, :length] = scorer.score(requests, user, lists.items[user, :length])

@@ -48,7 +48,8 @@ def _called_files(module: dict[str, Any]) -> set[str]:
 def _cache_folder(files: tuple[str, ...]) -> str:
     """The first writable place for machine code that depends on `files`; empty if there is none."""
     version = hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()[:12]
-    chosen, beside = os.environ.get("NUMBA_CACHE_DIR"), Path(__file__).parents[1] / "__pycache__"
+    chosen = os.environ.get("NUMBA_CACHE_DIR")
+    beside = Path(__file__).parents[1] / "__pycache__"
     for parent in filter(None, [chosen, beside, user_cache_path("recs-bench")]):
         folder = Path(parent, f"kernels-{version}")
         with suppress(OSError):

@@ -24,7 +24,9 @@ from recs_core.progress import with_progress
 _TILE = 192
 _SPARSE_SHARE = 0.02
 
-_lock, _limit, _holders = Lock(), ExitStack(), 0
+_lock = Lock()
+_limit = ExitStack()
+_holders = 0
 
 
 @cache
@@ -80,7 +82,8 @@ class SymmetricMatrix:
         This is the sweep operator (Goodnight, 1979) by tiles. Sweeping every pivot leaves minus
         the inverse.
         """
-        count, size = len(self._tiles), self._tiles[-1].stop
+        count = len(self._tiles)
+        size = self._tiles[-1].stop
         with serial_blas():
             for at in with_progress(f"inverting a matrix of {size:,} items", range(count), count):
                 self._sweep(at)

@@ -14,7 +14,8 @@ _spared = ContextVar("spared", default=0.0)
 
 def timed(work: Callable[[], Result]) -> tuple[Result, float]:
     """The result and its seconds, without compiling kernels and with all that was `spared`."""
-    started, compiling = perf_counter() + _spared.get(), list[float]()
+    started = perf_counter() + _spared.get()
+    compiling = list[float]()
     with event.install_timer("numba:compiler_lock", compiling.append):
         result = work()
     return result, perf_counter() + _spared.get() - started - sum(compiling)

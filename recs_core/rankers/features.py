@@ -112,7 +112,8 @@ def _describe_scores(
     scores: Float64Array, best: Float64Array, depth: int, out: Float32Array
 ) -> None:
     """Equal scores share their last rank. The order among them would leak the items' indices."""
-    ascending, scale = best[::-1].copy(), abs(best[0]) if len(best) and best[0] else 1.0
+    ascending = best[::-1].copy()
+    scale = abs(best[0]) if len(best) and best[0] else 1.0
     for at, score in enumerate(scores):
         below = np.searchsorted(ascending, score)
         out[0, at] = len(best) - below if below or len(best) < depth else depth

@@ -27,7 +27,8 @@ def labelled_lists(
     features: Features, lists: CandidateLists, requests: Requests, held_out: HeldOut
 ) -> Iterator[LabelledList]:
     """Those with a hit and a miss, which alone can teach an order, in a random order."""
-    random, timed = np.random.default_rng(0), np.isin(features.layout.names, TIMED)
+    random = np.random.default_rng(0)
+    timed = np.isin(features.layout.names, TIMED)
     for request in random.permutation(held_out.count).tolist():
         items = lists.items[request, : lists.lengths[request]]
         labels = np.isin(items, held_out.rows_of(request)[0])
@@ -40,7 +41,8 @@ def labelled_lists(
 
 def fit_ranker(learner: Learner, layout: Layout, lists: Sequence[LabelledList]) -> Ranker:
     cold = sum(each.is_cold for each in lists)
-    reorders_warm, reorders_cold = len(lists) - cold >= _LEAST_LISTS, cold >= _LEAST_LISTS
+    reorders_warm = len(lists) - cold >= _LEAST_LISTS
+    reorders_cold = cold >= _LEAST_LISTS
     if not (reorders_warm or reorders_cold):
         return Ranker(learner, layout, False, False, {})
     examples = Examples(

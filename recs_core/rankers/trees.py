@@ -12,7 +12,9 @@ from recs_core.numerics.kernels import kernel
 def as_arrays(trees: Sequence[dict[str, Any]]) -> Arrays:
     """From LightGBM's dump. Siblings are side by side, and a leaf is its own left child."""
     nodes: list[dict[str, Any]] = []
-    roots, depths, lefts = [], [], list[int]()
+    roots = []
+    depths = []
+    lefts = list[int]()
     for tree in trees:
         roots.append(len(nodes))
         nodes.append(tree["tree_structure"] | {"depth": 0})
@@ -49,7 +51,8 @@ def _predict(
     values: Float64Array,
 ) -> Float64Array:
     """All candidates go down a level together, with no branch to mispredict."""
-    scores, nodes = np.zeros(given.shape[1]), np.empty(given.shape[1], np.uint32)
+    scores = np.zeros(given.shape[1])
+    nodes = np.empty(given.shape[1], np.uint32)
     for tree, root in enumerate(roots):
         nodes[:] = root
         for _ in range(depths[tree]):

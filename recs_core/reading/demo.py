@@ -60,7 +60,8 @@ class Demo(Settings):
 
     def _activity(self, rng: np.random.Generator) -> Ints:
         """Long-tailed row counts that sum to `rows`, from two up to half of the items."""
-        appetite, most = rng.lognormal(sigma=0.8, size=self.users), self.items // 2
+        appetite = rng.lognormal(sigma=0.8, size=self.users)
+        most = self.items // 2
         counts = np.full(self.users, 2)
         while spare := self.rows - counts.sum():
             hunger = appetite * (counts < most)

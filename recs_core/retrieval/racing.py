@@ -40,7 +40,9 @@ def best_of(
 
     This is successive halving (Karnin, Koren and Somekh, 2013). Ties go to the earlier option.
     """
-    running, totals, users = np.arange(len(options)), np.zeros(len(options)), 0
+    running = np.arange(len(options))
+    totals = np.zeros(len(options))
+    users = 0
     for group in groups:
         scores = thread_map(partial(score, group), (options[at] for at in running.tolist()))
         totals[running] += [each.sum() for each in scores]

@@ -7,7 +7,8 @@ from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.item_sets import add, place_of
 from recs_core.retrieval.top_k import top_k_of_candidates
 
-_LEAST_POSITIVE, _LOWEST = 5e-324, float(np.finfo(np.float64).min)
+_LEAST_POSITIVE = 5e-324
+_LOWEST = float(np.finfo(np.float64).min)
 
 
 @kernel

@@ -45,7 +45,8 @@ def top_k_of_candidates(
     top_scores: Float64Array,
 ) -> int:
     """The best of these distinct items that score at least `least`."""
-    n, found = len(top_items), 0
+    n = len(top_items)
+    found = 0
     items, values, counts = sorting_space(len(scores))
     if len(scores) > 2 * n + 32:
         least = max(least, score_floor(scores, n, values[1, : max(2 * n, 32)]))
@@ -104,7 +105,8 @@ def collect_above(scores: Float64Array, floor: float, items: Indices, values: Fl
             for bit in range(len(scores) - start):
                 word |= (scores[np.uint64(start + bit)] > floor) << bit
         while word:
-            item, to = np.uint64(start + trailing_zeros(word)), np.uint64(found)
+            item = np.uint64(start + trailing_zeros(word))
+            to = np.uint64(found)
             items[to], values[to] = item, scores[item]
             found, word = found + 1, word & (word - 1)
     return found
@@ -175,7 +177,8 @@ def _spread_into_buckets(
     for bucket in range(buckets):
         size = counts[bucket]
         counts[bucket] = start
-        start, crowd = start + size, max(crowd, size)
+        start = start + size
+        crowd = max(crowd, size)
     for at in range(len(bits)):
         own = np.uint64((highest - _ordinal(bits[at])) >> shift)
         to = np.uint32(counts[own])

@@ -106,11 +106,13 @@ class Retriever:
         requests, routes = self._known, self._warm_routes
         request = self._users[user_id] if history is None else None
         if request is None:
-            requests, request = self._with_history(user_id, history, times), 0
+            requests = self._with_history(user_id, history, times)
+            request = 0
             if not len(requests.items):
                 routes = self._cold_routes
         if now is not None:
-            requests, request = at_time(requests, request, now), 0
+            requests = at_time(requests, request, now)
+            request = 0
         choices = None if eligible is None else self._choices(eligible, requests, request)
         route = routes[bisect_left(self._thresholds, n)]
         return route.answer(requests, request, min(n, requests.n_items), choices)

@@ -62,7 +62,9 @@ class Route:
             return self._merged(requests, request, n, choices)
         # A request to one generator is so short that building `Rankings` would dominate it.
         scorer, is_blocked, allow_repeats, _ = self._alone
-        items, scores, lengths = np.empty((1, n), np.int32), np.empty((1, n)), np.empty(1, np.int32)
+        items = np.empty((1, n), np.int32)
+        scores = np.empty((1, n))
+        lengths = np.empty(1, np.int32)
         scorer.top_k(requests, request, allow_repeats, is_blocked, items, scores, lengths)
         length = lengths.item()
         item_ids = self._item_ids.take(items[0, :length]).tolist()
@@ -89,11 +91,9 @@ class Route:
     ) -> Rankings:
         names = self._merge.members
         shape = (len(names), 1, min(self._merge.member_depth(n), len(self._item_ids)))
-        items, scores, lengths = (
-            np.empty(shape, np.int32),
-            np.empty(shape),
-            np.zeros(shape[:2], np.int32),
-        )
+        items = np.empty(shape, np.int32)
+        scores = np.empty(shape)
+        lengths = np.zeros(shape[:2], np.int32)
         for at, name in enumerate(names):
             if not (member := self._members.get(name)):
                 continue

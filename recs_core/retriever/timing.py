@@ -71,12 +71,14 @@ def _seconds(
     request: Callable[[str], object], user_ids: Iterable[str], effort: float
 ) -> list[float]:
     """`effort` is the share of the full protocol to spend."""
-    users, seconds = cycle(user_ids), []
+    users = cycle(user_ids)
+    seconds = []
     for _ in range(round(effort * _UNTIMED)):
         request(next(users))
     deadline = perf_counter() + effort * _MAX_SECONDS
     for _ in range(round(effort * _MAX_REQUESTS)):
-        user_id, started = next(users), perf_counter()
+        user_id = next(users)
+        started = perf_counter()
         request(user_id)
         seconds.append(perf_counter() - started)
         if started > deadline:

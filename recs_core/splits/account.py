@@ -60,7 +60,8 @@ def _reach(split: Split) -> Note:
 def describe_folds(rule: SplitRule, cuts: Sequence[int], last: int) -> Iterator[Note]:
     """The latest of the `cuts` comes first, and `last` is the time of its last held-out row."""
     assert isinstance(rule, TimeCut) and rule.horizon
-    length, names = nanoseconds(rule.horizon), ", ".join(map(moment_name, cuts))
+    length = nanoseconds(rule.horizon)
+    names = ", ".join(map(moment_name, cuts))
     yield Note(FOLDS, f"The backtest holds out {rule.horizon} after each of these cuts: {names}.")
     if skipped := (cuts[0] - cuts[-1]) // length + 1 - len(cuts):
         text = f"Between them, {skipped} horizons with no user to judge are passed over."

@@ -22,7 +22,9 @@ def folds(splitter: Splitter, data: Interactions) -> Iterator[Split]:
     if not (isinstance(rule, TimeCut) and rule.is_backtest and data.times is not None):
         yield splitter.split(data)
         return
-    end, wanted, found = rule.latest_end(data), rule.folds or USUAL_FOLDS, 0
+    end = rule.latest_end(data)
+    wanted = rule.folds or USUAL_FOLDS
+    found = 0
     for split in islice(_going_back(splitter, data, end), wanted):
         found += 1
         yield split

@@ -26,7 +26,8 @@ def propose_horizon(users: Indices, times: Int64Array, first: int, last: int) ->
     for horizon in _PROPOSALS:
         if _LEAST_HORIZONS * nanoseconds(horizon) > last - first:
             break
-        proposal, recent = horizon, (last - nanoseconds(horizon) < times) & (times <= last)
+        proposal = horizon
+        recent = (last - nanoseconds(horizon) < times) & (times <= last)
         if horizon not in _PROPOSALS[:2] and len(np.unique(users[recent])) >= _LEAST_USERS:
             break
     return proposal

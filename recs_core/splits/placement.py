@@ -63,7 +63,8 @@ def _is_in(
     train_items: Indices,
     n_items: int,
 ) -> Mask:
-    found, last_user = np.empty(len(items), np.bool_), np.full(n_items, -1, np.int32)
+    found = np.empty(len(items), np.bool_)
+    last_user = np.full(n_items, -1, np.int32)
     for user, known in enumerate(users):
         if known + 1 < len(train_indptr):
             for row in range(train_indptr[known], train_indptr[known + 1]):
@@ -89,7 +90,8 @@ def _each_pair_once(held: Interactions) -> HeldOut:
 def _first_rows(
     indptr: Int64Array, items: Indices, values: Float64Array, n_items: int
 ) -> tuple[Mask, Float64Array]:
-    is_first, sums = np.empty(len(items), np.bool_), np.zeros(len(items))
+    is_first = np.empty(len(items), np.bool_)
+    sums = np.zeros(len(items))
     first_row = np.full(n_items, -1)
     for user in range(len(indptr) - 1):
         for row in range(indptr[user], indptr[user + 1]):

@@ -18,8 +18,10 @@ class Random(SplitRule):
     share: float = Field(default=0.2, gt=0, lt=1)
 
     def divide(self, data: Interactions) -> tuple[Mask, Mask]:
-        hashes, users = PairHasher(data.user_ids, data.item_ids, self.seed), data.groups()
-        limit, parts = np.uint64(self.share * 2**64), spans(len(data), SPAN_ROWS)
+        hashes = PairHasher(data.user_ids, data.item_ids, self.seed)
+        users = data.groups()
+        limit = np.uint64(self.share * 2**64)
+        parts = spans(len(data), SPAN_ROWS)
         held_out = np.concatenate([hashes(users[rows], data.items[rows]) < limit for rows in parts])
         return ~held_out, held_out
 

@@ -135,10 +135,13 @@ class Splitter:
         is_train, is_held = self.rule.divide(data)
         if not (is_train.any() and is_held.any()):
             return None
-        train, held = replace(data, details=None).where(is_train), data.where(is_held)
+        train = replace(data, details=None).where(is_train)
+        held = data.where(is_held)
         capped = len(data) - len(train) - len(held)
         if self.rule.period:  # later rows must leave no trace in a fold
-            train, held, capped = train.in_own_order(self.ties), held.in_own_order(self.ties), 0
+            train = train.in_own_order(self.ties)
+            held = held.in_own_order(self.ties)
+            capped = 0
         split = self._assemble(replace(train, now=self.rule.cut(data)), held, capped)
         return split if split.counts.judged_users else None
 
@@ -191,8 +194,10 @@ class Splitter:
         minimums = {"user": self.min_user_rows, "item": self.min_item_rows}
         if max(minimums.values()) == 1:
             return train, {}
-        owners, keep = {"user": train.groups(), "item": train.items}, np.ones(len(train), bool)
-        dropped, before = Counter[str](), -1
+        owners = {"user": train.groups(), "item": train.items}
+        keep = np.ones(len(train), bool)
+        dropped = Counter[str]()
+        before = -1
         while dropped.total() > before:
             before = dropped.total()
             for role, owner in owners.items():
@@ -217,6 +222,7 @@ class Splitter:
 def _future_share(train: Interactions, held: Interactions) -> float | None:
     if train.times is None or held.times is None:
         return None
-    held_times, parts = np.sort(held.times), spans(len(train), SPAN_ROWS)
+    held_times = np.sort(held.times)
+    parts = spans(len(train), SPAN_ROWS)
     later = sum(int(held_times.searchsorted(np.sort(train.times[rows])).sum()) for rows in parts)
     return 1 - (len(train) * len(held) - later) / (len(train) * len(held))

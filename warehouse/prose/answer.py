@@ -82,7 +82,8 @@ class Answer:
 
     def kind(self) -> str:
         """What it is, without its members."""
-        cell, settings = self.cell, settings_at(self.cell)
+        cell = self.cell
+        settings = settings_at(self.cell)
         text = explain(settings.get("method") or settings.get("kind") or cell["kind"] or self.name)
         if cell["choice"]:
             text = f"Here {self.name} is another name for {cell['choice']}. {text}"
@@ -111,7 +112,8 @@ class Answer:
 
     def serves_worse(self) -> str:
         """Those for whom it trails the baseline, and the users for whom it finds least."""
-        parts, groups = [], [s for s in self.segments if s["segment"] not in ("everyone", "all")]
+        parts = []
+        groups = [s for s in self.segments if s["segment"] not in ("everyone", "all")]
         behind = sorted((s for s in groups if s["delta"] < 0), key=_surest_first)
         if self.is_compared and (worse := [s for s in behind if standing(s) != "unclear"]):
             parts.append(f"It is worse than the baseline for {_segments(worse)}.")

@@ -73,7 +73,8 @@ def gate(
     if budget not in (None, *(budgets := sorted(set(options["budget"])))):
         raise unknown("budget", str(budget), map(str, budgets))
     if budget:
-        advice, budgets = advice.only(budget), [budget]
+        advice = advice.only(budget)
+        budgets = [budget]
 
     if incumbents is None:
         incumbents = {cell["budget"]: cell["incumbent"] for cell in advice.cells}
@@ -103,7 +104,8 @@ def _frame(records: Sequence[Row]) -> pl.DataFrame:
 
 
 def _ruling(advice: Advice, label: str, subjects: Sequence[_Subject], unmet: list[str]) -> Ruling:
-    faults, records = [text[0].upper() + text[1:] for text in unmet], list[Row]()
+    faults = [text[0].upper() + text[1:] for text in unmet]
+    records = list[Row]()
     for subject in subjects:
         name, n = subject.name, subject.budget
         _require_evidence(subject)

@@ -94,7 +94,8 @@ def trades(view: View) -> Grid:
 
 def members(view: View, merge: Row) -> Grid:
     """In the order in which they were picked."""
-    names, picker = view.members(merge), merge["choice"] or merge["retriever"]
+    names = view.members(merge)
+    picker = merge["choice"] or merge["retriever"]
     steps = at(view.results.selection, view.budget)
     gains = {step["member"]: step["gain"] for step in steps if step["retriever"] == picker}
     shared = {

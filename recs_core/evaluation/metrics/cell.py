@@ -26,7 +26,8 @@ def count_exposure(
     lists: CandidateLists, item_surprise: Float64Array, judged: int
 ) -> tuple[Indices, Float64Array]:
     """How many of the first `judged` lists hold each item, and `Cell.surprise` for every list."""
-    exposure, surprise = np.zeros(len(item_surprise), np.int32), np.zeros(len(lists.lengths))
+    exposure = np.zeros(len(item_surprise), np.int32)
+    surprise = np.zeros(len(lists.lengths))
     _count_exposure(lists.items, lists.lengths, item_surprise, judged, exposure, surprise)
     return exposure, surprise
 

@@ -27,7 +27,8 @@ def mar(hits: Hits) -> Float64Array:
 
 
 def maf1(hits: Hits) -> Float64Array:
-    harmonic, t = _harmonic(hits.budget + int(hits.t.max())), hits.t[hits.requests]
+    harmonic = _harmonic(hits.budget + int(hits.t.max()))
+    t = hits.t[hits.requests]
     return 2 * hits.total(harmonic[hits.budget + t] - harmonic[hits.ranks - 1 + t]) / hits.budget
 
 
@@ -59,7 +60,9 @@ def _ndcg(hits: Hits, gain: str) -> Float64Array:
 @lru_cache(maxsize=64)
 def _ideal(held_out: HeldOut, gain: str, budget: int) -> tuple[Float64Array, Float64Array]:
     """Each held-out row's gain, and each request's best possible discounted sum."""
-    requests, values, order = held_out.groups(), held_out.values, _best_first(held_out)
+    requests = held_out.groups()
+    values = held_out.values
+    order = _best_first(held_out)
     starts = held_out.indptr[requests]
     if gain == "exponential":
         # 2^v − 1, over 2^(the request's largest v): the same ratio, and counts cannot overflow.

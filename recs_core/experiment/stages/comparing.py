@@ -72,7 +72,8 @@ class Compare(Stage[Compared]):
 
     def run(self, inputs: Inputs) -> Output[Compared]:
         measured, suite = inputs[self.metrics], self.suite
-        metrics, outcomes = measured.tables, measured.outcomes.load()
+        metrics = measured.tables
+        outcomes = measured.outcomes.load()
         members = metrics.attribution.group_by(views.CELL).agg("member")
         rivals = Rivals(
             self.baseline,

@@ -86,7 +86,8 @@ class Import(FoldStage[Fitted]):
         return [self.generator.path_at(moment_name(fold[self.split].cut or 0))]
 
     def run(self, inputs: Inputs) -> Output[Fitted]:
-        split, lists = inputs[self.split].load(), read_lists(*self.fold_files(inputs))
+        split = inputs[self.split].load()
+        lists = read_lists(*self.fold_files(inputs))
         (arrays, skipped), seconds = timed(lambda: self.generator.index(lists, split))
         cold_users = split.held_out.user_ids[split.counts.judged_users :]
         fitted = _fitted(Model(self.generator, arrays), seconds, split)

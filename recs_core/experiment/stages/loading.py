@@ -61,7 +61,9 @@ class Load(Stage[Loaded]):
         tables, missing = self._attribute_tables()
         of_log = tables.for_log(self.settings)
         log = self.log.log(of_log)
-        dropped, rows_read, test = Counter(log.dropped), log.rows_read, None
+        dropped = Counter(log.dropped)
+        rows_read = log.rows_read
+        test = None
         if self.test:
             test_log = self.test.log(of_log.model_copy(update={"item_columns": []})).following(log)
             dropped.update(test_log.dropped)

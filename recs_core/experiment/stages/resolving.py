@@ -61,7 +61,9 @@ class Resolve(FoldStage[Resolved]):
 
         learned = inputs[self.learned] if self.learned else None
         plans = self._plans(learned.plans if learned else {}, fallback)
-        cross_fitted, validation, choices = [], None, pl.DataFrame(schema=_CHOICE)
+        cross_fitted = []
+        validation = None
+        choices = pl.DataFrame(schema=_CHOICE)
         if self.past and learned:
             cross_fitted = [
                 self._validated(self._plans(each, fallback), fallback)
@@ -104,7 +106,8 @@ class Resolve(FoldStage[Resolved]):
         }
 
     def _judged(self, cross_fitted: Sequence[Mapping[str, Plan]], latest: PastSplit) -> Outcomes:
-        segments, parts = Segments.of(latest.split), []
+        segments = Segments.of(latest.split)
+        parts = []
         for plans, half in zip(cross_fitted, halves(latest.split), strict=True):
             rankings, held_out, *_ = latest.lists.where(half)
             lists = thread_map(partial(lists_at, rankings=rankings), plans.values())
@@ -114,7 +117,8 @@ class Resolve(FoldStage[Resolved]):
 
     def _choices(self, validation: Outcomes) -> pl.DataFrame:
         """Generators come first, so a merge must be strictly better to be chosen."""
-        judged, names = validation.segment(JUDGED), validation.retrievers
+        judged = validation.segment(JUDGED)
+        names = validation.retrievers
         is_listed = [name not in self.unlisted for name in names]
         winners = []
         for n in self.budgets:

@@ -69,7 +69,8 @@ def _enough_budgets(outcomes: Outcomes) -> pl.DataFrame:
 def _importance(rankers: Mapping[str, Ranker]) -> pl.DataFrame:
     rows: list[tuple[str, str, float]] = []
     for name, ranker in rankers.items():
-        features, gains = ranker.layout.names, ranker.arrays.get("importance", np.zeros(0))
+        features = ranker.layout.names
+        gains = ranker.arrays.get("importance", np.zeros(0))
         if gains.shape == (len(features),) and gains.any():
             rows += zip([name] * len(gains), features, gains / gains.sum(), strict=True)
     return pl.DataFrame(rows, _IMPORTANCE, orient="row")

@@ -22,8 +22,14 @@ from recs_core.retriever.recipe import Variant, with_ranker
 
 _OF_LISTS = ("recall", "coverage", "filler_share")
 _COSTS = {
-    "retriever": str, "budget": int, "members": int, "fallback": str,
-    "cost": float, "megabytes": float, "is_generator": bool, "is_imported": bool,
+    "retriever": str,
+    "budget": int,
+    "members": int,
+    "fallback": str,
+    "cost": float,
+    "megabytes": float,
+    "is_generator": bool,
+    "is_imported": bool,
 }
 
 
@@ -90,6 +96,7 @@ def _pooled(folds: Sequence[Outcomes | None]) -> Outcomes | None:
 
 def _figures(outcomes: Outcomes, variant: Variant, metric: str, name: str) -> pl.DataFrame:
     """For everyone. Validation rows have no weights, so there it is always recall."""
-    everyone, metric = outcomes.segment(EVERYONE), metric if metric in outcomes.metrics else RECALL
+    everyone = outcomes.segment(EVERYONE)
+    metric = metric if metric in outcomes.metrics else RECALL
     means = np.transpose([everyone.sample(variant, n, metric).means() for n in outcomes.budgets])
     return as_rows({"retriever": outcomes.retrievers, "budget": outcomes.budgets}, **{name: means})

@@ -50,11 +50,13 @@ def describe_rows(log: Log, rows: Interactions) -> tuple[str, list[Note]]:
 
 
 def _dominant_id(log: Log, role: str, ids: pl.Series, counts: Int64Array) -> list[Note]:
-    most, share = counts.max(), counts.max() / counts.sum()
+    most = counts.max()
+    share = counts.max() / counts.sum()
     is_outlier = share >= _DOMINANT_SHARE[role] and most >= _DOMINANT_RATIO * np.median(counts)
     if not (is_outlier or (share > 0.5 and len(ids) >= 5)):
         return []
-    name, column = ids[int(counts.argmax())][:80], log.roles[role]
+    name = ids[int(counts.argmax())][:80]
+    column = log.roles[role]
     cell = '"{}"'.format(column.replace('"', '""'))
     cell = f"CAST({cell} AS TEXT)" if is_number(name) else cell  # Parquet may hold it as a number
     quoted = "{} <> '{}'".format(cell, name.replace("'", "''"))

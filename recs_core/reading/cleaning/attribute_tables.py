@@ -50,7 +50,8 @@ class AttributeTables:
         self, rows: Interactions, log: Log, settings: LogSettings
     ) -> tuple[Interactions, list[Note]]:
         """The rows with their attributes and segments, and notes on what was matched."""
-        tables, notes = {}, list[Note]()
+        tables = {}
+        notes = list[Note]()
         if settings.available and (self.items is None or "time" not in log.roles):
             raise InputError("`available` needs an `items` table, and a log with a time column.")
         for role, ids in (("item", rows.item_ids), ("user", rows.user_ids)):
@@ -102,7 +103,8 @@ def _id_column(table: pl.DataFrame, role: str, log: Log) -> str:
 
 
 def _typed(table: pl.DataFrame, ids: str, is_dated: bool, settings: LogSettings) -> pl.DataFrame:
-    columns, others = [as_ids(table[ids]).alias(ID)], table.drop(ids)
+    columns = [as_ids(table[ids]).alias(ID)]
+    others = table.drop(ids)
     if is_dated and (since := _available_column(others, settings)):
         columns.append(_moments(others[since], settings).alias(AVAILABLE))
         others = others.drop(since)

@@ -84,7 +84,8 @@ def clean_batches(batches: Iterator[pl.DataFrame], settings: LogSettings) -> Log
     """`clean`, for a log that need not fit in memory as it is given."""
     first = next(batches)
     roles, notes = find_roles(first.head(HEAD_ROWS), settings)
-    needed, cleaner = needed_columns(first.columns, roles, settings), Cleaner(roles, settings)
+    needed = needed_columns(first.columns, roles, settings)
+    cleaner = Cleaner(roles, settings)
     for batch in chain([first], batches):
         cleaner.add(batch[needed])
     return cleaner.finish(first.columns, notes)
@@ -117,7 +118,8 @@ class Cleaner:
         self._samples: list[pl.DataFrame] = []
         self._samples_as_read: list[pl.DataFrame] = []
         self._parts: list[pl.DataFrame] = []
-        self._dropped, self._first_rows = Counter[str](), FirstRows(settings)
+        self._dropped = Counter[str]()
+        self._first_rows = FirstRows(settings)
 
     def add(self, batch: pl.DataFrame) -> None:
         """`batch` has the `needed_columns`. A `CellError` counts rows from the first batch on."""
@@ -133,7 +135,8 @@ class Cleaner:
             self._clean_waiting()
         if not self._parts:
             raise InputError(f"there are no rows. {SPLIT_NEEDS}")
-        rows, dropped = pl.concat(self._parts, rechunk=False), dict(+self._dropped)
+        rows = pl.concat(self._parts, rechunk=False)
+        dropped = dict(+self._dropped)
         if self._guessed_time and _dates_items(rows):
             raise InputError(f"each item has one date in {self._guessed_time!r}. {_GUESSED}")
         hints = [
@@ -175,7 +178,8 @@ class Cleaner:
     def _read(self, frame: pl.DataFrame, origins: Sequence[int]) -> tuple[pl.DataFrame, pl.Series]:
         """Every row of the frame, and whether it is kept."""
         old = sum(map(len, self._samples))
-        mask, differs = RowMask(old + len(frame), old), CellError(self._rows_given, _DIFFERENT)
+        mask = RowMask(old + len(frame), old)
+        differs = CellError(self._rows_given, _DIFFERENT)
         try:
             rows = read_rows(stack([*self._samples, frame]), self.roles, self.settings, mask)
         except CellError as error:

@@ -62,7 +62,8 @@ def passes(frame: pl.DataFrame, settings: LogSettings, time: str | None) -> pl.S
 def _refuse_ordering_as_text(condition: str, names: set[str]) -> None:
     """As text, 9 is more than 10. Beside a quoted value that is meant, and otherwise it is not."""
     for name in names:
-        column, sign = rf'"?\b{re.escape(name)}\b"?', r"(?<![<>])[<>]=?+(?!>)"
+        column = rf'"?\b{re.escape(name)}\b"?'
+        sign = r"(?<![<>])[<>]=?+(?!>)"
         if re.search(rf"[^'\s]\s*{sign}\s*{column}|{column}\s*{sign}\s*[^'\s]", condition):
             raise InputError(
                 f"filter {condition!r} uses {name!r} both as text and as a number. Write "

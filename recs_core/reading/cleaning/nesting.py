@@ -39,7 +39,8 @@ def explode(frame: pl.DataFrame, roles: Collection[str]) -> tuple[pl.DataFrame, 
     listed = [name for name in roles if frame[name].dtype == pl.List]
     if not listed:
         return frame, range(len(frame))
-    parents, origin = set(map(parent_of, listed)) - {""}, "\0row"
+    parents = set(map(parent_of, listed)) - {""}
+    origin = "\0row"
     events = [name for name in frame.columns if name in listed or parent_of(name) in parents]
     frame = frame.with_row_index(origin)
     while lists := [name for name in events if frame[name].dtype == pl.List]:
@@ -70,7 +71,8 @@ def split_lists(items: pl.Series, separator: str | None) -> pl.Series:
 def _are_lists(cells: pl.Series, gap: str) -> bool:
     """Lists vary in length or are long, and seldom recur whole. Titles and compound ids differ."""
     lists = cells.str.split(gap)
-    parts, lengths = lists.explode(empty_as_null=True), lists.list.len()
+    parts = lists.explode(empty_as_null=True)
+    lengths = lists.list.len()
     is_prose = gap == " " or (parts.str.starts_with(" ").any() and not cells[0].startswith("["))
     if is_prose and not parts.str.contains(r"\d").all():
         return False

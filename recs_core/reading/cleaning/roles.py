@@ -107,7 +107,8 @@ def find_roles(
             and (head[column].dtype != pl.List or len(ids) < 2 or parent_of(column) in parents)
         ]
 
-    notes, own = [], [column for column in columns if column not in spare]
+    notes = []
+    own = [column for column in columns if column not in spare]
     for among, is_named in ((own, has_header), (spare, True)):
         missing = [role for role in wanted if role not in roles]
         if is_named:

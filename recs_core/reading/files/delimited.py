@@ -42,7 +42,8 @@ class _Text:
             if any(gap in data for gap in (b"\t", b"  ", b" \n", b"\n ")) or data[:1] == b" ":
                 data = re.sub(rb"(?m)^ | $", b"", re.sub(rb"[ \t]{2,}|\t", b" ", data))
         elif len(separator.encode()) > 1:
-            data, separator = data.replace(separator.encode(), _STAND_IN.encode()), _STAND_IN
+            data = data.replace(separator.encode(), _STAND_IN.encode())
+            separator = _STAND_IN
         elif separator in ",;" and re.search(rb'%b +"[^,;\n]' % separator.encode(), data):
             # Padding before an opening quote would make the quotes part of the field.
             data = re.sub(rb'("[^"]*")|([,;]) +(?=")', rb"\1\2", data)
@@ -121,7 +122,8 @@ def _texts(blocks: Iterator[bytes], separator: str) -> Iterator[_Text]:
     """A block that may end within a quoted field takes in the next few."""
     data, joined, lines, quoted = b"", 0, 0, None
     for block, following in pairwise(chain(blocks, [b""])):
-        data, joined = _within_line_limit(data + block, lines), joined + 1
+        data = _within_line_limit(data + block, lines)
+        joined = joined + 1
         text = _Text.prepare(data, separator)
         may_go_on = following and quoted is not False and joined < _MOST_JOINED
         if may_go_on and _stray_quote(text.data, text.delimiter) is not None:

@@ -29,7 +29,8 @@ class FileSet:
         self.notes: dict[str, None] = {}  # An ordered set.
         self._heights = Counter[File]()
         for file in self.files:
-            self.first_file, self.first = file, self._open(file)
+            self.first_file = file
+            self.first = self._open(file)
             if self.first.columns:
                 return
         raise InputError(f"{path}: the file is empty. {needs}")

@@ -57,7 +57,8 @@ def _open_text(file: File, head: bytes, settings: LogSettings) -> Table:
             notes[:] = [f"not UTF-8: read as {encoding}; the `encoding` setting changes that"]
         return _plain_lines(text, lines_before)
 
-    whole, end = len(head) <= MAX_LINE, len(head)
+    whole = len(head) <= MAX_LINE
+    end = len(head)
     while not whole and (end % 4 or not head[end - 4 : end].isascii()):
         end -= 1  # no character of any encoding is cut in two here
     text = to_utf8(head[:end])

@@ -63,7 +63,9 @@ def open_json(head: bytes, read: Callable[[], Iterator[bytes]]) -> Table:
 
 
 def _records(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    decoder, gap, end = json.JSONDecoder(parse_constant=str), re.compile(_GAP), 0
+    decoder = json.JSONDecoder(parse_constant=str)
+    gap = re.compile(_GAP)
+    end = 0
     while (skipped := gap.match(text, end)) and (start := skipped.end()) < len(text):
         try:
             record, end = decoder.raw_decode(text, start)

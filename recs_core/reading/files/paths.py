@@ -144,7 +144,8 @@ def read_bytes(file: File, member: str | None, size: int | None = None) -> bytes
 def read_lines(file: File, member: str | None) -> Iterator[bytes]:
     """The unpacked content of the file, in blocks of whole lines."""
     with _unpacked(file, member) as stream:
-        waiting, size = list[bytes](), 0
+        waiting = list[bytes]()
+        size = 0
         while block := stream.read(BLOCK_BYTES):
             _check_size(size := size + len(block))
             if end := block.rfind(b"\n") + 1 if len(block) == BLOCK_BYTES else 0:
@@ -162,7 +163,8 @@ def first_bytes(file: File, size: int) -> bytes:
 @contextmanager
 def _unpacked(file: File, member: str | None) -> Iterator[IO[bytes]]:
     with ExitStack() as stack:
-        start, stream = first_bytes(file, 10), stack.enter_context(file.open("rb"))
+        start = first_bytes(file, 10)
+        stream = stack.enter_context(file.open("rb"))
         if start.startswith(b"PK\x03\x04"):
             archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(file.open("rb"))))
             if WORKBOOK_MEMBERS.isdisjoint(archive.namelist()):

@@ -23,7 +23,8 @@ def _with_year(films: pl.DataFrame) -> pl.DataFrame:
 
 
 def _films_with_flags(table: pl.DataFrame) -> pl.DataFrame:
-    films, flags = _named(("id", "title"), table), _named(GENRES, table[:, FIRST_GENRE:])
+    films = _named(("id", "title"), table)
+    flags = _named(GENRES, table[:, FIRST_GENRE:])
     if flags.width:
         genres = (pl.when(pl.col(name) == "1").then(pl.lit(name)) for name in flags.columns)
         films = films.hstack(flags.select(genres=pl.concat_list(genres).list.drop_nulls()))

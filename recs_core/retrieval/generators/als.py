@@ -77,8 +77,10 @@ def _solve_all(
 def _confidences(
     indptr: Int64Array, items: Indices, values: Float64Array, rule: Weighting, alpha: float
 ) -> Csr:
-    starts, size = np.zeros(len(indptr), np.int32), indptr[-1] - indptr[0]
-    indices, data = np.empty(size, np.int32), np.empty(size)
+    starts = np.zeros(len(indptr), np.int32)
+    size = indptr[-1] - indptr[0]
+    indices = np.empty(size, np.int32)
+    data = np.empty(size)
     for user in range(len(indptr) - 1):
         start, stop = indptr[user], indptr[user + 1]
         own, weights = weigh(items[start:stop], values[start:stop], rule)
@@ -103,7 +105,8 @@ def _solve(
     factors, longest = y.shape[1], 1
     for row in range(first, first + len(x)):
         longest = max(longest, indptr[row + 1] - indptr[row])
-    gathered, fits = np.empty((longest, factors), np.float32), np.empty(longest, np.float32)
+    gathered = np.empty((longest, factors), np.float32)
+    fits = np.empty(longest, np.float32)
     residual, direction = np.empty(factors, np.float32), np.empty(factors, np.float32)
     shared, pushed = np.empty(factors, np.float32), np.empty(factors, np.float32)
 
@@ -136,7 +139,8 @@ def _solve(
             else:
                 for factor in range(factors):
                     residual[factor], direction[factor] = -pushed[factor], 0
-            last, size = size, np.dot(residual, residual)
+            last = size
+            size = np.dot(residual, residual)
             if size < 1e-20:
                 break
             carry = size / last if step else np.float32(0)

@@ -53,7 +53,8 @@ class ClosedForm(ItemToItem):
         return [f"models only the {modelled} (`max_items`)"] * (self.max_items < train.n_items)
 
     def check_memory(self, train: Interactions) -> None:
-        size, memory = min(self.max_items, train.n_items), psutil.virtual_memory().total
+        size = min(self.max_items, train.n_items)
+        memory = psutil.virtual_memory().total
         if self.PEAK_MATRICES * 8 * size**2 > memory:
             fits = int((memory / 8 / self.PEAK_MATRICES / 2) ** 0.5)
             raise InputError(

@@ -138,7 +138,8 @@ def _profile(
 def _dot(
     terms: Indices, weights: Float64Array, places: Indices, by_item: Csr, items: Indices
 ) -> Float64Array:
-    (indptr, own_terms, own_weights), scores = by_item, np.zeros(len(items))
+    indptr, own_terms, own_weights = by_item
+    scores = np.zeros(len(items))
     for at, item in enumerate(items):
         for entry in range(indptr[item], indptr[item + 1]):
             place = places[own_terms[entry]]

@@ -29,7 +29,8 @@ class EASE(ClosedForm):
             return SymmetricMatrix(SparseProduct.of(by_item, by_item.T.tocsr()).dense, len(items))
 
         p = self.inverse(reuse(("RᵀR", self.binary, self.max_items), gram), self.l2)
-        b, divisors = np.empty((len(items), len(items)), np.float32), -p.diagonal()
+        b = np.empty((len(items), len(items)), np.float32)
+        divisors = -p.diagonal()
         p.consume(lambda rows, part: np.divide(part, divisors, out=b[rows], casting="same_kind"))
         np.fill_diagonal(b, 0)
         return b

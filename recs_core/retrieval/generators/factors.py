@@ -47,7 +47,8 @@ class Factors(Generator):
         return learned | {"index": build_index(learned["items"])}
 
     def scorer(self, arrays: Arrays, train: Interactions) -> Scorer:
-        items, fold_in = arrays["items"], partial(self.fold_in, arrays, train)
+        items = arrays["items"]
+        fold_in = partial(self.fold_in, arrays, train)
         if not self.index:
             return FactorScorer(items, arrays["by_factor"], fold_in)
         self._faiss()

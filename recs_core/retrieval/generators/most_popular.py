@@ -84,7 +84,9 @@ def _first_unseen(
 ) -> None:
     for row in range(len(items)):
         start, stop = indptr[first + row], indptr[first + row + 1]
-        seen, count, length = np.empty(stop - start + 1, np.int32), 0, 0
+        seen = np.empty(stop - start + 1, np.int32)
+        count = 0
+        length = 0
         for item in own[start : start if allow_repeats else stop]:
             count += add(item, seen, count, places) == count
         for item in order:

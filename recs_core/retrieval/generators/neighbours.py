@@ -72,9 +72,13 @@ def _nearest(
     stop: int,
     places: Indices,
 ) -> _Neighbours:
-    (indptr, all_sources, all_weights), n_items = left, len(left[0]) - 1
-    lengths, end, line = np.empty(stop - first, np.int32), 0, np.empty(n_items)
-    indices, data = np.empty(len(lengths) * k, np.int32), np.empty(len(lengths) * k)
+    indptr, all_sources, all_weights = left
+    n_items = len(left[0]) - 1
+    lengths = np.empty(stop - first, np.int32)
+    end = 0
+    line = np.empty(n_items)
+    indices = np.empty(len(lengths) * k, np.int32)
+    data = np.empty(len(lengths) * k)
     no_mask = np.empty(0, np.bool_)
     for row in range(first, stop):
         sources = all_sources[indptr[row] : indptr[row + 1]]

@@ -40,7 +40,8 @@ class RP3Beta(ItemToItem):
         return as_arrays(w.T)
 
     def _walks(self, train: Interactions) -> SparseProduct:
-        (to_user, to_item), pop = self.matrices(train), train.popularity
+        to_user, to_item = self.matrices(train)
+        pop = train.popularity
         to_user.data = per_entry(to_user, (1 / pop) ** self.alpha)
         to_item.data /= per_entry(to_item, to_item.sum(axis=1))
         to_item.data **= self.alpha
@@ -52,7 +53,8 @@ class RP3Beta(ItemToItem):
 def _keep_largest(indptr: Indices, data: Float64Array, k: int) -> None:
     """Zero all but the `k` largest entries of each row. The indices must be sorted."""
     entries, values, counts = sorting_space(len(indptr))
-    best, scores = np.empty(k, np.int32), np.empty(k)
+    best = np.empty(k, np.int32)
+    scores = np.empty(k)
     for row in range(len(indptr) - 1):
         start, size = indptr[row], indptr[row + 1] - indptr[row]
         if size > k:

@@ -44,8 +44,10 @@ class SegmentPopular(Generator):
         rows = train.take(train.positions(table[ID]), table[ID])
         sizes = profiles.T @ (rows.lengths > 0)
         largest = np.sort(np.argsort(-sizes, kind="stable")[: min(_MOST_SEGMENTS, sum(sizes > 1))])
-        profiles, sizes = csr_array(profiles[:, largest]), sizes[largest]
-        items, overall = np.sort(train.most_popular(_MOST_ITEMS)), train.popularity / train.n_users
+        profiles = csr_array(profiles[:, largest])
+        sizes = sizes[largest]
+        items = np.sort(train.most_popular(_MOST_ITEMS))
+        overall = train.popularity / train.n_users
         counts = (rows.by_item(binary=True)[items] @ profiles).T
         shares = diags_array(1 / (sizes + self.shrink)) @ (
             counts.toarray() + self.shrink * overall[items]
@@ -83,7 +85,8 @@ class _BySegment(Scorer):
                 line[self.arrays["items"]] = shares
 
     def score(self, requests: Requests, request: int, items: Indices) -> Float64Array:
-        scores, columns = self.arrays["overall"].take(items), self.columns.take(items)
+        scores = self.arrays["overall"].take(items)
+        columns = self.columns.take(items)
         if profile := self._profile(requests, request):
             scores[columns >= 0] = sum_rows_at(
                 *profile, self.arrays["shares"], columns[columns >= 0]

@@ -87,7 +87,8 @@ class Sequence(Factors):
         usual = float(np.interp(np.log(density), np.log(_ROWS_AN_ITEM), _DROPOUTS))
         given = self.model_dump(include=set(Recipe._fields))
         recipe = Recipe(**given)._replace(dropout=usual if self.dropout is None else self.dropout)
-        labels, times = self._labels(train), train.times_or_empty
+        labels = self._labels(train)
+        times = train.times_or_empty
         inputs: list[np.ndarray] = [train.indptr, train.items, times, labels.indptr, labels.indices]
         trained = islice(
             cached_epochs(recipe, inputs, lambda: epochs(train, labels, recipe)), self.epochs

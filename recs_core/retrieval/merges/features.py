@@ -88,7 +88,8 @@ def candidate_features(
 ) -> tuple[Indices, Float32Array]:
     """A user's candidates, and their features × candidates, each of a size near 1."""
     items, _, lengths, members, depth = opinions
-    candidates, count = np.empty(len(members) * min(depth, items.shape[2]) + 1, np.int32), 0
+    candidates = np.empty(len(members) * min(depth, items.shape[2]) + 1, np.int32)
+    count = 0
     for member in members:
         for rank in range(min(depth, lengths[member, request])):
             count += add(items[member, request, rank], candidates, count, places) == count
@@ -109,7 +110,8 @@ def describe_context(
     times = all_times[indptr[request] : indptr[request + 1]]
     era = len(trends[0]) - (now == _NO_PRESENT)
     if now == _NO_PRESENT and len(times):
-        now, era = times[-1], era_at(trends, times[-1])
+        now = times[-1]
+        era = era_at(trends, times[-1])
     describe_items(trends, era, candidates[: out.shape[1]], out)
 
     out[ITEM_FEATURES] = np.log1p(len(own)) / 2 - 2

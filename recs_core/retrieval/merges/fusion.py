@@ -53,12 +53,14 @@ class _Weighted(Merge):
         return self.weights is None
 
     def fit(self, validation: ValidationLists, budgets: Sequence[int]) -> MergeFit:
-        groups, largest = validation.in_rounds(), max(budgets)
+        groups = validation.in_rounds()
+        largest = max(budgets)
 
         def quality(users: ValidationLists, merge: Merge) -> Float64Array:
             return overall_recalls(merge.combine(users.rankings, largest), users.held_out, largest)
 
-        chosen, reached = self.with_params(members=(), weights=()), -1.0
+        chosen = self.with_params(members=(), weights=())
+        reached = -1.0
         steps: list[SelectionStep] = []
         for _ in range(min(self.max_members, len(self.members))):
             weights = chosen.weights or ()
@@ -150,7 +152,8 @@ def _add_up(
     merged_scores: Float64Array,
     merged_lengths: Indices,
 ) -> None:
-    candidates, totals = np.empty(points.size + 1, np.int32), np.empty(points.size + 1)
+    candidates = np.empty(points.size + 1, np.int32)
+    totals = np.empty(points.size + 1)
     for row in range(len(merged)):
         request, count = first + row, 0
         for at, member in enumerate(members):

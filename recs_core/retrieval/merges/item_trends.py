@@ -34,7 +34,8 @@ def item_trends(train: Interactions) -> ItemTrends:
 
 
 def _measure(train: Interactions) -> ItemTrends:
-    starts, counts = np.zeros(1, np.int64), csr_array((train.n_items, 1))
+    starts = np.zeros(1, np.int64)
+    counts = csr_array((train.n_items, 1))
     if train.times is not None:
         starts = np.unique(np.quantile(train.times, np.arange(_ERAS) / _ERAS, method="lower"))
         eras = np.searchsorted(starts, train.times, side="right").astype(np.int32) - 1
@@ -68,7 +69,8 @@ def describe_items(trends: ItemTrends, era: int, items: Indices, out: Float32Arr
     """Popularity, momentum and age. The last two come from earlier eras only, as in service."""
     _, shares, of_all, indptr, eras, recent = trends
     for column, item in enumerate(items):
-        first, last = np.int64(indptr[item]), np.int64(indptr[item + 1]) - 1
+        first = np.int64(indptr[item])
+        last = np.int64(indptr[item + 1]) - 1
         last = min(last, first + era - 1)  # it has at most one entry an era
         while last >= first and eras[last] >= era:
             last -= 1

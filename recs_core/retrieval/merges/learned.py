@@ -101,7 +101,9 @@ class Learned(Merge):
         self, linear: LinearRanker, validation: ValidationLists, budgets: Sequence[int]
     ) -> tuple[Self, list[SelectionStep]]:
         """The fewest members, and then the least depth, at which a linear ranker does as well."""
-        largest, order, steps = max(budgets), linear.order(), []
+        largest = max(budgets)
+        order = linear.order()
+        steps = []
 
         def with_linear(merge: Self, ranker: LinearRanker, members: Sequence[int]) -> Self:
             kept = merge.with_params(members=tuple(merge.members[at] for at in members))
@@ -147,7 +149,8 @@ class Learned(Merge):
         """Of the users for whom a member finds anything, in a random order."""
         rankings, held_out, layout = validation.rankings, validation.held_out, self._layout
         inputs = feature_inputs(rankings, self.members, self.depth, layout.size)
-        places, is_answer = scratch_places(held_out.n_items), np.zeros(held_out.n_items, bool)
+        places = scratch_places(held_out.n_items)
+        is_answer = np.zeros(held_out.n_items, bool)
         random = np.random.default_rng(self.seed)
         for request in random.permutation(rankings.n_requests).tolist():
             candidates, features = candidate_features(*inputs, request, places)

@@ -19,13 +19,16 @@ class LinearRanker:
 
     def __init__(self, lists: Sequence[TrainingList], layout: Layout) -> None:
         self.x, self.shifts, targets = (np.concatenate(part) for part in zip(*lists, strict=True))
-        self.layout, self.sizes = layout, np.array([len(each.targets) for each in lists])
-        self.targets, self.indptr = targets / targets.sum(dtype=np.float64), offsets(self.sizes)
+        self.layout = layout
+        self.sizes = np.array([len(each.targets) for each in lists])
+        self.targets = targets / targets.sum(dtype=np.float64)
+        self.indptr = offsets(self.sizes)
 
     def network(self, members: Sequence[int]) -> Float32Array:
         """A network of one unit for these members alone."""
         layout = self.layout._replace(members=len(members))
-        weights, unit = self._fit(members)[0], np.zeros((1, layout.size + 2), np.float32)
+        weights = self._fit(members)[0]
+        unit = np.zeros((1, layout.size + 2), np.float32)
         unit[0, _columns(range(len(members)), layout)], unit[0, -1] = weights, 1
         return unit
 
@@ -35,7 +38,8 @@ class LinearRanker:
         The one whose loss would cost least goes, again and again. That cost comes from the
         curvature, with no new fit (Hassibi and Stork, Optimal brain surgeon, 1993).
         """
-        left, dropped = list(range(self.layout.members)), list[int]()
+        left = list(range(self.layout.members))
+        dropped = list[int]()
         weights, curvature = self._fit(left)
         inverse = np.linalg.inv(curvature)
 
@@ -53,8 +57,10 @@ class LinearRanker:
 
     def _fit(self, members: Sequence[int]) -> tuple[Float64Array, Float64Array]:
         """The weights with the least cross-entropy, and its Hessian there."""
-        x, starts = self.x.take(_columns(members, self.layout), axis=1), self.indptr[:-1]
-        mass, wanted = np.add.reduceat(self.targets, starts), self.targets @ x
+        x = self.x.take(_columns(members, self.layout), axis=1)
+        starts = self.indptr[:-1]
+        mass = np.add.reduceat(self.targets, starts)
+        wanted = self.targets @ x
 
         def log_chances(weights: Float64Array) -> Float64Array:
             logits = (x @ weights.astype(np.float32) + self.shifts).astype(np.float64)
@@ -77,7 +83,8 @@ class LinearRanker:
             return np.asarray(spread + _DECAY * np.eye(len(weights)))
 
         with serial_blas():
-            start, limits = np.zeros(x.shape[1]), {"gtol": 3e-3, "maxiter": 20}
+            start = np.zeros(x.shape[1])
+            limits = {"gtol": 3e-3, "maxiter": 20}
             found = minimize(
                 loss, start, method="trust-exact", jac=True, hess=hessian, options=limits
             )

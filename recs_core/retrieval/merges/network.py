@@ -88,8 +88,10 @@ def gradient(weights: Float32Array, batch: Sequence[TrainingList]) -> Float32Arr
 @kernel
 def predict(weights: Float32Array, features: Float32Array) -> Float64Array:
     """The score of each column of `features`."""
-    count, width = features.shape[1], len(features)
-    scores, unit = np.zeros(count), np.empty(count, np.float32)
+    count = features.shape[1]
+    width = len(features)
+    scores = np.zeros(count)
+    unit = np.empty(count, np.float32)
     for at in range(len(weights)):
         for column in range(count):
             unit[column] = weights[at, -2]
@@ -107,7 +109,8 @@ def predict(weights: Float32Array, features: Float32Array) -> Float64Array:
             a, wa = features[f], weights[at, f]
             for column in range(count):
                 unit[column] += wa * a[column]
-        floor, output = np.float32(0 if at else -np.inf), weights[at, -1]
+        floor = np.float32(0 if at else -np.inf)
+        output = weights[at, -1]
         for column in range(count):
             scores[column] += output * (unit[column] if unit[column] > floor else floor)
     return scores

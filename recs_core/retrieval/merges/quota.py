@@ -44,7 +44,8 @@ class Quota(Merge):
         return self.shares is None
 
     def combine(self, rankings: Rankings, n: int) -> CandidateLists:
-        n_items, shares = rankings.train.n_items, np.array(self.shares, np.float64)
+        n_items = rankings.train.n_items
+        shares = np.array(self.shares, np.float64)
         merged = CandidateLists.blank(rankings.n_requests, min(n, n_items))
         given = (rankings.items, rankings.lengths, rankings.positions(self.members), shares)
         parallel_rows(
@@ -116,7 +117,8 @@ def _fill(
     merged_lengths: Indices,
 ) -> None:
     n = merged.shape[1]
-    ranks, due = np.empty(len(members), np.int64), np.empty(len(members))
+    ranks = np.empty(len(members), np.int64)
+    due = np.empty(len(members))
     for row in range(len(merged)):
         request, taken, length = first + row, merged[row], 0
         for at in range(len(members)):

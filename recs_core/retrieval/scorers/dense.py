@@ -109,7 +109,8 @@ def _modelled_rows(
     own: Indices, values: Float64Array, weighting: Weighting, columns: Indices
 ) -> tuple[Indices, Float64Array]:
     sources, weights = weigh(own, values, weighting)
-    rows, count = np.empty(len(sources), np.int32), 0
+    rows = np.empty(len(sources), np.int32)
+    count = 0
     for at, source in enumerate(sources):
         rows[count], weights[count] = columns[source], weights[at]
         count += columns[source] >= 0

@@ -116,7 +116,8 @@ def _refine(
     scores: Float64Array,
     lengths: Indices,
 ) -> None:
-    n, every_factor = items.shape[1], np.arange(len(by_factor)).astype(np.int32)
+    n = items.shape[1]
+    every_factor = np.arange(len(by_factor)).astype(np.int32)
     found, values, counts = sorting_space(rough.shape[1])
     peaks = np.empty(max(2 * n, 64), np.float32)
     for row in range(len(rough)):

@@ -39,7 +39,8 @@ def find_heads(matrix: Csr) -> Arrays:
     if lengths.max() < _ENTRIES_A_SEARCH * _LONG:
         return {}
     long_rows = np.flatnonzero(lengths >= _LONG).astype(np.int32)
-    items, weights = np.empty((len(long_rows), _LONG), np.int32), np.empty((len(long_rows), _LONG))
+    items = np.empty((len(long_rows), _LONG), np.int32)
+    weights = np.empty((len(long_rows), _LONG))
     for at, row in enumerate(long_rows):
         own = slice(indptr[row], indptr[row + 1])
         top_k_of_candidates(indices[own], data[own], 0.0, items[at], weights[at])
@@ -138,7 +139,8 @@ def _sum_heads(
     for source in sources:
         length = indptr[source + 1] - indptr[source]
         room += length if length < _LONG else depth
-    members, sums = np.empty(room, np.int32), np.zeros(room)
+    members = np.empty(room, np.int32)
+    sums = np.zeros(room)
     for at, source in enumerate(sources):
         start, stop = indptr[source], indptr[source + 1]
         items, entries = indices[start:stop], data[start:stop]
@@ -159,7 +161,8 @@ def _within(
 ) -> Indices:
     """The members that `rest` could lift into the top. None, if it could lift any other item."""
     found = top_k_of_candidates(members, sums, 0.0, items, scores)
-    floor, count = scores[-1] * (1 - _ROUNDING) - rest if found == len(items) else 0.0, 0
+    floor = scores[-1] * (1 - _ROUNDING) - rest if found == len(items) else 0.0
+    count = 0
     for place in range(len(sums) if floor > 0 else 0):
         members[count] = members[place]
         count += sums[place] >= floor
@@ -171,8 +174,10 @@ def _sum_at(
     sources: Indices, weights: Float64Array, matrix: Csr, places: Indices, items: Indices
 ) -> Float64Array:
     """Some items of `sum_as_row`, to the last bit."""
-    (indptr, indices, data), count = matrix, len(items)
-    members, sums = np.empty(count + 1, np.int32), np.zeros(count + 1)
+    indptr, indices, data = matrix
+    count = len(items)
+    members = np.empty(count + 1, np.int32)
+    sums = np.zeros(count + 1)
     for place, item in enumerate(items):
         members[place], places[np.uint32(item)] = item, place
     for at, source in enumerate(sources):
@@ -196,7 +201,8 @@ def _positions(row: Indices, items: Indices) -> Indices:
 
     The searches advance together, so that their waits for memory overlap.
     """
-    low, size = np.zeros(len(items), np.int32), len(row)
+    low = np.zeros(len(items), np.int32)
+    size = len(row)
     while size > 1:
         half = size // 2
         for at in range(len(items)):

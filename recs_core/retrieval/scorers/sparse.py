@@ -86,7 +86,9 @@ def _score(
     places: Indices,
     items: Indices,
 ) -> Float64Array:
-    rows, n_items, scores = as_rows(matrix), len(matrix[0]) - 1, np.empty(len(items))
+    rows = as_rows(matrix)
+    n_items = len(matrix[0]) - 1
+    scores = np.empty(len(items))
     sources, weights = weigh(own, values, weighting)
     entries = count_entries(sources, rows)
     if is_sparse(entries, n_items):
@@ -137,7 +139,8 @@ def top_k_of_sum(
     items: Indices,
     scores: Float64Array,
 ) -> int:
-    n_items, entries = len(rows[0]), count_entries(sources, rows)
+    n_items = len(rows[0])
+    entries = count_entries(sources, rows)
     if is_sparse(entries, n_items):
         members, sums, count = sum_as_set(sources, weights, rows, places, entries + len(seen))
         count = leave_out_of_set(members, sums, count, places, seen, is_blocked)

@@ -87,7 +87,9 @@ def sum_as_set(
 ) -> tuple[Indices, Float64Array, int]:
     """The members, their sums and their count, in arrays with `room` for that many."""
     starts, stops, data_starts, indices, data = rows
-    members, sums, count = np.empty(room + 1, np.int32), np.zeros(room + 1), 0
+    members = np.empty(room + 1, np.int32)
+    sums = np.zeros(room + 1)
+    count = 0
     for at, source in enumerate(sources):
         start, data_start = np.uint64(starts[source]), np.uint64(data_starts[source])
         weight = weights[at]

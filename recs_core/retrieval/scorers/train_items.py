@@ -26,7 +26,8 @@ class TrainItemsOnly(Scorer):
         out[:, : seen.n_items], out[:, seen.n_items :] = scores, -np.inf
 
     def score(self, requests: Requests, request: int, items: Indices) -> Float64Array:
-        seen, scores = requests.without_new_items(), np.full(len(items), -np.inf)
+        seen = requests.without_new_items()
+        scores = np.full(len(items), -np.inf)
         is_old = items < seen.n_items
         scores[is_old] = self.inner.score(seen, request, items[is_old])
         return scores

@@ -41,8 +41,10 @@ def weighing_work(requests: Requests) -> Float64Array:
 def _row_of_matrix(
     items: Indices, values: Float64Array, binary: bool
 ) -> tuple[Indices, Float64Array]:
-    count, order = 0, _stable_order(items)
-    distinct, sums = np.empty(len(items), np.int32), np.empty(len(items))
+    count = 0
+    order = _stable_order(items)
+    distinct = np.empty(len(items), np.int32)
+    sums = np.empty(len(items))
     for at in order:
         if count and distinct[count - 1] == items[at]:
             sums[count - 1] += 0.0 if binary else values[at]
@@ -55,8 +57,11 @@ def _row_of_matrix(
 @kernel
 def _stable_order(items: Indices) -> Indices:
     """A radix sort, which has no branch to mispredict."""
-    order, spare = np.arange(len(items)).astype(np.int32), np.empty(len(items), np.int32)
-    starts, used, shift = np.empty(65, np.int32), 0, 0
+    order = np.arange(len(items)).astype(np.int32)
+    spare = np.empty(len(items), np.int32)
+    starts = np.empty(65, np.int32)
+    used = 0
+    shift = 0
     for item in items:
         used |= item
     while used >> shift:

@@ -33,7 +33,9 @@ class Batch(NamedTuple):
 
 class Batches:
     def __init__(self, train: Interactions, window: int, negatives: int, seed: int) -> None:
-        self._train, self._window, self._random = train, window, np.random.default_rng(seed)
+        self._train = train
+        self._window = window
+        self._random = np.random.default_rng(seed)
         self._chances = _chances(train.popularity, negatives)
         self._rows = int(np.clip(len(train) // _STEPS, *_BATCH_ROWS))
 
@@ -72,7 +74,8 @@ def _chances(popularity: np.ndarray, negatives: int) -> np.ndarray:
 @kernel
 def _windows(indptr: Int64Array, window: int, lots: np.ndarray) -> Int64Array:
     """For each window: its user's first row, its start and its stop. `lots` shift the cuts."""
-    windows, count = np.empty((2 * len(indptr) + indptr[-1] // window, 3), np.int64), 0
+    windows = np.empty((2 * len(indptr) + indptr[-1] // window, 3), np.int64)
+    count = 0
     for user in range(len(indptr) - 1):
         start, last = indptr[user], indptr[user + 1] - 1
         stop = start + (window if last - start <= window else 1 + int(lots[user] * window))
@@ -90,7 +93,8 @@ def _rows(
     given, gaps = np.zeros(shape, np.int32), np.zeros(shape, np.int32)
     targets = np.full(shape, PADDING, np.int32)
     for at, (first, start, stop) in enumerate(windows):
-        length, before = stop - start, max(first, start - 1)
+        length = stop - start
+        before = max(first, start - 1)
         given[at, :length], targets[at, :length] = items[start:stop], items[start + 1 : stop + 1]
         if timed[at]:
             gaps[at, :length] = gap_classes(times[before:stop], stop - before)[-length:]

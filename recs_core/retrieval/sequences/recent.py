@@ -29,7 +29,8 @@ def cached_epochs(
     digest = hashlib.sha256(repr((settings, [each.shape for each in inputs])).encode())
     for array in inputs:
         digest.update(np.ascontiguousarray(array).data)
-    key, done = digest.digest(), 0
+    key = digest.digest()
+    done = 0
     while kept := _kept.get((key, done)):
         spared(kept[1])
         yield kept[0]

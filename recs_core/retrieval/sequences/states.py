@@ -43,7 +43,8 @@ def final_states(
 
 @kernel
 def _read(weights: Weights, items: Indices, gaps: Indices, state: Float32Array) -> None:
-    width, size = weights.gaps.shape[1], len(weights.hidden_gates)
+    width = weights.gaps.shape[1]
+    size = len(weights.hidden_gates)
     given = np.ones((len(items), width + 1), np.float32)
     for row in range(len(items)):
         for at in range(width):
@@ -73,7 +74,9 @@ def _read(weights: Weights, items: Indices, gaps: Indices, state: Float32Array) 
 def _tanh(x: np.float32) -> np.float32:
     """Lambert's continued fraction, which is vectorised where the library's is not."""
     x = min(max(x, np.float32(-9)), np.float32(9))
-    square, above, below = x * x, np.float32(31), np.float32(1)
+    square = x * x
+    above = np.float32(31)
+    below = np.float32(1)
     for level in range(14, -1, -1):
         above, below = np.float32(2 * level + 1) * above + square * below, above
     return np.float32(x * below / above)

@@ -97,7 +97,8 @@ def backpropagate(network: Network, batch: Batch, has_repeats: bool) -> None:
         torch.from_numpy(np.ascontiguousarray(each)).to(network.bias.device) for each in batch
     )
     windows, positions = (filled := targets != PADDING).nonzero().T
-    vectors, targets = network.vectors(), targets[filled]
+    vectors = network.vectors()
+    targets = targets[filled]
     states = network(vectors, items, gaps)[filled]
     positives = (states * vectors.index_select(0, targets)).sum(1)
     positives = positives + network.bias.index_select(0, targets)

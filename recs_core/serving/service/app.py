@@ -55,11 +55,15 @@ class _Service:
     """It answers on the event loop, since most requests take less than a change of thread."""
 
     def __init__(self, live: LiveRetriever, token: str | None) -> None:
-        self.live, self._token, self._metrics = live, token, Metrics(live)
+        self.live = live
+        self._token = token
+        self._metrics = Metrics(live)
 
     async def retrieve(self, request: Request) -> Response:
         self._authorize(request)
-        body, started, retriever = await _body(request), perf_counter(), self._current()
+        body = await _body(request)
+        started = perf_counter()
+        retriever = self._current()
         try:
             asked = RetrieveRequest.model_validate_json(body)
             found = retriever.retrieve(**asked.__dict__)
@@ -111,7 +115,8 @@ class _Service:
 
 
 async def _body(request: Request) -> bytes:
-    body, stated = b"", request.headers.get("content-length", "")
+    body = b""
+    stated = request.headers.get("content-length", "")
     if not stated.isdecimal() or int(stated) <= MAX_BODY:
         try:
             async for chunk in request.stream():

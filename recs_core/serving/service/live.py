@@ -25,7 +25,8 @@ class LiveRetriever:
         self.problem: str | None = None
         """Why the folder's export is not the one in service."""
         self._stamp: object = None
-        self._polls, self._watcher = 0, threading.Thread()
+        self._polls = 0
+        self._watcher = threading.Thread()
 
     def watch(self) -> None:
         """Start the thread, unless it runs. A forked worker has to do so again."""
@@ -36,7 +37,8 @@ class LiveRetriever:
             self._watcher.start()
 
     def refresh(self) -> None:
-        stamp, self._polls = _stamp(self.folder / INDEX), self._polls + 1
+        stamp = _stamp(self.folder / INDEX)
+        self._polls = self._polls + 1
         if stamp == self._stamp and not (self.problem and self._polls % _POLLS_TO_RETRY == 0):
             return
         try:
@@ -69,7 +71,8 @@ def _stamp(path: Path) -> tuple[int, ...]:
 
 def warm_up(retriever: Retriever) -> None:
     """One request of each kind, which loads or compiles every kernel that it may need."""
-    user, items = retriever.user_ids[0], retriever.train.item_ids.head(3).to_list()
+    user = retriever.user_ids[0]
+    items = retriever.train.item_ids.head(3).to_list()
     for n in retriever.plan:
         for user_id in (user, None):
             retriever.retrieve(user_id, n)

@@ -16,7 +16,8 @@ _BUCKETS = (5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.1, 1)
 
 class Metrics(Collector):
     def __init__(self, live: LiveRetriever) -> None:
-        self._live, own = live, CollectorRegistry()
+        self._live = live
+        own = CollectorRegistry()
         self.seconds = Histogram(
             "recs_request_seconds", "The time to answer a request.", buckets=_BUCKETS, registry=own
         )

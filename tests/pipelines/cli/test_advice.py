@@ -41,7 +41,8 @@ def test_every_place_gives_the_same_advice(shop):
     assert [(row["retriever"], row["fallback"]) for row in rows] == [("BuyAgain", "Trending")] * 2
     assert shop.sql("SELECT * EXCLUDE (median_us) FROM machine.advice") == rows
     summary = (
-        "Against the baseline, MostPopular: ship BuyAgain at N = 4 and 10. Give cold users Trending."
+        "Against the baseline, MostPopular: ship BuyAgain at N = 4 and 10. "
+        "Give cold users Trending."
     )
     assert summary in shop.printed
     assert summary in (shop.folder / "results/report.html").read_text()
