@@ -9,7 +9,7 @@ import polars as pl
 from recs_core.comparison.views import CELL
 from recs_core.data.segment_names import COLD, EVERYONE
 from recs_core.decision.advice import Advice, decide
-from recs_core.decision.evidence import Circumstances, Evidence
+from recs_core.decision.evidence import Circumstances, Comparison, Evidence
 from recs_core.decision.gate import Gate
 from recs_core.decision.settings import DecisionSettings
 from recs_core.decision.sufficiency import no_advice
@@ -123,25 +123,16 @@ class Case:
     def _leaders_left_out(self, evidence: Mapping[int, Evidence]) -> list[Note]:
         """Imported lists, and merges of them, have no validation lists and so cannot be advised."""
         imported = set(self.options.filter("is_imported")["retriever"]) - {self.settings.baseline}
-        leads: dict[str, list[int]] = {}
+        leads: dict[str, dict[int, Comparison]] = {}
         for n, own in evidence.items():
             unusable = [
                 g for g, each in own.options.items() if g in imported and each.basis is None
             ]
             others = [name for name in own.options if name not in unusable]
-            leader = _leader(own, unusable, _leader(own, others, self.settings.baseline))
-            if leader in unusable:
-                leads.setdefault(leader, []).append(n)
-        return [
-            Note.warning(
-                "imported_leader",
-                f"{name} leads at {at_budgets(budgets)} on the held-out rows. The advice cannot "
-                "count it, because imported lists do not exist for the validation rows. Do not "
-                "replace it on this advice, unless you name it with --baseline.",
-                budgets,
-            )
-            for name, budgets in leads.items()
-        ]
+            rival = _leader(own, others, self.settings.baseline)
+            if (leader := _leader(own, unusable, rival)) in unusable:
+                leads.setdefault(leader, {})[n] = own.overall(leader, rival)
+        return [_imported_leader(name, lead) for name, lead in leads.items()]
 
     def _cold_users(self, advice: pl.DataFrame) -> list[Note]:
         cold = self.comparisons.filter(
@@ -174,6 +165,18 @@ class Case:
 def _leader(evidence: Evidence, names: Sequence[str], first: str) -> str:
     """The one with the highest figure for everyone. The `first` wins a tie."""
     return max([first, *names], key=lambda name: evidence.overall(name, first).delta)
+
+
+def _imported_leader(name: str, leads: Mapping[int, Comparison]) -> Note:
+    budgets = list(leads)
+    last = leads[budgets[-1]]
+    text = (
+        f"{name} leads at {at_budgets(budgets)}, with a held-out recall of {last.value:.3f} "
+        f"against {last.other_value:.3f} at N = {budgets[-1]}. The advice cannot count it, because "
+        "imported lists do not exist for the validation rows. Do not replace it on this advice, "
+        "unless you name it with --baseline."
+    )
+    return Note.warning("imported_leader", text, budgets)
 
 
 def _nothing_passes(budgets: Sequence[int], why: str) -> Note:

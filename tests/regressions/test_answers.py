@@ -336,12 +336,12 @@ def test_a_held_out_file_from_before_the_train_rows_fails_the_check_and_warns(co
 
 
 def test_the_check_on_overlap_does_not_trust_the_splitter(command, events, monkeypatch):
-    from recs_core.splits import splitter
+    from recs_core.splits import placement
 
     pl.concat([events, events.with_columns(pl.col("time") + 10**17)]).write_csv(
         command.folder / "a.csv"
     )
-    monkeypatch.setattr(splitter, "_rows_in_train", lambda held, _: np.zeros(len(held), bool))
+    monkeypatch.setattr(placement, "_rows_in_train", lambda held, _: np.zeros(len(held), bool))
     assert "a/split fails no_overlap" in command.run("--data", "a.csv", status=1).err
 
 

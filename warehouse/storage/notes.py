@@ -7,14 +7,7 @@ import polars as pl
 
 from recs_core.notes import WARNING_LABEL, Note, Severity
 
-_COLUMNS = pl.Schema(
-    {
-        "note": pl.String,
-        "code": pl.String,
-        "severity": pl.String,
-        "budgets": pl.List(pl.Int64),
-    }
-)
+_COLUMNS = {"note": str, "code": str, "severity": str, "budgets": list[int]}
 
 
 def notes_table(notes: Sequence[Note]) -> pl.DataFrame:

@@ -43,7 +43,9 @@ def night(empty, orders):
 @pytest.mark.in_memory
 def test_a_week_of_rows_computes_one_fold_and_a_day_none(empty, night, new_workplace):
     first = night(13)
-    assert {"split", "tuning/Trending", "learned_merges", "models/BuyAgain", "metrics"} < set(first)
+    assert {"split", "tuning/Trending", "learned_merges", "models/BuyAgain", "evaluation"} < set(
+        first
+    )
     assert list(first.values()) == [[1, 2, 3]] * len(first)
     assert night(14) == {}
     assert night(21) == {asset: [1] for asset in first}

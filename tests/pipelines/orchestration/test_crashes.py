@@ -48,6 +48,7 @@ def test_a_first_run_killed_while_it_sets_up_dagster_can_be_run_again(empty, pub
     assert empty.tables() == published.tables()
 
 
+@pytest.mark.long
 def test_a_kill_at_any_moment_leaves_a_whole_warehouse(empty, undisturbed):
     rng, kills, l2 = random.Random(0), 0, 1
     empty.set_l2(l2)
