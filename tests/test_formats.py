@@ -2,10 +2,12 @@
 
 import json
 import shutil
+from datetime import datetime
 from pathlib import Path
 from zipfile import ZipFile
 
 import duckdb
+import polars as pl
 import pytest
 
 import recs_core
@@ -141,6 +143,35 @@ def test_a_release_with_attributes_and_a_ranker_opens_serves_and_goes_back(shell
         assert {user: retriever.retrieve(user, 8).item_ids for user in lists} == lists
         assert shell.sql("FROM ranked WHERE segment = 'all' ORDER BY ALL") == expected["ranked"]
         assert len(shell.sql("FROM history.releases")) == 2 + step
+
+
+@pytest.mark.slow
+def test_the_next_night_of_an_earlier_release_keeps_its_versions_and_its_history(
+    shell, orders, products, customers
+):
+    with ZipFile(STORED.with_name("v3") / "release.zip") as packed:
+        packed.extractall(shell.folder)
+    before = recs_core.load(shell.folder / "served").version
+    orders.filter(pl.col("time") < datetime(2024, 3, 15)).write_csv(shell.folder / "log.csv")
+    products.write_csv(shell.folder / "products.csv")
+    customers.write_csv(shell.folder / "customers.csv")
+
+    shell("run", "--no-timing")
+    assert recs_core.load(shell.folder / "served").data_until.day == 14
+    assert len(shell.sql("FROM history.releases")) == 3
+    shell("rollback")
+    assert recs_core.load(shell.folder / "served").version == before
+
+
+def test_results_of_version_4_open_rebuild_and_keep_their_artifact(shell):
+    with ZipFile(STORED.with_name("v4") / "backtest.zip") as packed:
+        packed.extractall(shell.folder)
+    expected = json.loads((shell.folder / "expected.json").read_text())
+    for _ in ("as stored", "rebuilt from the publication"):
+        assert {query: shell.sql(query) for query in expected} == expected
+        assert "Ship" in Path(shell.folder, shell("report").out.strip()).read_text()
+        rebuild(Folder(shell.folder / "results"))
+    assert Artifact.find(str(shell.folder / "artifact")).value
 
 
 def test_an_export_with_a_network_and_an_index_gives_the_same_lists(tmp_path):

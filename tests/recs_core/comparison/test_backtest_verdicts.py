@@ -39,8 +39,7 @@ def test_equal_retrievers_seldom_get_a_verdict_or_fail_the_gate(luck):
         verdicts = [merges["verdict"], versus["verdict"]]
         failed = versus.filter(retriever="A")["fails_gate"].any()
         outcomes.append([(pl.concat(verdicts) != "unclear").any(), failed])
-    print(luck, rates := np.mean(outcomes, axis=0))
-    assert rates.max() <= LIMIT
+    assert np.mean(outcomes, axis=0).max() <= LIMIT
 
 
 @pytest.mark.parametrize(("effect", "verdict"), [(0.12, "pays"), (-0.12, "loses")])

@@ -29,9 +29,10 @@ def test_eligible_items_a_sample_and_a_cap_shape_the_advice(events):
     lists = advised.retrieve_many(advised.user_ids, 5)
     assert set(lists["item_id"]) <= set(eligible.cast(pl.String))
 
-    (row,) = benchmark(events, **settings, baseline="EASE").advice.to_dicts()
-    capped = benchmark(events, **settings, baseline="EASE", max_megabytes=0.999 * row["megabytes"])
-    assert row["retriever"] == "EASE" and capped.advice["megabytes"].item() < row["megabytes"]
+    settings["baseline"] = "ItemKNN"
+    (row,) = benchmark(events, **settings).advice.to_dicts()
+    capped = benchmark(events, **settings, max_megabytes=0.999 * row["megabytes"])
+    assert (row["retriever"], capped.advice["retriever"].item()) == ("ItemKNN", "EASE")
     assert "no retriever is within 0.001 µs" in " ".join(
         benchmark(events, **settings, max_latency_us=0.001).notes
     )

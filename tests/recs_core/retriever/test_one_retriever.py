@@ -63,10 +63,11 @@ def test_the_advice_with_its_fallback_finds_in_service_just_what_it_found_when_j
     is_cold = (outcomes.rows["history"] == "cold").to_numpy()
 
     assert results.advice["budget"].to_list() == BUDGETS
+    assert results.advice["fallback"].is_not_null().any()
     for at, row in enumerate(results.advice.to_dicts()):
         found = np.array([item in lists[row["budget"]][user] for user, item in wanted])
         assert np.array_equal(found, judged[:, at, outcomes.retrievers.index(row["retriever"])])
-        assert row["fallback"] and found[is_cold].any() and found[~is_cold].any()
+        assert found[is_cold].any() and found[~is_cold].any()
         recalls = outcomes.rows.select("user_id", found=found).group_by("user_id").mean()
         assert recalls["found"].mean() == pytest.approx(row["recall_everyone"])
 

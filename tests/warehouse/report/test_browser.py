@@ -54,8 +54,7 @@ def visit(browser):
 def two(altered):
     """The shop, and a copy named `other` in which nothing may be advised at N = 5."""
     altered("INSERT INTO {table} SELECT * REPLACE ('other' AS dataset) FROM {table}")
-    unusable = "UPDATE {table} SET allowed = false WHERE dataset = 'other' AND budget = 5"
-    return altered(unusable, "shortlisted")
+    return altered("DELETE FROM {table} WHERE dataset = 'other' AND budget = 5", "keep_baseline")
 
 
 def advised(folder, budget):
