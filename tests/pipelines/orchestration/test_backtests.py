@@ -61,9 +61,9 @@ def test_a_week_of_rows_computes_one_fold_and_a_day_none(empty, night, new_workp
     fresh.run()
     assert fresh.tables() == empty.tables()
 
-    next(empty.folder.artifacts.glob("shop/models/BuyAgain/*/model-weights*")).unlink()
-    for manifest in empty.folder.artifacts.glob("shop/rankings/BuyAgain/*/block0*"):
-        manifest.write_bytes(b"damaged")
+    next(empty.folder.artifacts.glob("shop/models/BuyAgain/*/*-weights*")).unlink()
+    for block in empty.folder.artifacts.glob("shop/rankings/BuyAgain/*/*block0*"):
+        block.write_bytes(b"damaged")
     assert night(22)["rankings/BuyAgain"] == [1, 2, 3]
     assert fresh.tables() == empty.tables()
 

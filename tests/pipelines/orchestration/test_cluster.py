@@ -81,6 +81,7 @@ def test_trials_repeats_and_folds_fan_out_and_give_the_local_tables(empty, new_w
     assert sum(done.values()) > local.tables()["trials"][0] + 2 * 8
 
 
+@pytest.mark.long
 def test_a_ranker_and_every_users_list_are_the_same_on_a_cluster(empty, new_workplace):
     demo = {"demo": {"demo": {"users": 5000, "items": 100, "rows": 30_000}, "sample_users": 300}}
     settings = {
@@ -131,6 +132,7 @@ def test_what_one_worker_caches_on_the_shared_input_does_not_travel_to_another(e
     assert run.output().splitlines()[-1] == "a b"  # each has one copy for all its parts
 
 
+@pytest.mark.long
 def test_a_run_fails_in_time_when_every_worker_is_lost(empty):
     empty.configure(datasets=FIVE_BLOCKS)
     address, workers = start_cluster(empty)

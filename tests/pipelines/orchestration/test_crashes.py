@@ -37,6 +37,7 @@ def signal_at(workplace, number, is_time, delay):
     return run
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", [0, 3, 4])
 def test_a_first_run_killed_while_it_sets_up_dagster_can_be_run_again(empty, published, seed):
     files = ["history/runs.db", "history/runs/index.db", "schedules/schedules.db"]

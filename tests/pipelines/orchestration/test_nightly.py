@@ -12,7 +12,7 @@ from pipelines.orchestration.instance import open_instance
 from recs_core.reading.demo import Demo
 from warehouse.storage.folder import locked
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 
 def test_nights_survive_a_kill_reuse_what_they_can_and_raise_alerts(empty, webhook):

@@ -205,6 +205,7 @@ def test_our_definitions_merge_into_a_teams_own_and_follow_their_asset(shop, emp
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_server_under_load_follows_two_nights_and_a_broken_third_alerts(shop, empty, webhook):
     url, posts = webhook
     shop.configure({"keep": 5}, nightly={"cron": "* * * * *", "webhook": url, "max_drift": 1})
