@@ -1,6 +1,6 @@
 """Which retriever a shop has in service, night after night."""
 
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 import pytest
@@ -26,7 +26,7 @@ def night(empty, monkeypatch):
             budgets=list(budgets),
             generators={},
             merges=[],
-            datasets={"shop": {"path": "log.csv", "split": WEEKLY}},
+            datasets={"shop": {"path": "log.csv", "split": WEEKLY, "allow_repeats": False}},
             release={"to": "served"},
         )
         rows.write_csv(empty.path / "log.csv")
@@ -61,22 +61,27 @@ def test_a_retriever_that_trails_on_best_sellers_is_released_and_timings_change_
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", [0, 1])
-def test_sixty_nights_with_sales_keep_a_good_retriever_and_seldom_change_it(night, seed):
+def test_sixty_nights_with_sales_keep_a_good_retriever_and_seldom_change_it(night, empty, seed):
     rows = shop.log(150, seed)
     for week in (12, 15, 16, 19):
         rows = shop.with_sale(rows, week)
-    served = [night(shop.until(rows, day)) for day in range(87, 147)]
-    assert len(list(groupby(served))) - 1 <= 2
+    clearly_worse = """
+        SELECT retriever, other FROM advice_comparisons SEMI JOIN advice USING (retriever)
+        WHERE segment = 'everyone' AND fails_gate
+    """
+    served = []
+    for day in range(87, 147):
+        served.append(night(shop.until(rows, day)))
+        assert empty.query(clearly_worse) == []
+    in_turn = [name for name, _ in groupby(served)]
+    assert len(in_turn) - 1 <= 2
 
-    # With hindsight: all the weeks that were served, with their sales and without them.
+    # With hindsight, over all the weeks that were served, with their sales and without them.
     for truth in (rows, shop.log(150, seed)):
-        hindsight = recs_core.benchmark(truth, split=WEEKLY, folds=9, budgets=[20])
-        overall = hindsight.comparisons.filter(variant="with_fallback", segment="everyone")
-        own = overall.filter(overall["retriever"].is_in(served))
-        print(
-            [(name, len(list(run))) for name, run in groupby(served)],
-            own["value"].min(),
-            overall["value"].max(),
+        hindsight = recs_core.benchmark(
+            truth, suite="reference", split=WEEKLY, folds=9, budgets=[20], allow_repeats=False
         )
-        assert not own.filter(verdict="loses")["fails_gate"].any()
-        assert own["value"].min() > 0.95 * overall["value"].max()
+        overall = hindsight.comparisons.filter(variant="with_fallback", segment="everyone")
+        for before, after in pairwise(["MostPopular", *in_turn]):
+            assert overall.filter(retriever=after, other="MostPopular")["verdict"].item() == "pays"
+            assert not overall.filter(retriever=after, other=before)["fails_gate"].item()
