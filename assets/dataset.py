@@ -52,7 +52,6 @@ class Dataset:
     def digest(self) -> str:
         """Of the settings that decide what is fitted, on which rows, and what is advised."""
         sources = replace(self.experiment.sources, titles=None)
-        decisive = replace(
-            self.experiment, sources=sources, repeats=0, served_budget=None, in_service=None
-        )
+        decisive = replace(self.experiment, sources=sources, repeats=0, inferred={})
+        decisive = replace(decisive, served_budget=None, in_service=None)
         return content_digest(decisive)

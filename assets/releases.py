@@ -73,7 +73,7 @@ class Release(Settings):
 
 
 def record(folder: Folder, version: Version, run_id: str, trigger: str) -> None:
-    row = version.model_dump(mode="json") | {"release": version.version}
+    row = version.facts() | {"release": version.version}
     row["data_until"] = version.data_until and f"{version.data_until:%Y-%m-%d %H:%M:%S.%f}"
     del row["version"]  # in `history`, that is the version of recs-bench
     run = (run_id, version.dataset, trigger, version.results_key)

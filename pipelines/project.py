@@ -15,6 +15,7 @@ from recs_core.experiment.description import Experiment
 from recs_core.progress import log
 from recs_core.settings import safe_name
 from recs_core.splits import BACKTEST_KEYS, TimeCut, with_backtest
+from warehouse.storage import publications
 from warehouse.storage.folder import Folder
 
 FORMAT = 1
@@ -86,9 +87,9 @@ class Project:
     def released_dataset(self, running: Iterable[str]) -> str:
         """A dataset that is tried from the command line never takes over a release."""
         assert self.settings.release
-        named = list(self.settings.datasets)
+        named = list(self.settings.datasets) or [DEFAULT_DATASET]
         if name := self.settings.release.dataset:
-            if name not in (known := dict.fromkeys([*self.scheduled(), *running, *BUILT_IN])):
+            if name not in (known := dict.fromkeys([*self.scheduled(), *running])):
                 raise unknown("release.dataset", name, known)
             return name
         if len(named) != 1:
@@ -118,7 +119,11 @@ class Project:
                 )
             table["split"] = with_backtest(table.get("split"), **backtest)
         own = DatasetSettings.parse(table)
-        experiment = Experiment.of(name, own, settings, settings.decision, settings.repeats)
+        published = publications.find(self.folder, name)
+        kept = published.inferred if published else {}
+        experiment = Experiment.of(
+            name, own, settings, settings.decision, settings.repeats, kept=kept
+        )
         nightly = settings.nightly
         return Dataset(name, experiment, nightly.max_drift, nightly.keep_runs, tuple(flags))
 

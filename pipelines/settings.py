@@ -11,12 +11,14 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, field_validator
 
 from assets.releases import Release
+from pipelines.webhook import check_address
 from recs_core.decision.settings import DecisionSettings
 from recs_core.errors import InputError, check_format
 from recs_core.experiment.dataset_settings import DatasetSettings
 from recs_core.experiment.suite import SuiteSettings
 from recs_core.rankers.ranker import RankerSettings
 from recs_core.reading.files import is_remote
+from recs_core.reading.files.paths import at_home
 from recs_core.reading.files.text import decode
 from recs_core.settings import Name, Settings
 
@@ -37,8 +39,8 @@ class Nightly(Settings):
     @field_validator("webhook", mode="before")
     @classmethod
     def _is_url(cls, given: object) -> object:
-        if given is not None and not (isinstance(given, str) and re.match(r"\w+://\S+$", given)):
-            raise InputError("this is not a URL, such as https://chat.example.com/hooks/recs.")
+        if given is not None:
+            check_address(given)
         return given
 
     @field_validator("timezone")
@@ -118,7 +120,7 @@ class Benchmark(SuiteSettings):
 def anchor(path: str | None, base: Path) -> str | None:
     if not path or path == "none" or is_remote(path := path.removeprefix("file://")):
         return path
-    return os.path.normpath(base / Path(path).expanduser())
+    return os.path.normpath(base / at_home(path))
 
 
 def _anchor_release(release: Release, base: Path) -> Release:

@@ -4,6 +4,7 @@ These names are the public Python API. They load on first use, so that the comma
 without Numba.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     from recs_core.retriever.single_request import Candidates
     from recs_core.serving.exports.format import load, save
     from recs_core.serving.service.app import http_app
+
+if threads := os.environ.get("NUMBA_NUM_THREADS"):  # Polars reads its own limit when it loads
+    os.environ.setdefault("POLARS_MAX_THREADS", threads)
 
 __all__ = [
     "Candidates",

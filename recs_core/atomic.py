@@ -29,10 +29,20 @@ def replacing(path: File, durable: bool = True) -> Iterator[File]:
         if durable and isinstance(scratch, Path):
             with scratch.open("r+b") as written:
                 os.fsync(written.fileno())
-        scratch.rename(path)
+        if isinstance(scratch, Path):
+            scratch.rename(path)
+        else:  # a store's own `rename` would take a name such as `lists[3]` for a pattern
+            scratch.fs.copy([scratch.path], [path.path])
     finally:
         with suppress(OSError):
-            scratch.unlink()
+            _delete(scratch)
+
+
+def _delete(file: File) -> None:
+    if isinstance(file, Path):
+        file.unlink()
+    else:
+        file.fs.rm_file(file.path)
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -49,4 +59,4 @@ def remove_leftovers(path: File) -> None:
     with suppress(OSError):
         for sibling in path.parent.iterdir():
             if is_scratch(sibling.name) and sibling.name.startswith(f".{path.name}."):
-                sibling.unlink()
+                _delete(sibling)

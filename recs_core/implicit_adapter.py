@@ -9,9 +9,9 @@ from scipy.sparse import csr_array, csr_matrix
 from recs_core.data.interactions import Interactions
 from recs_core.errors import unknown
 from recs_core.extras import require
+from recs_core.limits import thread_count
 from recs_core.numerics.arrays import Arrays, Float64Array
 from recs_core.numerics.linear_algebra import serial_blas
-from recs_core.numerics.parallel import thread_count
 
 _MODELS = {
     "als": ("cpu.als", "AlternatingLeastSquares"),

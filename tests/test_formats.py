@@ -13,6 +13,7 @@ import pytest
 import recs_core
 from assets.artifacts.base import Artifact
 from pipelines.project import Project
+from recs_core.serving.releases.versions import Versions
 from warehouse.storage import publications
 from warehouse.storage.folder import Folder
 from warehouse.storage.rebuild import rebuild
@@ -161,6 +162,29 @@ def test_the_next_night_of_an_earlier_release_keeps_its_versions_and_its_history
     assert len(shell.sql("FROM history.releases")) == 3
     shell("rollback")
     assert recs_core.load(shell.folder / "served").version == before
+
+
+def test_a_dataset_that_an_earlier_release_published_keeps_its_defaults(shell, orders):
+    with ZipFile(STORED.with_name("v3") / "release.zip") as packed:
+        packed.extractall(shell.folder)
+    orders.rename({"units": "quantity"}).write_csv(shell.folder / "log.csv")
+    project = Project.open(None, shell.folder / "results", start=shell.folder / "elsewhere")
+    for name, is_inferred in [("shop", False), ("new", True)]:
+        experiment = project.dataset(name, {"path": str(shell.folder / "log.csv")}).experiment
+        splitter = experiment.splitter
+        own = {splitter.allow_repeats, splitter.rule.is_backtest, experiment.reading.binarize}
+        assert own == {is_inferred}
+
+
+def test_a_release_with_modules_of_its_own_serves_and_keeps_its_rollback(shell):
+    with ZipFile(STORED.with_name("v4") / "release.zip") as packed:
+        packed.extractall(shell.folder)
+    expected = json.loads((shell.folder / "expected.json").read_text())
+    retriever = recs_core.load(shell.folder / "served")
+    assert {user: retriever.retrieve(user, 4).item_ids for user in expected} == expected
+    versions = Versions(shell.folder / "served")
+    assert versions.ledger().barred == ["MostPopular"]
+    assert versions.current().origin.files
 
 
 def test_results_of_version_4_open_rebuild_and_keep_their_artifact(shell):

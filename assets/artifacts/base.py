@@ -22,18 +22,20 @@ class Offenders(BaseModel):
     count: int
     grid: list[list[str]]
     only_warn: bool = False
+    alerts: bool = False
+    """Whether the webhook hears of it, although it only warns."""
 
     @property
     def blocks(self) -> bool:
         return self.count > 0 and not self.only_warn
 
     @classmethod
-    def of(cls, rows: pl.DataFrame, only_warn: bool = False) -> Self:
+    def of(cls, rows: pl.DataFrame, only_warn: bool = False, alerts: bool = False) -> Self:
         first = [
             [f"{value:.4f}" if isinstance(value, float) else str(value) for value in row]
             for row in rows.head(_SHOWN_OFFENDERS).iter_rows()
         ]
-        return cls(count=len(rows), grid=[rows.columns, *first], only_warn=only_warn)
+        return cls(count=len(rows), grid=[rows.columns, *first], only_warn=only_warn, alerts=alerts)
 
     def describe(self, asset: str, check: str) -> str:
         if self.grid[0] == ["problem"]:

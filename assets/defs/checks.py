@@ -114,7 +114,7 @@ def _compare(
     recall = measured.tables.recall[*_CELL, "recall"]
     cells = recall.join(other.rename({"recall": label}), _CELL, maintain_order="left")
     moved = cells.filter((pl.col("recall") - pl.col(label)).abs() > limit)
-    return check_result(metrics, check, Offenders.of(moved, only_warn=True), alerts=True)
+    return check_result(metrics, check, Offenders.of(moved, only_warn=True, alerts=True))
 
 
 def _published_cells(dataset: Dataset) -> pl.DataFrame:

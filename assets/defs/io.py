@@ -142,10 +142,8 @@ def blocking_checks(asset: dg.AssetKey, checks: Mapping[str, str]) -> list[dg.As
     ]
 
 
-def check_result(
-    asset: dg.AssetKey, check: str, offenders: Offenders, alerts: bool = False
-) -> dg.AssetCheckResult:
-    metadata: dict[str, Any] = {"offenders": offenders.count, ALERTS: alerts}
+def check_result(asset: dg.AssetKey, check: str, offenders: Offenders) -> dg.AssetCheckResult:
+    metadata: dict[str, Any] = {"offenders": offenders.count, ALERTS: offenders.alerts}
     summary = None
     if offenders.count:
         metadata["first_offenders"] = dg.MetadataValue.md(markdown(offenders.grid))

@@ -137,6 +137,7 @@ def _publication(io: AssetIO, dataset: Dataset, before: Publication | None) -> P
         sources=_sources(dataset, store),
         settings=dataset.digest(),
         held_out_file=_held_out_file(method, inputs),
+        inferred={**(before.inferred if before else {}), **dataset.experiment.inferred},
         has_weights=dataset.experiment.reading.weight is not None,
         earlier_folds=earlier,
         top_files=[

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any, cast
 
 import dagster as dg
-import polars as pl
 
 from assets.artifacts.base import Artifact, Offenders
 from assets.artifacts.code import code_digest, digest
@@ -16,14 +15,21 @@ from assets.defs.io import AssetIO, blocking_checks, key, keys, stored_afresh
 from assets.exports import benchmarked
 from assets.releases import Release, record
 from recs_core.errors import InputError
-from recs_core.experiment.benchmarked import Benchmarked
-from recs_core.experiment.stage import Inputs
 from recs_core.progress import log
 from recs_core.retriever.fitted import Retriever
 from recs_core.retriever.recipe import Variant, generators_of
 from recs_core.serving.exports.folder import opened
 from recs_core.serving.exports.format import load
-from recs_core.serving.releases.checks import CHECKS, SampledLists, check_release
+from recs_core.serving.releases.checks import (
+    CHECKS,
+    GROWING,
+    Described,
+    SampledLists,
+    check_release,
+    problems,
+    stalled,
+)
+from recs_core.serving.releases.origin import Origin
 from recs_core.serving.releases.versions import Version, Versions
 from warehouse.prose.gate import gate
 from warehouse.storage import publications
@@ -52,7 +58,7 @@ def candidate(dataset: Dataset, release: Release, n: int) -> dg.AssetsDefinition
         description=f"The retriever to ship at N = {n}, refitted on all rows and checked.",
         group_name=GROUP,
         kinds={"numba"},
-        check_specs=blocking_checks(key(dataset, "release/candidate"), _GATE | CHECKS),
+        check_specs=blocking_checks(key(dataset, "release/candidate"), _GATE | CHECKS | GROWING),
         code_version=digest(code_digest(__name__), release),
     )
     @stored_afresh
@@ -62,17 +68,13 @@ def candidate(dataset: Dataset, release: Release, n: int) -> dg.AssetsDefinition
         folder = io.bench.folder
         publication = publications.require(folder, dataset.name)
         ruling = gate(folder, publication, release.retriever, n, dataset.incumbents())
-        offenders = {"gate": pl.Series("problem", ruling.faults, pl.String).to_frame()}
+        checks = {"gate": Offenders.of(problems(ruling.faults))}
+        shown = {"gate.md": ruling.markdown}
         version = None
-        if ruling.passed:
-            version, found = _prepared(
-                dataset, release, n, publication, benchmarked(folder, publication), io.upstream
-            )
-            offenders |= found
-        checks = {
-            name: Offenders.of(offenders.get(name, pl.DataFrame())) for name in _GATE | CHECKS
-        }
-        shown = {"gate.md": ruling.markdown} | (version.model_dump(mode="json") if version else {})
+        if ruling.passed and (name := _to_release(io, dataset, release, n, publication)):
+            version, others = _prepared(io, dataset, release, n, publication, name)
+            checks |= others
+            shown |= version.facts()
         return CandidateArtifact(files=io.output, prepared=version, checks=checks, metadata=shown)
 
     return asset
@@ -86,46 +88,72 @@ def why_not_released(dataset: Dataset) -> str:
     )
 
 
-def _prepared(
-    dataset: Dataset,
-    release: Release,
-    n: int,
-    publication: Publication,
-    results: Benchmarked,
-    inputs: Inputs,
-) -> tuple[Version | None, dict[str, pl.DataFrame]]:
-    """The refitted version, and what fails each of its checks."""
+def _to_release(
+    io: AssetIO, dataset: Dataset, release: Release, n: int, publication: Publication
+) -> str | None:
     experiment = dataset.experiment
-    name = results.names(release.retriever, n)[n]
-    if name == experiment.decision.baseline and name not in experiment.suite.refittable.retrievers:
+    refittable = experiment.suite.refittable.retrievers
+    name = benchmarked(io.bench.folder, publication).names(release.retriever, n)[n]
+    if name == experiment.decision.baseline and name not in refittable:
         log.info("The baseline %s stays, and is not ours to fit. Nothing is released.", name)
-        return None, {}
+        return None
+    if io.bench.accept or name not in release.versions.ledger().barred:
+        return name
+    barred = f"{name} was rolled back, and stays out until you run `recs-bench run --accept`."
+    if (restored := release.in_service(experiment.suite)) not in refittable:
+        raise InputError(barred)
+    log.warning("%s %s is refitted instead.", barred, restored)
+    return restored
+
+
+def _prepared(
+    io: AssetIO, dataset: Dataset, release: Release, n: int, publication: Publication, name: str
+) -> tuple[Version, dict[str, Offenders]]:
+    """The refitted version, and what fails each of its checks."""
+    results = benchmarked(io.bench.folder, publication)
     variant = results.variant_of(release.retriever, bool(release.with_ranker))
-    if variant == Variant.PLAIN and results.has_ranker:  # the gate judged it with the fallback
+    # Under a ranker the gate judged it with the fallback, and a restored one may have had it.
+    if variant == Variant.PLAIN and (results.has_ranker or name != release.retriever):
         variant = Variant.WITH_FALLBACK
     plan = results.plan(name, variant, n)
+    options = io.upstream[dataset.method.options]
     facts = {
         "dataset": dataset.name,
         "retriever": name,
         "budget": n,
         "with_ranker": release.with_ranker,
         "members": generators_of(plan.values()),
-        "recall": inputs[dataset.method.options].filter(retriever=name, budget=n)["recall"].item(),
+        "recall": options.filter(retriever=name, budget=n)["recall"].item(),
         "results_key": publication.key,
     }
-    retriever = _refitted(release.versions, facts, partial(results.refitted, name, plan))
+    versions = release.versions
+    retriever = _refitted(versions, facts, partial(results.refitted, name, plan))
     lists = SampledLists.of(retriever, n)
+    log_address = dataset.experiment.sources.log.address or ""
     version = Version(
         **facts,
         version=retriever.version,
         rows=len(retriever.train),
         distinct_items=lists.distinct_items,
         data_until=retriever.data_until,
+        origin=Origin.of(publication.settings, publication.sources, log_address),
     )
+    new = Described(version, retriever)
     as_judged = SampledLists.of(results.as_judged(name, plan), n)
-    return version, check_release(
-        version, lists, as_judged, release.versions.current(), release.age_limit
-    )
+    serving = None if io.bench.accept else _in_service(versions)
+    faults = check_release(new, lists, as_judged, serving, release.age_limit)
+    late = problems(stalled(new, versions.ledger().versions, datetime.now(UTC)))
+    checks = {check: Offenders.of(rows) for check, rows in faults.items()}
+    return version, checks | {"growing": Offenders.of(late, only_warn=True, alerts=True)}
+
+
+def _in_service(versions: Versions) -> Described | None:
+    """From its copy, if the folder's own files are damaged."""
+    if version := versions.current():
+        for folder in (versions.folder, versions.place(version.version)):
+            with suppress(InputError):
+                return Described(version, load(folder))
+    return None
 
 
 def _refitted(versions: Versions, facts: dict[str, Any], fit: Callable[[], Retriever]) -> Retriever:
@@ -154,7 +182,7 @@ def current(dataset: Dataset, release: Release) -> dg.AssetsDefinition:
             return Artifact(files=io.output)
         serving = versions.current()
         lists = None
-        if new.version in versions.ledger().withdrawn:
+        if new.version in versions.ledger().withdrawn and not io.bench.accept:
             log.warning("Version %s was rolled back, and is not released again.", new.version)
         elif serving and serving.version == new.version and _is_whole(release):
             with release.lists(new) as lists:
@@ -165,7 +193,7 @@ def current(dataset: Dataset, release: Release) -> dg.AssetsDefinition:
                 record(io.bench.folder, serving, io.run.run_id, io.trigger)
             rebuild(io.bench.folder)
             log.info("Released %s to %s as version %s.", new.retriever, release.to, new.version)
-        shown = serving.model_dump(mode="json") if serving else {}
+        shown = serving.facts() if serving else {}
         return Artifact(
             files=io.output, metadata=shown | {"to": release.to, "recommendations": lists}
         )

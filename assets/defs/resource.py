@@ -29,6 +29,7 @@ class Bench(dg.ConfigurableResource["Bench"]):
     """Holds the output folder's lock, so that nothing else of ours runs, times or prunes."""
 
     force: bool = Field(default=False, description="Recompute the selected assets regardless.")
+    accept: bool = Field(default=False, description="Release although much has changed.")
     out: str
     artifacts: str
     scheduler: str | None = None

@@ -55,18 +55,23 @@ def app() -> None:
 @option("--folds", type=int, help="How many horizons to backtest. Default: 4.")
 @option("--until", metavar="DATE", help="Where the latest ends. Default: it moves with the log.")
 @option("--baseline", metavar="NAME", help="The retriever in production. Default: MostPopular.")
-@option("--allow-repeats", flag_value=True, default=None, help="Count items that a user has had.")
+@option(
+    "--allow-repeats/--no-allow-repeats",
+    default=None,
+    help="Count items that a user has had. Default: if a tenth of the rows repeat one.",
+)
 @option("--ties", metavar="ORDER", help="The order of equal times: shuffle, item or row.")
 @option("--test", metavar="PATH", help="Your own held-out file.")
 @option("--items", metavar="PATH", help="A table of item attributes, or 'none'.")
 @option("--users", metavar="PATH", help="A table of user attributes, or 'none'.")
 @option("--ranker/--no-ranker", default=None, help="Reorder the candidates, and judge the top ten.")
-@option("--suite", help="reference, full or neural.")
+@option("--suite", help="reference, standard, full or neural.")
 @option("--budgets", help="Such as 10,20,50.")
 @option("--all", "everything", is_flag=True, help="Print every retriever, not only the leaders.")
 @option("--force", is_flag=True, help="Recompute everything.")
 @option("--no-timing", is_flag=True, help="Leave out the timings.")
 @option("--no-release", is_flag=True, help="Leave out the [release] of the settings.")
+@option("--accept", is_flag=True, help="Release this once, despite a large change or a rollback.")
 @_scheduler
 @_places
 def run(
@@ -81,6 +86,7 @@ def run(
     force: bool,
     no_timing: bool,
     no_release: bool,
+    accept: bool,
     scheduler: str | None,
     config: Path | None,
     out: Path,
@@ -107,7 +113,7 @@ def run(
         requests[name or name_for(data)] = flags | {"path": anchor(data, Path.cwd())}
 
     with terminal.progress():
-        outcome = running.run(project, requests, force, not no_timing, not no_release)
+        outcome = running.run(project, requests, force, not no_timing, not no_release, accept)
     if outcome.published:
         with connect(project.folder) as db:
             advice = {each: Advice.read(db, each) for each in outcome.published}
@@ -226,7 +232,13 @@ def rollback(version: str | None, config: Path | None, out: Path) -> None:
     if not (release := (project := Project.open(config, out)).settings.release):
         raise InputError("the settings have no [release]. Name them with --config.")
     with terminal.progress():
-        roll_back(release, project.folder, version)
+        try:
+            roll_back(release, project.folder, version)
+        finally:  # the swap may be done although its recommendations are not
+            if serving := release.versions.current():
+                from pipelines.orchestration.running import show_in_service
+
+                show_in_service(project.folder, serving, release.to)
 
 
 @app.command()

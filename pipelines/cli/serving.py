@@ -26,6 +26,7 @@ def serve(folder: Path, host: str, port: int, workers: int) -> None:
     options = {
         "host": host,
         "port": port,
+        "workers": workers,  # or else uvicorn would go by WEB_CONCURRENCY
         "access_log": False,
         "timeout_graceful_shutdown": _GRACE_SECONDS,
     }
@@ -33,7 +34,7 @@ def serve(folder: Path, host: str, port: int, workers: int) -> None:
         return uvicorn.run(http_app(folder), **options)  # type: ignore[arg-type]
     with TemporaryDirectory() as counts:
         os.environ.update({_FOLDER: str(folder), SHARED_FOLDER: counts})
-        uvicorn.run(f"{__name__}:worker", factory=True, workers=workers, **options)  # type: ignore[arg-type]
+        uvicorn.run(f"{__name__}:worker", factory=True, **options)  # type: ignore[arg-type]
 
 
 def worker() -> Starlette:

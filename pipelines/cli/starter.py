@@ -6,20 +6,20 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import polars as pl
 import tomlkit
 from jinja2 import Environment
 
 from recs_core.atomic import write_whole
 from recs_core.data.settings import LogSettings
-from recs_core.data.stray_times import usual_times
 from recs_core.errors import InputError
+from recs_core.experiment.defaults import Defaults, repeat_share
 from recs_core.notes import dropped_notes
 from recs_core.reading.cleaning.roles import candidates
-from recs_core.reading.files import is_remote, read_log
+from recs_core.reading.files import is_remote
+from recs_core.reading.sources import Files
 from recs_core.settings import safe_name
-from recs_core.splits.horizons import propose_horizon
-from recs_core.splits.time_cut import USUAL_FOLDS
+from recs_core.splits import TimeCut
+from recs_core.splits.splitter import Splitter
 
 
 def name_for(path: str) -> str:
@@ -46,8 +46,11 @@ def write_starter(config: Path, path: str | None, name: str | None, roles: dict[
 
 
 def _inspect(path: str, settings: LogSettings) -> dict[str, Any]:
-    log = read_log(path, settings)
+    defaults = Defaults(Files(path), settings.model_copy(update={"ties": "shuffle"}), {})
+    log = defaults.log
     rows = log.rows
+    allow_repeats = defaults.allow_repeats()
+    backtest = defaults.backtest(Splitter(TimeCut(), allow_repeats, ties="shuffle"))
     roles = settings.model_dump(exclude_defaults=True)
     for role, column in log.roles.items():
         if unnamed := re.fullmatch(r"column (\d+)", column):
@@ -58,21 +61,16 @@ def _inspect(path: str, settings: LogSettings) -> dict[str, Any]:
     return {
         "log": True,
         "has_time": "time" in rows.columns,
-        "horizon": _horizon(rows) if "time" in log.roles else None,
-        "folds": USUAL_FOLDS,
+        "backtest": backtest,
+        "allow_repeats": allow_repeats,
+        "binarize": defaults.binarize(),
         "summary": f"{len(rows):,} usable rows, {users:,} users and {items:,} items",
         "columns": ", ".join(log.columns),
         "notes": [*map(str, dropped_notes(log.dropped)), *log.notes],
         "roles": roles,
         "description": next(chain(*candidates("title", log.columns)), "description"),
-        "repeat_share": f"{1 - rows.n_unique(['user', 'item']) / len(rows):.0%}",
+        "repeat_share": f"{repeat_share(log):.0%}",
     }
-
-
-def _horizon(rows: pl.DataFrame) -> str | None:
-    users = rows["user"].to_physical().to_numpy()
-    times = rows["time"].to_numpy()
-    return propose_horizon(users, times, *usual_times(times))
 
 
 def _one_line(value: object) -> str:

@@ -83,7 +83,10 @@ def serve(config: Path | None, out: Path, port: int) -> int:
                     return 1 if server.wait(_POLL_SECONDS) else 0
                 watcher.poll(address)
         except KeyboardInterrupt:
-            _stop(server)
+            pass
+        finally:
+            if server.poll() is None:
+                _stop(server)
     return 0
 
 
@@ -105,7 +108,7 @@ class _Watcher:
             project = Project.open(self.config, folder.root)
             now = _versions(project)
             self.project = project
-        except InputError as fault:
+        except Exception as fault:  # whatever it is, the next edit may mend it
             now = error = str(fault)
         if error and error != self.error:
             message = f"error: nothing runs until the settings are mended. {error}"

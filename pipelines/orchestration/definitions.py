@@ -22,6 +22,7 @@ def definitions(
     project: Project,
     datasets: Sequence[Dataset],
     force: bool = False,
+    accept: bool = False,
     upstream: Mapping[str, Sequence[dg.AssetDep]] | None = None,
 ) -> dg.Definitions:
     require_distinct("datasets", (dataset.name for dataset in datasets))
@@ -52,6 +53,7 @@ def definitions(
     }
     bench = Bench(
         force=force,
+        accept=accept,
         out=str(project.folder.root),
         artifacts=project.store,
         scheduler=project.settings.scheduler,

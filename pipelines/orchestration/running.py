@@ -21,6 +21,7 @@ from pipelines.orchestration.staleness import stale_assets, unrecorded_inputs
 from pipelines.project import Flags, Project
 from recs_core.progress import log
 from recs_core.reading.sources import Files
+from recs_core.serving.releases.versions import Version
 from recs_core.settings import require_distinct
 from warehouse.storage import publications
 from warehouse.storage.folder import Folder, locked, require_room
@@ -35,12 +36,17 @@ class Outcome(NamedTuple):
 
 
 def run(
-    project: Project, requests: Mapping[str, Flags], force: bool, timed: bool, releases: bool = True
+    project: Project,
+    requests: Mapping[str, Flags],
+    force: bool,
+    timed: bool,
+    releases: bool = True,
+    accept: bool = False,
 ) -> Outcome:
     if new := requests.keys() - (known := project.scheduled()):  # the UI will have them all
         require_distinct("datasets", [*known, *new])
     datasets = project.with_release([project.dataset(*each) for each in requests.items()])
-    defs = definitions(project, datasets, force)
+    defs = definitions(project, datasets, force, accept)
     folder = project.folder
     store = store_of(defs)
     for each in datasets:
@@ -58,6 +64,15 @@ def run(
         project.remember({each.name: requests[each.name] for each in done})
         published = {each.name: _reading_notes(folder, each) for each in done}
     return Outcome(published, [p.message for p in problems], all(p.bad_input for p in problems))
+
+
+def show_in_service(folder: Folder, version: Version, to: str) -> None:
+    """Tell the UI of a swap that no run has made."""
+    asset = dg.AssetKey([version.dataset, release.GROUP, "current"])
+    facts = {name: fact for name, fact in version.facts().items() if fact is not None}
+    with locked(folder), _tidy_instance(folder) as instance:
+        event = dg.AssetMaterialization(asset, "Put back by a rollback.", facts | {"to": to})
+        instance.report_runless_asset_event(event)
 
 
 def _materialize(

@@ -1,6 +1,6 @@
 """What is known about items and users, apart from their rows."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -44,6 +44,12 @@ class Attributes:
     def without(self, items: pl.Series) -> Self:
         is_gone = pl.col(ID).is_in(items.implode())
         return self if self.items is None else replace(self, items=self.items.remove(is_gone))
+
+    def without_columns(self, names: Collection[str]) -> Self:
+        """Of the items."""
+        tables = {name: table for name, table in self.tables().items() if name != "users"}
+        fewer = {name: table.drop(*names, strict=False) for name, table in tables.items()}
+        return replace(self, **fewer) if names else self
 
     def new_items(self, train_items: pl.Series) -> pl.Series:
         listed = train_items if self.items is None else self.items[ID]

@@ -19,6 +19,7 @@ def fingerprint(*parts: Interactions) -> str:
         if rows.details is not None:
             details = rows.details.with_columns(pl.col(pl.Categorical).cast(pl.String))
             digest.update(repr(details.columns).encode() + details.hash_rows().to_numpy().tobytes())
-        for table in rows.attribute_tables().values():
+        returns = [] if rows.returns is None else [rows.returns]
+        for table in [*rows.attribute_tables().values(), *returns]:
             digest.update(repr(table.schema).encode() + table.hash_rows().to_numpy().tobytes())
     return digest.hexdigest()[:20]

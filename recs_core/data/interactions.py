@@ -9,7 +9,9 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from recs_core.data.attributes import Attributes
+from recs_core.data.details import WEIGHT
 from recs_core.data.indexing import ascending, index_of, index_rows
+from recs_core.data.returns import shares_left
 from recs_core.data.rows import Rows
 from recs_core.data.settings import Ties
 from recs_core.numerics.arrays import (
@@ -34,6 +36,8 @@ class Interactions(Rows):
     now: int | None = None
     """The moment that is the present for every user. Without one, it is each user's last row."""
     attributes: Attributes | None = None
+    returns: pl.DataFrame | None = None
+    """What `match_returns` found, until `after_returns` applies it."""
 
     @classmethod
     def from_rows(cls, rows: pl.DataFrame, binary: bool = False, ties: Ties = "item") -> Self:
@@ -140,9 +144,26 @@ class Interactions(Rows):
         """As if these were all the rows. One id elsewhere that is no number changes the order."""
         if all(ascending(ids).equals(ids) for ids in (self.user_ids, self.item_ids)):
             return self
-        return replace(
-            self.from_rows(self.to_rows(), self.binary, ties), attributes=self.attributes
-        )
+        ordered = self.from_rows(self.to_rows(), self.binary, ties)
+        return replace(ordered, attributes=self.attributes, returns=self.returns)
+
+    def knowing_returns(self, before: int | pl.Expr) -> Self:
+        """Without the returns that came at that moment or later."""
+        if self.returns is None:
+            return self
+        known = self.returns.filter(pl.col("returned") < before)
+        return replace(self, returns=known if len(known) else None)
+
+    def after_returns(self) -> Self:
+        """A row that was returned in part shrinks, with its weight. One with nothing left goes."""
+        if self.returns is None:
+            return self
+        left = shares_left(self, self.returns)
+        details = self.details
+        if details is not None and WEIGHT in details:
+            details = details.with_columns(details[WEIGHT] * pl.Series(left))
+        values = self.values if self.binary else self.values * left
+        return replace(self, values=values, details=details, returns=None).where(left > 0)
 
     def positions(self, user_ids: pl.Series) -> Indices:
         """Where these users are; `n_users` for one who is not here. It indexes every user's id."""

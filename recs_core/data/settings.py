@@ -58,11 +58,17 @@ class LogSettings(Settings):
     available: str | None = Field(
         default=None, description="The item table's column that says from when an item exists."
     )
-    binarize: bool = Field(default=False, description="Give every kept row the value 1.")
+    binarize: bool | None = Field(default=None, description="Give every kept row the value 1.")
+    returns: Literal["cancel", "ignore"] | None = Field(
+        default=None, description="What a negative value does. A quantity's cancels purchases."
+    )
     min_user_rows: int = Field(default=1, ge=1, description="Fit on no user with fewer train rows.")
     min_item_rows: int = Field(default=1, ge=1, description="Fit on no item with fewer train rows.")
     separator: str | None = Field(
         default=None, min_length=1, description="The text between two fields."
+    )
+    quoting: bool | None = Field(
+        default=None, description="Whether double quotes enclose a field, or are part of its text."
     )
     encoding: str | None = Field(default=None, description='The text encoding, such as "cp1251".')
     header: bool | None = Field(
@@ -76,3 +82,7 @@ class LogSettings(Settings):
         default=None,
         description='"rows" has one event a line; "adjacency" has a user, then their items.',
     )
+
+    def named_columns(self) -> list[str]:
+        roles = (self.user, self.item, self.value, self.time, self.event)
+        return [name for name in roles if isinstance(name, str) and name.lower() != "none"]

@@ -51,10 +51,9 @@ def _objection(gate: Gate, name: str) -> str | None:
         return limits[0]
     if faults := gate.faults(name):
         return f"fails the gate, since it {faults[0]}"
-    option = gate.evidence.options[name]
-    if option.basis is not None or name in (gate.incumbent, gate.settings.baseline):
-        return None
-    return f"is another name for {option.choice}" if option.choice else "has no validation lists"
+    choice = gate.evidence.options[name].choice
+    is_named = name in (gate.incumbent, gate.settings.baseline)
+    return f"is another name for {choice}" if choice and not is_named else None
 
 
 def _grounds(gate: Gate, name: str, incumbent: str, objection: str | None) -> str | None:

@@ -39,7 +39,7 @@ class Option(NamedTuple):
     megabytes: float
     coverage: float
     basis: float | None
-    """Its figure on the rows of `advice_basis`. Without one, it can only be kept."""
+    """Its figure on the rows of `advice_basis`. Imported lists have none on validation rows."""
     is_generator: bool
     choice: str | None = None
     """The retriever that it is another name for, as `Auto` is."""

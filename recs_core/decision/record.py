@@ -9,7 +9,7 @@ import polars as pl
 from recs_core.comparison.views import CELL
 from recs_core.data.segment_names import COLD, EVERYONE
 from recs_core.decision.advice import Advice, decide
-from recs_core.decision.evidence import Circumstances, Comparison, Evidence
+from recs_core.decision.evidence import Circumstances, Evidence
 from recs_core.decision.gate import Gate
 from recs_core.decision.settings import DecisionSettings
 from recs_core.decision.sufficiency import no_advice
@@ -66,7 +66,7 @@ class Case:
         }
         advice = {n: decide(own, self.settings) for n, own in evidence.items()}
         notes = [*self._gaps(evidence, advice), *_unjudged_incumbents(evidence, advice)]
-        return self._recorded(evidence, advice, notes + self._leaders_left_out(evidence))
+        return self._recorded(evidence, advice, notes)
 
     def _recorded(
         self, evidence: Mapping[int, Evidence], advice: Mapping[int, Advice], notes: list[Note]
@@ -87,7 +87,7 @@ class Case:
         baseline = self.settings.baseline
         overall = self.comparisons.filter(metric="recall", segment=EVERYONE)
         recall = overall.filter(budget=n, retriever=name)
-        running = [each for each, option in evidence.options.items() if option.basis is not None]
+        running = [each for each, option in evidence.options.items() if not option.choice]
         best = _leader(evidence, running, name)
         return self.options.filter(retriever=name, budget=n).row(0, named=True) | {
             "incumbent": advice.incumbent,
@@ -120,20 +120,6 @@ class Case:
             refused.append(no_advice(too_narrow, "no retriever reaches `min_coverage`."))
         return refused
 
-    def _leaders_left_out(self, evidence: Mapping[int, Evidence]) -> list[Note]:
-        """Imported lists, and merges of them, have no validation lists and so cannot be advised."""
-        imported = set(self.options.filter("is_imported")["retriever"]) - {self.settings.baseline}
-        leads: dict[str, dict[int, Comparison]] = {}
-        for n, own in evidence.items():
-            unusable = [
-                g for g, each in own.options.items() if g in imported and each.basis is None
-            ]
-            others = [name for name in own.options if name not in unusable]
-            rival = _leader(own, others, self.settings.baseline)
-            if (leader := _leader(own, unusable, rival)) in unusable:
-                leads.setdefault(leader, {})[n] = own.overall(leader, rival)
-        return [_imported_leader(name, lead) for name, lead in leads.items()]
-
     def _cold_users(self, advice: pl.DataFrame) -> list[Note]:
         cold = self.comparisons.filter(
             pl.col("users") >= _FEW_USERS, metric="recall", segment=COLD, value=0
@@ -165,18 +151,6 @@ class Case:
 def _leader(evidence: Evidence, names: Sequence[str], first: str) -> str:
     """The one with the highest figure for everyone. The `first` wins a tie."""
     return max([first, *names], key=lambda name: evidence.overall(name, first).delta)
-
-
-def _imported_leader(name: str, leads: Mapping[int, Comparison]) -> Note:
-    budgets = list(leads)
-    last = leads[budgets[-1]]
-    text = (
-        f"{name} leads at {at_budgets(budgets)}, with a held-out recall of {last.value:.3f} "
-        f"against {last.other_value:.3f} at N = {budgets[-1]}. The advice cannot count it, because "
-        "imported lists do not exist for the validation rows. Do not replace it on this advice, "
-        "unless you name it with --baseline."
-    )
-    return Note.warning("imported_leader", text, budgets)
 
 
 def _nothing_passes(budgets: Sequence[int], why: str) -> Note:

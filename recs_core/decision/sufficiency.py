@@ -49,6 +49,11 @@ def _unusable(split: Split, users: int) -> str | None:
             "no held-out item is both in the train rows and eligible, so every recall is 0. Check "
             "that --item names an id that recurs, or try --split leave-one-out or random."
         )
+    if split.train.lengths.max() < 2:
+        return (
+            "no user has two train rows, so no model has seen which items go together. Raise any "
+            "`max_history`, or check that --user names an id that recurs."
+        )
     if users < MIN_USERS:
         return (
             f"only {users:,} {'user is' if users == 1 else 'users are'} judged on held-out rows, "

@@ -54,7 +54,7 @@ def benchmark(
     frame: Any = None,
     *,
     split: str | Mapping[str, Any] | None = None,
-    allow_repeats: bool = False,
+    allow_repeats: bool | None = None,
     items: Any = None,
     users: Any = None,
     **settings: Any,

@@ -30,8 +30,8 @@ class DatasetSettings(LogSettings):
     eligible: str | None = Field(
         default=None, description="A file of the item ids that may be recommended."
     )
-    allow_repeats: bool = Field(
-        default=False, description="Let a user's own items be retrieved, and count as hits."
+    allow_repeats: bool | None = Field(
+        default=None, description="Let a user's own items be retrieved, and count as hits."
     )
     sample_users: int | None = Field(
         default=None, ge=1, description="Judge a seeded sample of at most this many users."
@@ -46,7 +46,7 @@ class DatasetSettings(LogSettings):
     ranker: bool | None = Field(default=None, description="Whether it has the second stage.")
 
 
-def own_suite(shared: SuiteSettings, own: DatasetSettings) -> SuiteSettings:
+def own_suite(shared: SuiteSettings, own: DatasetSettings, usual: str) -> SuiteSettings:
     """The shared suite, with what the dataset changes for itself."""
     generators = {
         name: changed(shared.generators.get(name, {}), table)
@@ -55,7 +55,7 @@ def own_suite(shared: SuiteSettings, own: DatasetSettings) -> SuiteSettings:
     ranker = shared.ranker if own.ranker is None else own.ranker and (shared.ranker or True)
     return SuiteSettings.parse(
         {
-            "suite": own.suite or shared.suite,
+            "suite": own.suite or shared.suite or usual,
             "budgets": shared.budgets if own.budgets is None else own.budgets,
             "generators": shared.generators | generators,
             "merges": shared.merges + own.merges,

@@ -1,14 +1,15 @@
 """An experiment: one description of what is read, how it is split, and what is judged how."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from recs_core.data.settings import LogSettings
 from recs_core.decision.settings import DecisionSettings
 from recs_core.errors import InputError, unknown
 from recs_core.experiment.dataset_settings import BUILT_IN, DatasetSettings, own_suite
+from recs_core.experiment.defaults import Defaults
 from recs_core.experiment.suite import Suite, SuiteSettings
 from recs_core.reading.demo import Demo
 from recs_core.reading.movielens import RELEASES
@@ -17,6 +18,8 @@ from recs_core.retrieval.generators.imported import CUT, Imported
 from recs_core.splits import SPLITS, SplitRule, check_times, default_kind
 from recs_core.splits.splitter import Splitter
 
+STANDARD = "standard"
+_TOO_FEW_ROWS = "the train rows are too few to learn from"
 _OF_SPLITTER = {"allow_repeats", "sample_users", "min_user_rows", "min_item_rows"}
 
 
@@ -45,6 +48,8 @@ class Experiment:
     """That of its release, if it has one."""
     in_service: str | None = None
     """The retriever that the release serves. Under a ranker it must be among those ranked."""
+    inferred: Mapping[str, Any] = field(default_factory=dict)
+    """The defaults that came from a user's own log."""
 
     @classmethod
     def of(
@@ -55,17 +60,25 @@ class Experiment:
         decision: DecisionSettings,
         repeats: int = 0,
         given: Mapping[str, Source] | None = None,
+        kept: Mapping[str, Any] | None = None,
     ) -> Self:
-        """`given` holds any of the `Sources` that the settings do not name as files."""
-        suite = Suite.of(own_suite(shared, own))
-        sources = _sources(name, own, given or {}, suite.uses_attributes or bool(own.segments))
-        log, test = sources.log, sources.test
+        """`given` holds any of the `Sources` that the settings do not name as files.
+
+        `kept` is what was `inferred` for the results that are published.
+        """
+        given = given or {}
+        log = given.get("log") or _log(name, own)
+        is_built_in = isinstance(log, MovieLens | Generated)
+        suite_settings = own_suite(shared, own, "reference" if is_built_in else STANDARD)
+        suite = Suite.of(suite_settings)
+        sources = _sources(log, own, given, suite.uses_attributes or bool(own.segments))
+        test = sources.test
         if test and own.split:
             raise InputError(f"{name} has both a held-out file and a split. Give only one.")
         if repeats and test:
             raise InputError(f"`repeats` needs a split to redo, and {name} has a held-out file.")
 
-        ties = own.ties or ("item" if isinstance(log, MovieLens | Generated) else "shuffle")
+        ties = own.ties or ("item" if is_built_in else "shuffle")
         of_log = set(LogSettings.model_fields) - _OF_SPLITTER
         reading = LogSettings(**own.model_dump(include=of_log) | {"ties": ties})
         has_column = log.has_time_column(reading)
@@ -76,21 +89,30 @@ class Experiment:
         if isinstance(log, MovieLens) and has_column:
             kind = RELEASES[log.release].split
         rule = SPLITS.parse(own.split or {}, kind, "split" if given else f"datasets.{name}.split")
-        splitter = Splitter(
-            rule, ties=ties, is_given=bool(test), **own.model_dump(include=_OF_SPLITTER)
-        )
+        check_times(rule, has_column)
+        of_splitter = own.model_dump(include=_OF_SPLITTER, exclude_none=True)
+        splitter = Splitter(rule, ties=ties, is_given=bool(test), **of_splitter)
+
+        defaults = Defaults(log, reading, kept or {})
+        binarize = bool(own.binarize)
+        if not is_built_in:
+            binarize = defaults.binarize() if own.binarize is None else own.binarize
+            splitter = _with_defaults(splitter, own, suite, defaults)
+            if suite_settings.suite == STANDARD and not defaults.can_learn(splitter):
+                suite = suite.without(dict.fromkeys(suite.learning_merges, _TOO_FEW_ROWS))
+        reading = reading.model_copy(update={"binarize": binarize})
 
         described = {"items": sources.items or own.item_columns, "users": sources.users}
         suite = suite.for_data(
-            has_order, own.allow_repeats, [what for what in described if described[what]]
+            has_order, splitter.allow_repeats, [what for what in described if described[what]]
         )
-        check_times(rule, has_column)
         decision = decision.model_copy(update={"baseline": own.baseline or decision.baseline})
         if decision.metric == "recall_weighted" and not own.weight:
             raise InputError(f"decision.metric is recall_weighted, so {name} needs a `weight`.")
         suite = suite.against(decision.baseline)
-        _check_imported(suite, rule)
-        return cls(sources, reading, has_column, has_times, splitter, suite, decision, repeats)
+        _check_imported(suite, splitter.rule)
+        described_log = (sources, reading, has_column, has_times)
+        return cls(*described_log, splitter, suite, decision, repeats, inferred=defaults.inferred)
 
     @property
     def is_synthetic(self) -> bool:
@@ -107,7 +129,7 @@ class Experiment:
         params = {} if splitter.is_given else SPLITS.dump(splitter.rule)
         if splitter.rule.period:
             params.pop("share", None)
-        usual = DatasetSettings()
+        usual = Splitter(splitter.rule)
         for key in (key for key in DatasetSettings.model_fields if key in _OF_SPLITTER):
             if getattr(splitter, key) != getattr(usual, key):
                 params[key] = getattr(splitter, key)
@@ -116,11 +138,23 @@ class Experiment:
         return params
 
 
+def _with_defaults(
+    splitter: Splitter, own: DatasetSettings, suite: Suite, defaults: Defaults
+) -> Splitter:
+    """A held-out file keeps one cut, and so do imported lists that were made for one."""
+    if own.allow_repeats is None:
+        splitter = replace(splitter, allow_repeats=defaults.allow_repeats())
+    imported = (each for each in suite.generators.values() if isinstance(each, Imported))
+    if own.split or splitter.is_given or any(CUT not in each.path for each in imported):
+        return splitter
+    backtest = defaults.backtest(splitter)
+    return replace(splitter, rule=SPLITS.parse(backtest)) if backtest else splitter
+
+
 def _sources(
-    name: str, own: DatasetSettings, given: Mapping[str, Source], wants_attributes: bool
+    log: Source, own: DatasetSettings, given: Mapping[str, Source], wants_attributes: bool
 ) -> Sources:
     """MovieLens's own attributes are read only on demand, so the default run is without."""
-    log = given.get("log") or _log(name, own)
     paths = own.model_dump(include={"items", "users", "eligible", "titles"}, exclude_none=True)
     named: dict[str, Source | None] = {
         key: None if path == "none" else Files(path) for key, path in paths.items()

@@ -22,13 +22,14 @@ from recs_core.retriever.recipe import Recipe, Variant
 from recs_core.settings import Name, Settings, require_distinct
 
 MAX_BUDGET = 10_000
-SUITES = ("reference", "full", "neural", "none")
+SUITES = ("reference", "standard", "full", "neural", "none")
 
 
 class SuiteSettings(Settings):
     """A built-in suite, with generators changed or added, merges added, and other budgets."""
 
-    suite: str = "reference"
+    suite: str | None = None
+    """By default, `standard` for a user's own log and `reference` for a built-in one."""
     budgets: (
         Annotated[list[Annotated[int, Field(ge=1, le=MAX_BUDGET)]], Field(min_length=1)] | None
     ) = None
@@ -43,21 +44,29 @@ class SuiteSettings(Settings):
 
     def flattened(self) -> "SuiteSettings":
         """The same suite, with nothing left to inherit."""
-        if self.suite not in SUITES:
-            raise unknown("suite", self.suite, SUITES)
-        if self.suite == "none":
+        if (name := self.suite or "reference") not in SUITES:
+            raise unknown("suite", name, SUITES)
+        if name == "none":
             return self
-        text = files(__package__).joinpath("suites", f"{self.suite}.toml").read_text("utf-8")
+        text = files(__package__).joinpath("suites", f"{name}.toml").read_text("utf-8")
         base = SuiteSettings.parse({"suite": "none"} | tomllib.loads(text)).flattened()
-        own = {
-            name: changed(base.generators.get(name, {}), g) for name, g in self.generators.items()
-        }
+        own = {key: changed(base.generators.get(key, {}), g) for key, g in self.generators.items()}
         return SuiteSettings(
             suite="none",
             budgets=self.budgets or base.budgets,
             generators=base.generators | own,
-            merges=base.merges + self.merges,
+            merges=[*filter(self._lacks, base.merges), *self.merges],
         )
+
+    def _lacks(self, merge: dict[str, Any]) -> bool:
+        """A user's own merge that learns takes the place of the suite's of the same name."""
+        inherited = _parsed(merge)
+        own = (_parsed(table).label for table in self.merges)
+        return not (inherited.learns and inherited.label in own)
+
+
+def _parsed(merge: dict[str, Any]) -> Merge:
+    return MERGES.parse(merge, "round-robin", "merges")
 
 
 def changed(generator: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -87,7 +96,7 @@ class Suite:
             name: GENERATORS.parse(table, name, f"generators.{name}")
             for name, table in flat.generators.items()
         }
-        parsed = [MERGES.parse(table, "round-robin", "merges") for table in flat.merges]
+        parsed = [_parsed(table) for table in flat.merges]
         merges = [merge for at, merge in enumerate(parsed) if merge not in parsed[:at]]
         if not generators or not flat.budgets:
             raise InputError('suite "none" is empty: give it `budgets` and `generators`.')

@@ -11,6 +11,7 @@ from recs_core.comparison.views import CELL
 from recs_core.decision.evidence import Circumstances
 from recs_core.evaluation.outcomes import numbered
 from recs_core.evaluation.tables import without
+from recs_core.experiment.defaults import describe_inferred
 from recs_core.experiment.method import Method
 from recs_core.experiment.stage import Inputs
 from recs_core.notes import Note
@@ -76,7 +77,8 @@ class Summary:
             method.top_tables,
         ]
         of_stages = [note for stage in stages if stage for note in self.inputs.notes(stage)]
-        return [*of_stages, *(Note("left_out", text) for text in method.experiment.suite.notes)]
+        left_out = (Note("left_out", text) for text in method.experiment.suite.notes)
+        return [*describe_inferred(method.experiment.inferred), *of_stages, *left_out]
 
     def _cautions(self) -> list[Note]:
         cautions = []
@@ -91,7 +93,7 @@ class Summary:
             text = (
                 f"{repeats:,} held-out rows were left out, because the user already had the item. "
                 "So this advice is only about first choices. If choosing again counts, add "
-                "--allow-repeats, and the generator BuyAgain, which the full suite has."
+                "--allow-repeats."
             )
             cautions.append(Note.caution("many_repeats", text))
         share = sum(self.dropped.values()) / self.inputs[self.method.rows].rows_read

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from recs_core.numerics.parallel import thread_count
+from recs_core.limits import thread_count
 
 
 def describe_host() -> dict[str, Any]:

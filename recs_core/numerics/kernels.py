@@ -4,19 +4,22 @@ Kernels are serial and release the GIL, so the same one serves a request, a thre
 a cluster shard. They use no `fastmath`, so they add in the order written.
 """
 
+import atexit
 import hashlib
 import os
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryFile, mkdtemp
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 from numba.extending import is_jitted
-from platformdirs import user_cache_path
+
+from recs_core.limits import user_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -46,17 +49,30 @@ def _called_files(module: dict[str, Any]) -> set[str]:
 
 @cache
 def _cache_folder(files: tuple[str, ...]) -> str:
-    """The first writable place for machine code that depends on `files`; empty if there is none."""
+    """The first usable place for machine code that depends on `files`; empty if there is none."""
     version = hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()[:12]
     chosen = os.environ.get("NUMBA_CACHE_DIR")
     beside = Path(__file__).parents[1] / "__pycache__"
-    for parent in filter(None, [chosen, beside, user_cache_path("recs-bench")]):
+    for parent in filter(None, [chosen, beside, user_cache()]):
         folder = Path(parent, f"kernels-{version}")
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             with TemporaryFile(dir=folder):
                 return str(folder)
+        with suppress(OSError):
+            if compiled := list(folder.glob("*/*.nb[ic]")):
+                return _writable_copy(compiled)
     return ""
+
+
+def _writable_copy(compiled: list[Path]) -> str:
+    """Numba passes over a folder that it cannot write to, however much it holds."""
+    copy = Path(mkdtemp(prefix="recs-bench-"))
+    atexit.register(shutil.rmtree, copy, ignore_errors=True)
+    for file in compiled:
+        (copy / file.parent.name).mkdir(exist_ok=True)
+        shutil.copyfile(file, copy / file.parent.name / file.name)
+    return str(copy)
 
 
 @contextmanager

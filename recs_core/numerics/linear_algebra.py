@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from threadpoolctl import ThreadpoolController
 
+from recs_core.limits import thread_count
 from recs_core.numerics.arrays import Float32Array
-from recs_core.numerics.parallel import spans, thread_count, thread_map
+from recs_core.numerics.parallel import spans, thread_map
 from recs_core.progress import with_progress
 
 _TILE = 192

@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Protocol, TypeVar
 
-import numba
+from recs_core.limits import thread_count
 
 Part = TypeVar("Part")
 Shared = TypeVar("Shared")
@@ -22,11 +22,6 @@ SPAN_ROWS = 1 << 21
 """How many rows of a log to take at a time where all would need large temporary arrays."""
 
 _thread = threading.local()
-
-
-def thread_count() -> int:
-    """Every core that the process may use, unless NUMBA_NUM_THREADS says fewer."""
-    return int(numba.config.NUMBA_NUM_THREADS)
 
 
 def stay_on_this_thread() -> None:

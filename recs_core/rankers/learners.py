@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import (
@@ -83,6 +83,16 @@ class Boosted(Learner):
     KIND = "lightgbm"
 
     params: dict[str, Any] = Field(default_factory=dict)
+
+    @field_validator("params")
+    @classmethod
+    def _only_numbers(cls, params: dict[str, Any]) -> dict[str, Any]:
+        if "categorical_feature" in params:
+            raise InputError(
+                "the ranker cannot take `categorical_feature`, since every feature is a number: "
+                "each common label of an attribute already has a feature of its own."
+            )
+        return params
 
     def libraries(self) -> list[str]:
         return [version("lightgbm")]

@@ -34,7 +34,7 @@ class RankerSettings(Settings):
         if self.source:
             return CustomRanker(source=self.source, params=self.params).pinned()
         require("lightgbm", "ranker", "the ranker")
-        return Boosted(params=self.params)
+        return Boosted.parse({"params": self.params}, "ranker")
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +69,8 @@ class Reranker:
         self, ranker: Ranker, generators: Mapping[str, ReadyGenerator], train: Interactions
     ) -> None:
         self._ranker = ranker
+        self.depth = ranker.layout.depth
+        """The length of the lists that it learned from."""
         self._features = Features(ranker.layout, generators, train)
         self._predict = ranker.learner.predictor(ranker.arrays, ranker.layout.names)
 

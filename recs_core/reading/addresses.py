@@ -7,7 +7,14 @@ from typing import Any, cast
 
 from recs_core.reading import movielens
 from recs_core.reading.files import databases
-from recs_core.reading.files.paths import File, first_bytes, folder_keys, is_remote, list_files
+from recs_core.reading.files.paths import (
+    File,
+    first_bytes,
+    folder_keys,
+    is_remote,
+    list_files,
+    seekable,
+)
 from recs_core.reading.files.table import naming
 
 _MOVIELENS = "movielens://"
@@ -54,7 +61,7 @@ def _checksum(file: File, table: str | None) -> str:
     with naming(file):
         if databases.is_duckdb(first_bytes(file, 64)):
             return hashlib.sha256(databases.rows_checksum(file, table).encode()).hexdigest()
-        with file.open("rb") as content:
+        with seekable(file) as content:
             return hashlib.file_digest(cast(Any, content), "sha256").hexdigest()
 
 

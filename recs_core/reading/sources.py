@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any
 
 import polars as pl
@@ -20,6 +20,7 @@ from recs_core.reading.cleaning.frames import as_frame
 from recs_core.reading.cleaning.roles import HEAD_ROWS, find_roles
 from recs_core.reading.demo import Demo
 from recs_core.reading.files.items import item_column
+from recs_core.reading.files.paths import at_home
 
 
 class Source(ABC):
@@ -147,7 +148,7 @@ class Frame(Source):
 def as_source(given: Any) -> Source:
     """From a path, or from a Polars or pandas frame."""
     if isinstance(given, str | PurePath):
-        return Files(str(given) if files.is_remote(str(given)) else str(Path(given).expanduser()))
+        return Files(str(given) if files.is_remote(str(given)) else str(at_home(given)))
     return Frame(as_frame(given))
 
 

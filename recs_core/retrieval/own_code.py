@@ -19,9 +19,10 @@ from pydantic import Field, PrivateAttr
 
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import Arrays
+from recs_core.retrieval.own_modules import Importer, imported_modules
 from recs_core.settings import Component
 
-_instances: dict[tuple[str, bytes, str], tuple[Any, Lock]] = {}
+_instances: dict[tuple[type, str], tuple[Any, Lock]] = {}
 
 
 class OwnCode(Component):
@@ -30,6 +31,7 @@ class OwnCode(Component):
     params: dict[str, Any] = Field(default_factory=dict)
 
     _code: bytes | None = PrivateAttr(None)
+    _modules: dict[str, bytes] | None = PrivateAttr(None)
 
     @property
     def file(self) -> Path | None:
@@ -45,13 +47,23 @@ class OwnCode(Component):
         """The same, with its file in another place."""
         return self.model_copy(update={"source": f"{file}:{self.source.rpartition(':')[2]}"})
 
-    def pinned(self, code: bytes | None = None) -> Self:
+    def pinned(self) -> Self:
+        return self.with_code(self.code(), self.modules())
+
+    def with_code(self, code: bytes, modules: dict[str, bytes]) -> Self:
         pinned = self.model_copy()
-        pinned._code = self.code() if code is None else code
+        pinned._code = code
+        pinned._modules = modules
         return pinned
 
     def own_code(self) -> str:
-        return hashlib.sha256(self.code()).hexdigest()
+        return hashlib.sha256(repr([self.code(), self.modules()]).encode()).hexdigest()
+
+    def modules(self) -> dict[str, bytes]:
+        """Those of the user's project that the file imports."""
+        if self._modules is not None:
+            return self._modules
+        return imported_modules(self.file, self.code()) if self.file else {}
 
     def libraries(self) -> list[str]:
         """For a class in a package, which may be defined in any of its files, those files."""
@@ -78,7 +90,7 @@ class OwnCode(Component):
 
     def _fitted(self, *given: object) -> Arrays:
         with self._reporting_errors():
-            arrays = _class(self.source, self.code())(**self.params).fit(*given)
+            arrays = self._class()(**self.params).fit(*given)
         if isinstance(arrays, dict) and all(str(name).isidentifier() for name in arrays):
             if taken := sorted({"file", "allow_pickle"} & arrays.keys()):  # by `numpy.savez`
                 raise InputError(f"{self.source}: fit must return no array named {taken[0]!r}.")
@@ -89,10 +101,13 @@ class OwnCode(Component):
 
     def _scoring(self) -> tuple[Any, Lock]:
         """The one instance that scores, and a lock, since it need not be safe for threads."""
-        key = (self.source, self.code(), repr(self.params))
+        key = (self._class(), repr(self.params))
         if key not in _instances:
-            _instances.setdefault(key, (_class(*key[:2])(**self.params), Lock()))
+            _instances.setdefault(key, (self._class()(**self.params), Lock()))
         return _instances[key]
+
+    def _class(self) -> Any:
+        return _class(self.source, self.code(), tuple(self.modules().items()))
 
     @contextmanager
     def _reporting_errors(self) -> Iterator[None]:
@@ -115,12 +130,11 @@ class OwnCode(Component):
 
 
 @cache
-def _class(source: str, code: bytes) -> Any:
+def _class(source: str, code: bytes, modules: tuple[tuple[str, bytes], ...]) -> Any:
     place, _, name = source.rpartition(":")
     if not place.endswith(".py"):
         return getattr(importlib.import_module(place), name)
     module_name = f"recs_generator_{hashlib.sha256(code).hexdigest()[:16]}"
     module = sys.modules[module_name] = type(sys)(module_name)
-    module.__file__ = place
-    exec(compile(code, place, "exec"), module.__dict__)
+    Importer(dict(modules), Path(place).parent).run(module, code, place)
     return getattr(module, name)

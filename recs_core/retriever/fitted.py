@@ -114,8 +114,12 @@ class Retriever:
             requests = at_time(requests, request, now)
             request = 0
         choices = None if eligible is None else self._choices(eligible, requests, request)
-        route = routes[bisect_left(self._thresholds, n)]
-        return route.answer(requests, request, min(n, requests.n_items), choices)
+        at = bisect_left(self._thresholds, n)
+        n = min(n, requests.n_items)
+        found = routes[at].answer(requests, request, n, choices)
+        if not found.item_ids and self._recipes[at].fallback:  # no member can use the history
+            return self._cold_routes[at].answer(requests, request, n, choices)
+        return found
 
     def retrieve_many(self, user_ids: Iterable[Id], n: int) -> pl.DataFrame:
         """What `retrieve` gives each, as rows of `user_id`, `rank`, `item_id` and `score`."""
@@ -141,9 +145,13 @@ class Retriever:
         recipe = self._recipes[bisect_left(self._thresholds, n)]
         n = min(n, self.train.n_items)
         rankings = Rankings.blank(recipe.sources, recipe.depth(n), self.train, requests)
-        for name in recipe.sources:
-            is_needed = True if name in recipe.merge.members else requests.is_cold
-            self._ready[name].rank_into(rankings.lists(name), requests, is_needed)
+        for name in recipe.merge.members:
+            self._ready[name].rank_into(rankings.lists(name), requests)
+        if recipe.fallback and recipe.fallback not in recipe.merge.members:
+            is_cold = requests.is_cold | ~rankings.lengths.any(axis=0)
+            self._ready[recipe.fallback].rank_into(
+                rankings.lists(recipe.fallback), requests, is_cold
+            )
         return lists_at({n: recipe}, rankings, self._reranker(recipe))[n]
 
     def _with_history(self, user_id: Id | None, history: History | None, times: object) -> Requests:

@@ -78,8 +78,9 @@ class Recipe:
         return _combined(self.merge, rankings, n)
 
     def with_cold_lists(self, merged: CandidateLists, rankings: Rankings, n: int) -> CandidateLists:
-        """The step that follows the merge: requests without a history get the fallback's lists."""
-        is_cold = rankings.requests.is_cold
+        """The step that follows the merge: requests get the fallback's lists if they have no
+        history, or none that any member can use."""
+        is_cold = rankings.requests.is_cold | (merged.lengths == 0)
         if not (self.fallback and is_cold.any()):
             return merged
         return merged.replacing(is_cold, _combined(self.cold_merge, rankings, n))

@@ -10,6 +10,7 @@ from recs_core.data.interactions import Interactions
 from recs_core.data.requests import Requests
 from recs_core.numerics.arrays import NO_INDICES, Float64Array, Indices
 from recs_core.rankers.ranker import Reranker
+from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators.base import ReadyGenerator
 from recs_core.retrieval.merges.base import Merge, Single
 from recs_core.retrieval.rankings import Rankings
@@ -24,7 +25,7 @@ class Candidates:
     member_scores: Mapping[str, Float64Array]
     """For a merge, each member's score for each candidate. NaN if it gave none."""
     fallback: bool = False
-    """Whether the user was unknown, and so got what a user without a history gets."""
+    """Whether the user had no history that it could use, and so got what an unknown user gets."""
 
 
 class Route:
@@ -74,8 +75,11 @@ class Route:
         self, requests: Requests, request: int, n: int, choices: Indices | None
     ) -> Candidates:
         lists = self._merge.combine(self._rankings(requests, request, n, choices), n)
-        if self._reranker:
+        if self._reranker and choices is None:
             lists = self._reranker.scored(lists, requests, request).best_first()
+        elif self._reranker:
+            usual = self._usual_scores(self._reranker, requests, request)
+            lists = _in_order_of(usual, lists)
         length = lists.lengths.item()
         items, scores = lists.items[0, :length], lists.scores[0, :length]
         item_ids = self._item_ids.take(items).tolist()
@@ -85,6 +89,15 @@ class Route:
         if self._merge.fills_in:
             opinions.fill_in()
         return Candidates(item_ids, scores, opinions, self._is_cold)
+
+    def _usual_scores(
+        self, reranker: Reranker, requests: Requests, request: int
+    ) -> dict[int, float]:
+        """A ranker has only ever seen the top of the whole catalogue, so it judges only that."""
+        rankings = self._rankings(requests, request, reranker.depth, None)
+        lists = reranker.scored(self._merge.combine(rankings, reranker.depth), requests, request)
+        filled = lists.filled()
+        return dict(zip(lists.items[filled].tolist(), lists.scores[filled].tolist(), strict=True))
 
     def _rankings(
         self, requests: Requests, request: int, n: int, choices: Indices | None
@@ -107,6 +120,14 @@ class Route:
                 best[:length] = choices[best[:length]]
                 lengths[at] = length
         return Rankings(names, items, scores, lengths, self._train, requests, request)
+
+
+def _in_order_of(known: Mapping[int, float], one: CandidateLists) -> CandidateLists:
+    """Items with a `known` score come first, and the others follow in the order that they had."""
+    lowest = min(known.values(), default=0)
+    items = one.items[0].tolist()
+    scores = [known.get(item, lowest - place) for place, item in enumerate(items, 1)]
+    return one._replace(scores=np.array([scores], np.float64)).best_first()
 
 
 @dataclass(slots=True, eq=False, repr=False)

@@ -7,6 +7,7 @@ from itertools import islice
 
 from recs_core.data.interactions import Interactions
 from recs_core.errors import InputError
+from recs_core.numerics.arrays import Mask
 from recs_core.splits.splitter import Split, Splitter
 from recs_core.splits.time_cut import USUAL_FOLDS, TimeCut, moment_name
 
@@ -37,6 +38,15 @@ def folds(splitter: Splitter, data: Interactions) -> Iterator[Split]:
         )
 
 
+def earliest_train(splitter: Splitter, data: Interactions) -> Mask:
+    """About the rows that every fold may train on."""
+    rule = splitter.rule
+    if isinstance(rule, TimeCut) and rule.is_backtest:
+        rules = rule.going_back(rule.latest_end(data))
+        *_, rule = islice(rules, rule.folds or USUAL_FOLDS)
+    return rule.divide(data)[0]
+
+
 def validation(splitter: Splitter, outer: Split) -> Split:
     """Split the train rows of `outer` by the same rule. Its held-out rows play no part."""
     if splitter.rule.period:
@@ -49,7 +59,7 @@ def validation(splitter: Splitter, outer: Split) -> Split:
     later = outer.counts.held_out_rows + outer.counts.repeat_rows
     rule = splitter.rule.for_validation(later / (later + len(outer.train)))
     try:
-        return replace(_sampled(splitter), rule=rule).split(outer.train)
+        return replace(_sampled(splitter), rule=rule).split(outer.divisible)
     except InputError as error:
         raise InputError(f"the train rows are too few to tune on: {error}") from None
 
@@ -58,7 +68,7 @@ def earlier(splitter: Splitter, outer: Split) -> Iterator[Split]:
     """The horizons before the cut of `outer`, the latest first. Other rules have none."""
     if splitter.rule.period and outer.train.now is not None:
         with suppress(InputError):  # at the log's start, the minimums may leave no train row
-            yield from _going_back(_sampled(splitter), outer.train, outer.train.now)
+            yield from _going_back(_sampled(splitter), outer.divisible, outer.train.now)
 
 
 def _sampled(splitter: Splitter) -> Splitter:

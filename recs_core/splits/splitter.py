@@ -19,9 +19,11 @@ from recs_core.errors import InputError
 from recs_core.numerics.arrays import Indices, Int64Array, count
 from recs_core.numerics.parallel import SPAN_ROWS, spans
 from recs_core.splits import SPLITS, SplitRule, TimeCut
+from recs_core.splits.horizons import nanoseconds
 from recs_core.splits.placement import place_users
 
 BLOCK_REQUESTS = 4096
+_NEVER = np.iinfo(np.int64).max
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,13 @@ class Split:
     """Train rows under `min_user_rows` or `min_item_rows`, by reason."""
     cold_weight: float = 1
     """How many judged users one cold user counts for, where the two are sampled at other rates."""
+    before_returns: Interactions | None = None
+    """The train rows as they were bought, if any were returned."""
+
+    @property
+    def divisible(self) -> Interactions:
+        """What a split within the train rows divides, so that it too sees no later return."""
+        return self.before_returns or self.train
 
     @cached_property
     def blocks(self) -> list[slice]:
@@ -112,6 +121,8 @@ class Splitter:
     """How the rows' equal times were ordered."""
     is_given: bool = False
     """Whether the user gave the held-out rows. The rule then cuts only the validation split."""
+    leaks: tuple[str, ...] = ()
+    """The items' attributes that give away the held-out rows, and are left out."""
 
     def split(self, data: Interactions) -> Split:
         if self.rule.BY_TIME and data.times is None:
@@ -138,16 +149,16 @@ class Splitter:
         train = replace(data, details=None).where(is_train)
         held = data.where(is_held)
         capped = len(data) - len(train) - len(held)
-        if self.rule.period:  # later rows must leave no trace in a fold
+        cut = self.rule.cut(data)
+        if cut is not None and self.rule.period:  # later rows must leave no trace in a fold
             train = train.in_own_order(self.ties)
-            held = held.in_own_order(self.ties)
+            held = held.in_own_order(self.ties).knowing_returns(cut + nanoseconds(self.rule.period))
             capped = 0
-        split = self._assemble(replace(train, now=self.rule.cut(data)), held, capped)
-        return split if split.counts.judged_users else None
+        train = train.knowing_returns(_start_for_each_user(held) if cut is None else cut)
+        return self._assemble(replace(train, now=cut), held.after_returns(), capped)
 
     def given(self, train: Interactions, held_out: Interactions) -> Split:
-        split = self._assemble(self._as_of_its_end(train), held_out, 0)
-        if not split.counts.judged_users:
+        if not (split := self._assemble(self._as_of_its_end(train), held_out, 0)):
             raise InputError(
                 "no user has both train rows and a held-out item that is new to them. Check that "
                 "both files write ids the same way, or set `allow_repeats`."
@@ -158,7 +169,11 @@ class Splitter:
         """All rows, prepared as train rows are, for fitting a retriever that will be served."""
         rows = self._as_of_its_end(data)
         rows, _ = self._without_rare(rows if self.is_given else self.rule.cap_history(rows))
-        return rows.with_new_items()
+        return self._described(rows)
+
+    def _described(self, train: Interactions) -> Interactions:
+        attributes = train.attributes and train.attributes.without_columns(self.leaks)
+        return replace(train, attributes=attributes).with_new_items()
 
     def _as_of_its_end(self, data: Interactions) -> Interactions:
         times = data.times if isinstance(self.rule, TimeCut) else None
@@ -167,14 +182,19 @@ class Splitter:
     def reseeded(self, offset: int) -> Self:
         return replace(self, rule=self.rule.model_copy(update={"seed": self.rule.seed + offset}))
 
-    def _assemble(self, train: Interactions, held: Interactions, capped_rows: int) -> Split:
+    def _assemble(self, bought: Interactions, held: Interactions, capped_rows: int) -> Split | None:
+        train = bought.after_returns()
+        if not (len(train) and len(held)):
+            return None
         train, dropped = self._without_rare(train)
-        train = train.with_new_items()
+        train = self._described(train)
         new_items = held.item_ids.filter(~held.item_ids.is_in(train.item_ids.implode()))
         item_ids = pl.concat([train.item_ids, new_items])
         items = index_of(held.item_ids, item_ids).to_numpy()[held.items]
         held = replace(held, item_ids=item_ids, items=items, attributes=None)
         placed = place_users(train, held, self.allow_repeats, self._sample)
+        if not placed.judged:
+            return None
         counts = SplitCounts(
             train_rows=len(train),
             held_out_rows=placed.wanted_rows,
@@ -187,7 +207,12 @@ class Splitter:
             future_share=_future_share(train, held),
         )
         item_filter = ItemFilter.of(train, self.eligible, self.allow_repeats)
-        return Split(train, placed.held_out, item_filter, counts, dropped, placed.cold_weight)
+        before_returns = None
+        if bought.returns is not None:
+            before_returns = replace(bought, attributes=train.attributes)
+        return Split(
+            train, placed.held_out, item_filter, counts, dropped, placed.cold_weight, before_returns
+        )
 
     def _without_rare(self, train: Interactions) -> tuple[Interactions, dict[str, int]]:
         """Dropping an item can leave a user short, so repeat until both minimums hold."""
@@ -217,6 +242,14 @@ class Splitter:
             return users
         generator = np.random.default_rng(self.rule.seed)
         return np.sort(generator.choice(users, self.sample_users, replace=False))
+
+
+def _start_for_each_user(held: Interactions) -> pl.Expr:
+    """Under a split without one cut, a user's train rows end where their held-out rows begin."""
+    if held.times is None or held.returns is None:
+        return pl.lit(_NEVER)
+    starts = pl.Series(held.times[held.indptr[:-1]])
+    return pl.col("user").replace_strict(held.user_ids, starts, default=_NEVER)
 
 
 def _future_share(train: Interactions, held: Interactions) -> float | None:

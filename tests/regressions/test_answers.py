@@ -1,6 +1,7 @@
 """Wrong answers that were given without a word."""
 
 import json
+import shutil
 
 import duckdb
 import numpy as np
@@ -124,15 +125,15 @@ def test_a_marker_for_guests_is_pointed_out(command, cases):
     assert "NA" not in train_rows(log, filter=condition, split="random")["user"]
 
 
-def test_imported_lists_that_lead_are_named_beside_the_advice(command, events):
+def test_imported_lists_that_clearly_lead_are_advised_although_they_lack_validation(
+    command, events
+):
     events.write_csv(command.folder / "log.csv")
     events.sort("time", descending=True)["user", "item"].write_csv(command.folder / "lists.csv")
     imported = "generators.Production = { kind = 'Imported', path = 'lists.csv' }"
     command.configure(f"generators.Tuned = {{ kind = 'EASE', tune = {{ l2 = [9] }} }}\n{imported}")
     out = command.run("--data", "log.csv", "--split", "leave-one-out").out
-    assert (
-        "Production leads at N = 10, with a held-out recall of 1.000" in out.partition("Advice")[2]
-    )
+    assert "ship Production at N = 10" in out.partition("Advice")[2]
 
 
 @pytest.mark.parametrize("split", [{"date": "2024-09-01"}, "leave-one-out"])
@@ -356,3 +357,105 @@ def test_the_validation_split_is_checked(command, events, monkeypatch):
     events.write_csv(command.folder / "log.csv")
     command.configure("merges = [{ method = 'quota' }]")
     assert "log/validation fails no_time_leak" in command.run("--data", "log.csv", status=1).err
+
+
+def test_there_is_no_advice_from_models_that_saw_no_pairs(events):
+    split = {"kind": "leave-one-out", "max_history": 1}
+    results = benchmark(events, split=split, generators={"EASE": {}}, **ALONE)
+    assert results.advice.is_empty()
+    assert "no user has two train rows" in " ".join(results.notes)
+
+
+@pytest.mark.parametrize("split", ["time-cut", "leave-one-out", {"horizon": "7d", "folds": 2}])
+def test_an_items_total_sales_are_left_out_and_named(split):
+    random = np.random.default_rng(0)
+    users, items, days = (random.integers(n, size=3000) for n in (400, 150, 42))
+    log = pl.DataFrame({"user": users, "item": items, "time": 1_700_000_000 + 86_400 * days})
+    table = log.group_by("item").len("sold").sort("item").with_columns(price=random.random(150))
+    results = benchmark(log, split=split, items=table, generators={"Content": {}}, **ALONE)
+    assert "No model gets the items' 'sold'." in " ".join(results.notes)
+    assert results.advice.is_empty()
+    judged = results.benchmarked
+    refitted = judged.refitted("Content", judged.plan("Content", "plain"))
+    for rows in (split_of(results).train, refitted.train):
+        assert rows.item_attributes.columns == ["id", "price"]
+
+
+def test_a_history_that_no_member_can_use_gets_the_fallback(events):
+    table = pl.DataFrame({"item": [*events["item"].unique(), "unsold"]}, strict=False)
+    generators = {"EASE": {"max_items": 5}, "MostPopular": {}}
+    merge = {"method": "single", "members": ["EASE"], "fallback": "MostPopular", "name": "Mine"}
+    results = benchmark(
+        events,
+        split="time-cut",
+        items=table.with_columns(kind=pl.lit("a")),
+        allow_repeats=True,
+        generators=generators,
+        merges=[merge],
+        **ALONE,
+    )
+    retriever = results.retriever("Mine")
+    train, usual = retriever.train, retriever.retrieve(None, 10).item_ids
+    outside_the_model = train.item_ids[int(train.most_popular(6)[-1])]
+    for item in ("unsold", outside_the_model):
+        found = retriever.retrieve(None, 10, history=[item])
+        assert found.fallback and found.item_ids == usual
+
+    answers = {user: retriever.retrieve(user, 10) for user in retriever.user_ids}
+    assert 0 < sum(each.fallback for each in answers.values()) < len(answers)
+    batch = retriever.retrieve_many(retriever.user_ids, 10)
+    assert batch["item_id"].to_list() == [i for each in answers.values() for i in each.item_ids]
+    judged = results.comparisons.filter(variant="plain", segment="all", retriever="Mine")
+    held = split_of(results).judged().held_out.to_rows()
+    hits = held.with_columns(hit=pl.Series([i in answers[u].item_ids for u, i, *_ in held.rows()]))
+    assert judged["value"][0] == pytest.approx(hits.group_by("user").mean()["hit"].mean())
+
+
+@pytest.mark.slow
+def test_a_ranker_does_not_bury_a_wanted_item_among_a_few_eligible_ones(ml_100k):
+    results = benchmark(
+        ml_100k,
+        split="leave-one-out",
+        suite="none",
+        budgets=[50],
+        generators={"EASE": {}},
+        baseline="EASE",
+        sample_users=500,
+        ranker={"params": {"num_iterations": 30}},
+    )
+    wanted = split_of(results).judged().held_out.to_rows()["user", "item"].rows()
+
+    def share_first(retriever):
+        random, items = np.random.default_rng(0), retriever.train.item_ids.to_list()
+        choices = ([item, *random.choice(items, 5).tolist()] for _, item in wanted)
+        firsts = (retriever.retrieve(u, 6, eligible=next(choices)).item_ids[0] for u, _ in wanted)
+        return np.mean([first == item for first, (_, item) in zip(firsts, wanted, strict=True)])
+
+    alone = share_first(results.retriever("EASE"))
+    assert share_first(results.retriever("EASE", with_ranker=True)) >= alone - 0.01 > 0.5
+
+
+def test_the_projects_modules_that_a_generator_imports_count_and_travel(events, own, tmp_path):
+    def write(sign):
+        (tmp_path / "signs" / "chosen.py").write_text(f"SIGN = {sign}\n")
+
+    def exported(folder):
+        results = benchmark(events, generators={"Own": settings}, split="time-cut", **ALONE)
+        recs_core.save(retriever := results.retriever("Own"), tmp_path / folder)
+        return retriever.retrieve("7", 5).item_ids, retriever.models["Own"].generator.own_code()
+
+    (tmp_path / "signs").mkdir()
+    (tmp_path / "signs" / "__init__.py").write_text("from .chosen import SIGN\n")
+    (tmp_path / "helper.py").write_text("import signs\n\ndef turn(x):\n    return signs.SIGN * x\n")
+    late_import = "        from helper import turn\n        return turn(np.tile"
+    settings = own(POPULAR.replace("        return np.tile", late_import).replace("1))", "1)))"))
+    write(1)
+    before, code = exported("before")
+    write(-1)
+    after, new_code = exported("after")
+    assert before != after and code != new_code
+
+    (tmp_path / "helper.py").unlink()
+    shutil.rmtree(tmp_path / "signs")
+    loaded = [recs_core.load(tmp_path / folder) for folder in ("before", "after")]
+    assert [each.retrieve("7", 5).item_ids for each in loaded] == [before, after]

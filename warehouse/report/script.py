@@ -5,19 +5,18 @@ Making it takes seconds, so it is kept on disk, and later reports import neither
 
 import hashlib
 import json
-import os
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from recs_core.atomic import write_whole
+from recs_core.limits import user_cache
 
 
 def chart_script() -> str:
-    cache = Path(os.environ.get("RECS_BENCH_CACHE") or user_cache_path("recs-bench"))
-    path = cache.expanduser() / "report" / f"{_recipe()}.js"
+    if not (cache := user_cache()):
+        return _make()
+    path = cache / "report" / f"{_recipe()}.js"
     with suppress(OSError):
         return path.read_text("utf-8")
     script = _make()

@@ -12,9 +12,15 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from recs_core.errors import InputError, check_format
+from recs_core.limits import thread_count
 from warehouse.storage.folder import Folder
 
 SCHEMA_VERSION = 4
+
+
+def in_memory() -> DuckDBPyConnection:
+    """A database to attach files to."""
+    return duckdb.connect(config={"threads": thread_count()})
 
 
 def write_ahead_log(database: Path) -> Path:
@@ -63,7 +69,7 @@ def attached(db: DuckDBPyConnection, folder: Folder, name: str) -> Iterator[None
 @contextmanager
 def connect(folder: Folder) -> Iterator[DuckDBPyConnection]:
     """A read-only connection."""
-    with duckdb.connect() as db, ExitStack() as stack:
+    with in_memory() as db, ExitStack() as stack:
         try:
             stack.enter_context(attached(db, folder, "warehouse"))
         except FileNotFoundError:

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from io import BytesIO
 from itertools import starmap
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
 
 import polars as pl
@@ -18,6 +18,7 @@ from warehouse.storage.folder import Folder
 
 FORMAT = 3
 ALL_FOLDS = 0
+_EARLIER_DEFAULTS = {"allow_repeats": False, "binarize": False, "split": None}
 DAMAGE = (OSError, BadZipFile, EOFError, KeyError, TypeError, json.JSONDecodeError, UnicodeError)
 
 
@@ -62,6 +63,8 @@ class Publication:
     """Of a backtest. `list_files` and `hit_files` are the latest fold's."""
     top_files: list[list[str]] = field(default_factory=list)
     """With a ranker, each fold's top lists."""
+    inferred: dict[str, Any] = field(default_factory=dict)
+    """The defaults that came from the log. Later runs keep them."""
     format: int = FORMAT
 
     @property
@@ -130,7 +133,9 @@ def find(folder: Folder, dataset: str) -> Publication | None:
     with suppress(*DAMAGE), ZipFile(path) as bundle:
         manifest = json.loads(bundle.read("manifest.json"))
         check_format(manifest["format"], FORMAT, path)
-        manifest.pop("plans", None)  # formats 1 and 2
+        if manifest["format"] < FORMAT:
+            manifest.pop("plans", None)
+            manifest["inferred"] = _EARLIER_DEFAULTS
         return None if bundle.testzip() else Publication(**manifest).readdressed(folder.expand)
     return None
 

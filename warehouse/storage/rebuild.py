@@ -18,6 +18,7 @@ from warehouse.storage.database import (
     SCHEMA_VERSION,
     attach,
     attached,
+    in_memory,
     reach_stores,
     schema_version,
     tables_of,
@@ -36,7 +37,7 @@ def rebuild(folder: Folder) -> None:
     protocols = sorted({p.hit_files[0].split("://")[0] for p in whole if "://" in p.hit_files[0]})
     remove_leftovers(folder.database)
 
-    with replacing(folder.database) as scratch, duckdb.connect() as db, ExitStack() as stack:
+    with replacing(folder.database) as scratch, in_memory() as db, ExitStack() as stack:
         has_old = False
         with suppress(OSError, duckdb.Error):
             stack.enter_context(attached(db, folder, "old"))

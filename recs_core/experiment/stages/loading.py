@@ -13,7 +13,6 @@ from recs_core.experiment.stage import Inputs, Lazy, Output, Stage
 from recs_core.notes import Note, dropped_notes
 from recs_core.reading.cleaning.account import describe_rows
 from recs_core.reading.cleaning.attribute_tables import AttributeTables
-from recs_core.reading.cleaning.cleaner import Log
 from recs_core.reading.cleaning.roles import candidates
 from recs_core.reading.sources import Source
 
@@ -32,8 +31,8 @@ class Loaded:
     """These three say how the files were read and what they hold. They are not published."""
 
     def all_rows(self) -> Interactions:
-        """With the held-out ones."""
-        rows = self.rows.load()
+        """With the held-out ones, and after every return."""
+        rows = self.rows.load().after_returns()
         if self.test is None:
             return rows
         parts = [replace(each, details=None).to_rows() for each in (rows, self.test.load())]
@@ -68,8 +67,8 @@ class Load(Stage[Loaded]):
             test_log = self.test.log(of_log.model_copy(update={"item_columns": []})).following(log)
             dropped.update(test_log.dropped)
             rows_read += test_log.rows_read
-            test = self._indexed(test_log)
-        rows = self._indexed(log)
+            test = test_log.indexed(self.settings).after_returns()
+        rows = log.indexed(self.settings)
         log = replace(log, rows=log.rows.clear())  # their memory is needed
         rows, matched = tables.describe(rows, log, self.settings)
         if test is not None:
@@ -87,11 +86,6 @@ class Load(Stage[Loaded]):
             found,
         )
         return Output(loaded, [*dropped_notes(dropped), *oddities, *matched, *missing])
-
-    def _indexed(self, log: Log) -> Interactions:
-        return Interactions.from_rows(
-            log.rows, self.settings.binarize, self.settings.ties or "item"
-        )
 
     def _attribute_tables(self) -> tuple[AttributeTables, list[Note]]:
         items = self.items.attributes(self.settings.item) if self.items else None

@@ -7,6 +7,7 @@ from itertools import islice
 import polars as pl
 
 from recs_core.data.fingerprint import fingerprint
+from recs_core.data.interactions import Interactions
 from recs_core.evaluation.integrity import leaking_rows, overlapping_rows
 from recs_core.experiment.stage import FoldStage, Inputs, Lazy, Output, Stage
 from recs_core.experiment.stages.loading import Loaded
@@ -14,6 +15,7 @@ from recs_core.notes import Note
 from recs_core.reading.sources import Source
 from recs_core.splits import SplitRule, folds
 from recs_core.splits.account import describe_folds, describe_split, suggest_backtest
+from recs_core.splits.leaks import describe_leaks, item_numbers, leaking
 from recs_core.splits.splitter import Split, SplitCounts, Splitter
 
 _OVERLAP = {"no_overlap": "No held-out pair is there twice, or is in train unless repeats count."}
@@ -77,13 +79,23 @@ class Divide(FoldStage[Fold]):
         loaded, splitter = inputs[self.rows], self.splitter
         if self.eligible:
             splitter = replace(splitter, eligible=self.eligible.item_ids())
+        rows = loaded.rows.load()
+        if item_numbers(rows):
+            splitter = replace(splitter, leaks=self._leaks(loaded, rows))
         if loaded.test:
-            given = splitter.given(loaded.rows.load(), loaded.test.load())
+            given = splitter.given(rows, loaded.test.load())
             made = iter([_checked(given, splitter, None)])
         else:
-            splits = folds.folds(splitter, loaded.rows.load())
+            splits = folds.folds(splitter, rows)
             made = (_checked(each, splitter, splitter.rule) for each in splits)
         return (replace(each, notes=list(self._describe(each))) for each in made)
+
+    def _leaks(self, loaded: Loaded, rows: Interactions) -> tuple[str, ...]:
+        if loaded.test:
+            return leaking(loaded.all_rows(), rows)
+        if self.splitter.rule.BY_TIME and rows.times is None:  # the splitter will say so
+            return ()
+        return leaking(rows, rows.only(folds.earliest_train(self.splitter, rows)))
 
     def notes(self, folds: Sequence[Fold], of_latest: Sequence[Note]) -> list[Note]:
         """Of all the folds together."""
@@ -99,6 +111,8 @@ class Divide(FoldStage[Fold]):
     def _describe(self, made: Output[Fold]) -> Iterator[Note]:
         split = made.value.load()
         yield from describe_split(split, self.splitter.ties, self.has_time_column)
+        if leaks := made.value.splitter.leaks:
+            yield describe_leaks(leaks)
         if early := len(made.offenders.get("no_time_leak", ())):
             text = f"{early:,} held-out rows are earlier than a train row of the same user."
             yield Note.warning("time_leak", text)
@@ -153,7 +167,7 @@ def _checked(split: Split, splitter: Splitter, rule: SplitRule | None) -> Output
         len(split.blocks),
         train.now,
         None if times is None else int(times.max()),
-        fingerprint(train, split.held_out_rows()),
+        fingerprint(train, split.held_out_rows(), *filter(None, [split.before_returns])),
     )
     # The user's own held-out file may be a random sample by design.
     return Output(fold, (), _offenders(split, rule), only_warn=() if rule else tuple(_TIME_LEAK))

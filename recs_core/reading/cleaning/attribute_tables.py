@@ -28,6 +28,7 @@ _MISSING = ["na", "n/a", "nan", "null", "none"]
 _ELEMENT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^,\[\]\s][^,\[\]]*"""
 _MOST_LABELS = 8
 """Longer lists of fractions are meant as embeddings, even if their lengths differ."""
+_MOST_ROWS_AN_ID = 1.25
 _NEVER = np.iinfo(np.int64).max
 _DAY = 86_400e9
 
@@ -60,6 +61,7 @@ class AttributeTables:
                     is_dated = role == "item" and "time" in log.roles
                     table = _typed(given, _id_column(given, role, log), is_dated, settings)
                     tables[f"{role}s"] = unique = _each_id_once(table)
+                    _refuse_long_form(table, unique)
                     notes += _account(role, unique, len(table) - len(unique), ids)
                 except InputError as error:
                     raise InputError(f"the {role} table: {error}") from None
@@ -182,6 +184,15 @@ def _listed(lists: pl.Series) -> pl.Series:
 def _each_id_once(table: pl.DataFrame) -> pl.DataFrame:
     first = table.unique(ID, keep="first", maintain_order=True)
     return ascending(first[ID]).to_frame(ID).join(first, ID, maintain_order="left")
+
+
+def _refuse_long_form(table: pl.DataFrame, unique: pl.DataFrame) -> None:
+    """Only an id's first row counts, which suits a few slips, but not a row for each property."""
+    if len(unique) < len(table) and table.n_unique() > _MOST_ROWS_AN_ID * len(unique):
+        raise InputError(
+            f"its {len(table):,} rows have only {len(unique):,} ids, and an id's rows differ. "
+            "Give each id one row, with a column for each property."
+        )
 
 
 def _account(role: str, table: pl.DataFrame, repeats: int, ids: pl.Series) -> list[Note]:

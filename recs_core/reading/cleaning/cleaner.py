@@ -11,6 +11,8 @@ import polars as pl
 from recs_core.data.cells import AmbiguousCellError, CellError, stack
 from recs_core.data.details import is_segment
 from recs_core.data.indexing import compact_ids
+from recs_core.data.interactions import Interactions
+from recs_core.data.returns import match_returns
 from recs_core.data.settings import IN_SETTINGS, LogSettings
 from recs_core.errors import InputError
 from recs_core.reading.cleaning.details import detail_columns
@@ -30,6 +32,7 @@ _DIFFERENT = (
     f"set `decimal` or `time_format` {IN_SETTINGS}."
 )
 _LARGE_SHARE = 0.1
+_RETURNS = "a return, which cancels earlier purchases"
 _GUESSED = "It was taken as the time of the event. If it is not, pass --time none."
 _HINTS = {
     "empty user": "if they are not anonymous events, choose another column with --user",
@@ -59,13 +62,22 @@ class Log:
     notes: tuple[str, ...]
     first_rows: pl.DataFrame | None = None
     """Each item's `id`, and the `item_columns` of its first row."""
+    returns: pl.DataFrame | None = None
+    """Which of the `rows` were returned, and when."""
 
     def following(self, train: "Log") -> "Log":
         """This held-out log, with times that are only positions put after those of `train`."""
         if "time" in self.roles or "time" not in self.rows or "time" not in train.rows:
             return self
         later = pl.col("time") + train.rows.select(pl.max("time")).item() + 1
-        return replace(self, rows=self.rows.with_columns(later))
+        returns = None if self.returns is None else self.returns.with_columns(later)
+        return replace(self, rows=self.rows.with_columns(later), returns=returns)
+
+    def indexed(self, settings: LogSettings) -> Interactions:
+        """Without times there is no later, so the returns apply at once."""
+        rows = Interactions.from_rows(self.rows, bool(settings.binarize), settings.ties or "item")
+        rows = replace(rows, returns=self.returns)
+        return rows.after_returns() if rows.times is None else rows
 
     def describe_roles(self) -> str:
         return ", ".join(f"{role} = {column}" for role, column in self.roles.items())
@@ -118,6 +130,7 @@ class Cleaner:
         self._samples: list[pl.DataFrame] = []
         self._samples_as_read: list[pl.DataFrame] = []
         self._parts: list[pl.DataFrame] = []
+        self._returns: list[pl.DataFrame] = []
         self._dropped = Counter[str]()
         self._first_rows = FirstRows(settings)
 
@@ -137,6 +150,7 @@ class Cleaner:
             raise InputError(f"there are no rows. {SPLIT_NEEDS}")
         rows = pl.concat(self._parts, rechunk=False)
         dropped = dict(+self._dropped)
+        self._refuse_sparse_guess()
         if self._guessed_time and _dates_items(rows):
             raise InputError(f"each item has one date in {self._guessed_time!r}. {_GUESSED}")
         hints = [
@@ -152,9 +166,23 @@ class Cleaner:
             *(f"Cleaning {hint}." for hint in hints),
             *_role_warnings(rows, self.roles),
         )
-        return Log(
-            rows, columns, self.roles, self._rows_read, dropped, notes, self._first_rows.table()
-        )
+        returns = self._matched_returns(rows)
+        if self.settings.binarize:
+            rows = rows.with_columns(value=pl.lit(1.0))
+        first_rows = self._first_rows.table()
+        return Log(rows, columns, self.roles, self._rows_read, dropped, notes, first_rows, returns)
+
+    def _matched_returns(self, purchases: pl.DataFrame) -> pl.DataFrame | None:
+        returns = pl.concat(self._returns).select("^(user|item|value|time)$")
+        return match_returns(purchases[returns.columns], returns) if len(returns) else None
+
+    def _refuse_sparse_guess(self) -> None:
+        """The first rows, by which the column was found, may be unlike the rest."""
+        if self.settings.value is None and 2 * self._dropped["empty value"] > self._rows_read:
+            raise InputError(
+                f"{self.roles['value']!r} looks like the value column, but is empty in most rows. "
+                "Pass --value none to keep those rows, or name it with --value to drop them."
+            )
 
     def _clean_waiting(self) -> None:
         given = stack(self._waiting)
@@ -167,10 +195,13 @@ class Cleaner:
         if "time" not in self.roles and self.settings.ties == "row":  # at one row a second
             position = pl.int_range(pl.len(), dtype=pl.Int64) + self._rows_read
             rows = rows.with_columns(time=position * 10**9)
-        self._first_rows.add(rows, frame, kept)
+        is_return = kept & (rows["value"] < 0)
+        self._first_rows.add(rows, frame, kept & ~is_return)
         texts = ["user", "item", *filter(is_segment, rows.columns)]
         rows = rows.filter(kept).with_columns(pl.col(c).cast(self._id_types[c]) for c in texts)
-        self._parts.append(rows)
+        self._parts.append(rows.filter(pl.col("value") > 0) if is_return.any() else rows)
+        self._returns.append(rows.filter(pl.col("value") < 0))
+        self._dropped[_RETURNS] += int(is_return.sum())
         self._rows_given += len(given)
         self._rows_read += len(frame)
         self._waiting, self._chunk_rows = [], CHUNK_ROWS

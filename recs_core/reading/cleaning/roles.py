@@ -26,8 +26,9 @@ _NAMES = {
     ),
     "item": (
         f"(item|product|movie|article){_ID}|stock(code|id)|sku(id)?|asin|isbn|iid",
-        f"(artist|track|song|book|game|app|video|anime|business|venue|location|poi|recipe|news"
-        f"|content|doc|document|film){_ID}|parentasin|(item|product)name",
+        "(lineitem|item|product|variant)sku",
+        f"(artist|track|song|book|game|app|video|anime|business|venue|poi|recipe|news|content|doc"
+        f"|document|film){_ID}|locationid|parentasin|(item|product)name",
     ),
     "value": (
         "(book|user)?ratings?|value|weight|quantity|qty|(play|listen)?count|plays|overall|stars",
@@ -52,6 +53,11 @@ HEAD_ROWS = 100
 def is_known(name: str) -> bool:
     """Whether this is a usual header for any role."""
     return any(re.fullmatch("|".join(names), normalize_header(name)) for names in _NAMES.values())
+
+
+def is_quantity(column: str) -> bool:
+    """Whether it counts pieces, and so says nothing of how much they were liked."""
+    return bool(re.search("quantity|qty|units", normalize_header(column)))
 
 
 def candidates(role: str, columns: Sequence[str]) -> list[list[str]]:
@@ -113,7 +119,8 @@ def find_roles(
         missing = [role for role in wanted if role not in roles]
         if is_named:
             for role in missing:
-                notes += _take_by_name(role, free(among), roles)
+                usable = [c for c in free(among) if role != "value" or not _is_sparse(head[c])]
+                notes += _take_by_name(role, usable, roles)
         else:
             notes += _take_by_position(missing, head[own], roles)
         if "time" in wanted and "time" not in roles:
@@ -135,6 +142,13 @@ def find_roles(
         if unused:
             notes.append(f"found no {role} column; if it is among {unused}, pass --{role}")
     return {role: roles[role] for role in wanted if role in roles}, notes
+
+
+def _is_sparse(cells: pl.Series) -> bool:
+    while cells.dtype == pl.List:
+        cells = cells.explode(empty_as_null=False)
+    is_empty = cells.is_null() if cells.dtype != pl.String else cells.fill_null("") == ""
+    return 2 * is_empty.sum() > len(cells)
 
 
 def _take_by_position(missing: list[str], head: pl.DataFrame, roles: dict[str, str]) -> list[str]:

@@ -10,6 +10,7 @@ from recs_core.data.rows import MAX_VALUE
 from recs_core.data.settings import LogSettings
 from recs_core.reading.cleaning.details import read_segments, read_weights
 from recs_core.reading.cleaning.filtering import passes
+from recs_core.reading.cleaning.roles import is_quantity
 from recs_core.reading.cleaning.times import as_times
 
 
@@ -45,7 +46,7 @@ class RowMask:
 def read_rows(
     frame: pl.DataFrame, roles: dict[str, str], settings: LogSettings, mask: RowMask
 ) -> pl.DataFrame:
-    """Every row. Those that cannot be used are marked in `mask`."""
+    """Every row. Those that cannot be used are marked in `mask`. A return's value is negative."""
     user, item = as_ids(frame[roles["user"]]), as_ids(frame[roles["item"]])
     mask.drop("repeated header", (user == roles["user"]) & (item == roles["item"]))
     if settings.filter:
@@ -60,14 +61,14 @@ def read_rows(
         rows = rows.with_columns(time=times)
         mask.drop("empty time", rows["time"].is_null())
     if settings.weight is not None:
-        rows = rows.with_columns(read_weights(frame, settings, mask.kept))
+        rows = rows.with_columns(read_weights(frame, settings, mask.kept & (rows["value"] > 0)))
     return rows.with_columns(read_segments(frame, settings))
 
 
 def _values(
     frame: pl.DataFrame, roles: dict[str, str], settings: LogSettings, mask: RowMask
 ) -> pl.Series:
-    values = ones = pl.repeat(1.0, frame.height, eager=True)
+    values = pl.repeat(1.0, frame.height, eager=True)
     if "event" in roles:
         events = as_text(frame[roles["event"]])
         values = events.replace_strict(
@@ -80,11 +81,15 @@ def _values(
             frame[roles["value"]], lambda cells: as_numbers(cells, settings, advice)
         )
         mask.drop("empty value", values.is_null())
-    mask.drop("value <= 0", values <= 0)
-    if settings.binarize:
-        return ones
-    if "value" in roles:
+    mask.drop("value <= 0", values == 0 if _cancels_returns(roles, settings) else values <= 0)
+    if "value" in roles and not settings.binarize:
         advice = "Correct it, or pass none to --value, or set `binarize`."
         problem = f"is over {MAX_VALUE:g}, which the models' arithmetic cannot hold. {advice}"
         refuse_any(mask.kept & (values > MAX_VALUE), frame[roles["value"]], problem)
     return values
+
+
+def _cancels_returns(roles: dict[str, str], settings: LogSettings) -> bool:
+    if settings.returns:
+        return settings.returns == "cancel"
+    return is_quantity(roles.get("value", ""))

@@ -11,6 +11,7 @@ from recs_core.errors import InputError
 
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _LAST_SECOND = 9_200_000_000  # Int64 nanoseconds end in 2262.
+_DATE_SECONDS = (-62_135_596_800, 253_402_300_799)  # The years 1 to 9999.
 _SPREADSHEET_1970, _SPREADSHEET_2100 = 25_569, 73_051  # Days since 1899-12-30.
 _ADVICE = f"Set time_format {IN_SETTINGS}, or pass another column or none to --time."
 _UNLIKE = f"is not a time like the others. {_ADVICE}"
@@ -42,8 +43,7 @@ _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 def as_times(cells: pl.Series, settings: LogSettings) -> pl.Series:
     """Int64 nanoseconds, null where empty. A time without an offset is taken as UTC."""
     if cells.dtype in (pl.Datetime, pl.Date):
-        outside = cells.dt.epoch("s").abs() > _LAST_SECOND
-        refuse_any(outside, cells, _OUTSIDE)
+        _refuse_outside(cells)
         return cells.dt.epoch("ns")
     cells = cells if cells.dtype.is_numeric() else as_text(cells)
     given = settings.time_format
@@ -65,6 +65,17 @@ def as_times(cells: pl.Series, settings: LogSettings) -> pl.Series:
             refuse_any(times.is_null() & cells.is_not_null(), cells, _UNLIKE)
             return times
     return _from_numbers(cells, settings)
+
+
+def _refuse_outside(moments: pl.Series) -> None:
+    """One that was stored in the wrong unit, or as infinity, cannot even be shown as a date."""
+    stored = moments.to_physical()
+    is_timed = isinstance(moments.dtype, pl.Datetime)
+    unit = _NANOSECONDS[moments.dtype.time_unit] / 1e9 if is_timed else 86_400  # type: ignore[attr-defined]
+    seconds = stored.cast(pl.Float64) * unit
+    if (outside := seconds.abs() > _LAST_SECOND).any():
+        is_date = seconds.filter(outside).is_between(*_DATE_SECONDS)[0]
+        refuse_any(outside, moments if is_date else stored, _OUTSIDE)
 
 
 def holds_times(cells: pl.Series, numbers_too: bool) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from recs_core.errors import InputError
+from recs_core.limits import thread_count
 from recs_core.reading.files.paths import File, choose
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ def _connected(file: File, wanted: str | None) -> Iterator[tuple["DuckDBPyConnec
         raise InputError("a DuckDB file must be on a local disk. Copy it, or give Parquet.")
     try:
         with duckdb.connect(file, read_only=True) as database:
+            database.execute(f"SET threads = {thread_count()}")
             listed = database.sql("SELECT table_schema, table_name FROM information_schema.tables")
             tables = {f"{s}.{t}".removeprefix("main."): (s, t) for s, t in listed.fetchall()}
             yield database, ".".join(map(_quoted, tables[choose("table", wanted, sorted(tables))]))

@@ -24,6 +24,7 @@ _MOST_JOINED = 8
 _SEPARATORS = ("\t", "::", ";", "|", ",")
 _TREC_RUN = re.compile(rb"\s*\S+[ \t]+Q0[ \t]")  # Its ids may hold quotes and commas.
 _BACKSLASHED_FIELD = re.compile(rb'"(?:[^"\\]|\\.)*+"', re.DOTALL)
+_NO_QUOTING = f"If quotes are just text in this file, set quoting = false {IN_SETTINGS}."
 _STAND_IN = "\x1f"  # For separators of several characters, which CSV parsers do not take.
 
 
@@ -37,7 +38,7 @@ class _Text:
     lines_before: int = 0
 
     @classmethod
-    def prepare(cls, data: bytes, separator: str) -> "_Text":
+    def prepare(cls, data: bytes, separator: str, quoting: bool | None) -> "_Text":
         if separator == " ":
             if any(gap in data for gap in (b"\t", b"  ", b" \n", b"\n ")) or data[:1] == b" ":
                 data = re.sub(rb"(?m)^ | $", b"", re.sub(rb"[ \t]{2,}|\t", b" ", data))
@@ -47,11 +48,13 @@ class _Text:
         elif separator in ",;" and re.search(rb'%b +"[^,;\n]' % separator.encode(), data):
             # Padding before an opening quote would make the quotes part of the field.
             data = re.sub(rb'("[^"]*")|([,;]) +(?=")', rb"\1\2", data)
+        if quoting is False:
+            return cls(data, separator, quoted=False)
         if b'\\"' in data and _stray_quote(data, separator) is not None:
             doubled = _BACKSLASHED_FIELD.sub(_with_doubled_quotes, data)
             data = doubled if _stray_quote(doubled, separator) is None else data
         # Files with tabs or bars often quote nothing, and hold titles like "Heroes" (live).
-        quoted = separator in ",;" or _stray_quote(data, separator) is None
+        quoted = quoting or separator in ",;" or _stray_quote(data, separator) is None
         return cls(data, separator, quoted and not _TREC_RUN.match(data))
 
     def rows(self) -> Iterator[tuple[int, Row]]:
@@ -75,7 +78,7 @@ def open_delimited(
     """The table in a text whose first lines are `head`. `read` gets all its lines, in blocks."""
     head = b"".join(islice(io.BytesIO(head.lstrip(b"\n")), 10 * _SAMPLE_ROWS))
     separator = (settings.separator or _guess_separator(head, settings)).replace("\\t", "\t")
-    rows = _sample(head, separator)
+    rows = _sample(head, separator, settings)
     if not rows:
         return Table(pl.DataFrame(), lambda _: [pl.DataFrame()])
     header = find_header(rows, settings)
@@ -90,7 +93,9 @@ def open_delimited(
 
     def texts(skip: int) -> Iterator[tuple[_Text, int]]:
         """Each with the number of its rows that come before the data."""
-        return zip(_texts(read(), separator), chain([skip], repeat(0)), strict=False)
+        return zip(
+            _texts(read(), separator, settings.quoting), chain([skip], repeat(0)), strict=False
+        )
 
     def locate(row: int) -> str:
         every_row = (each for text, _ in texts(0) for each in text.rows())
@@ -108,23 +113,24 @@ def open_delimited(
     return Table(
         text_frame(header.columns[:-1] if ends_empty else header.columns, rows[header.skip :]),
         batches=lambda columns: (
-            _load_rows(text, replace(header, skip=skip), columns)
+            _load_rows(text, replace(header, skip=skip), columns, settings.quoting)
             for text, skip in texts(header.skip)
         ),
         locate=locate,
         has_header=header.found,
         separator=separator,
         notes=header.notes,
+        titles=tuple(row[0] for row in rows[: header.skip - header.found] if row[0][:1] != "#"),
     )
 
 
-def _texts(blocks: Iterator[bytes], separator: str) -> Iterator[_Text]:
+def _texts(blocks: Iterator[bytes], separator: str, quoting: bool | None) -> Iterator[_Text]:
     """A block that may end within a quoted field takes in the next few."""
-    data, joined, lines, quoted = b"", 0, 0, None
+    data, joined, lines, quoted = b"", 0, 0, quoting
     for block, following in pairwise(chain(blocks, [b""])):
         data = _within_line_limit(data + block, lines)
         joined = joined + 1
-        text = _Text.prepare(data, separator)
+        text = _Text.prepare(data, separator, quoting)
         may_go_on = following and quoted is not False and joined < _MOST_JOINED
         if may_go_on and _stray_quote(text.data, text.delimiter) is not None:
             continue
@@ -134,8 +140,9 @@ def _texts(blocks: Iterator[bytes], separator: str) -> Iterator[_Text]:
         data, joined, lines = b"", 0, lines + data.count(b"\n")
 
 
-def _sample(head: bytes, separator: str) -> list[Row]:
-    return [row for _, row in islice(_Text.prepare(head, separator).rows(), _SAMPLE_ROWS)]
+def _sample(head: bytes, separator: str, settings: LogSettings) -> list[Row]:
+    text = _Text.prepare(head, separator, settings.quoting)
+    return [row for _, row in islice(text.rows(), _SAMPLE_ROWS)]
 
 
 def _guess_separator(head: bytes, settings: LogSettings) -> str:
@@ -145,7 +152,7 @@ def _guess_separator(head: bytes, settings: LogSettings) -> str:
     """
 
     def merit(separator: str) -> tuple[bool, float, bool, int, int]:
-        rows = _sample(head, separator) if separator.encode() in head else []
+        rows = _sample(head, separator, settings) if separator.encode() in head else []
         width = usual_width(rows)
         if width == 1:
             return False, 0, False, 0, 0
@@ -181,13 +188,15 @@ def _holds_lists(rows: Sequence[Row]) -> bool:
     return len(lists) == len(rows) and any(len(re.findall(r"\d+", ids)) > 2 for ids in lists)
 
 
-def _load_rows(text: _Text, header: Header, columns: Sequence[str]) -> pl.DataFrame:
+def _load_rows(
+    text: _Text, header: Header, columns: Sequence[str], quoting: bool | None
+) -> pl.DataFrame:
     start = _offset(text, header.skip)
     if text.quoted and (stray := _stray_quote(text.data, text.delimiter, start)) is not None:
         line = text.lines_before + text.data.count(b"\n", 0, stray) + 1
         raise InputError(
             f'line {line} has a field that opens with " but does not end with one. '
-            'Close it, and write any quote inside it as "".'
+            f'Close it, and write any quote inside it as "". {_NO_QUOTING}'
         )
     empty = text_frame(columns)
     if start == len(text.data):
@@ -212,7 +221,11 @@ def _load_rows(text: _Text, header: Header, columns: Sequence[str]) -> pl.DataFr
     except pa.ArrowInvalid:
         _refuse_ragged_row(text, header)
         raise
-    return pl.concat([empty, *parts])
+    rows = pl.concat([empty, *parts])
+    lines = text.data.count(b"\n", start) + (not text.data.endswith(b"\n"))
+    if text.quoted and not quoting and len(rows) < lines and b'"' in text.data:
+        _refuse_swallowed_rows(text, header)
+    return rows
 
 
 def _load_adjacency(text: _Text, skip: int) -> pl.DataFrame:
@@ -237,6 +250,24 @@ def _stray_quote(data: bytes, delimiter: str, start: int = 0) -> int | None:
     whole_field = rb'"(?:[^"]++|"")*+" *(?![^%b])' % ends
     sound = re.compile(rb'(?:[^"]++|%b|%b)*+' % (inside_field, whole_field)).match(data, start)
     return sound.end() if sound and sound.end() < len(data) else None
+
+
+def _refuse_swallowed_rows(text: _Text, header: Header) -> None:
+    """Two stray quotes can pair up, and make one field of all the rows between them."""
+
+    def is_row(line: str) -> bool:
+        cells = line.split(text.delimiter)
+        # Prose has commas too, but seldom starts each line with an id.
+        could_start = text.delimiter not in ",;" or re.fullmatch(r"\S*\d\S*( [\d:.]+)?", cells[0])
+        return len(cells) == len(header.columns) and bool(could_start)
+
+    for last, row in islice(text.rows(), header.skip, None):
+        lines = text.delimiter.join(row).split("\n")
+        if len(lines) > 1 and all(map(is_row, lines[1:])):
+            raise InputError(
+                f"line {last - len(lines) + 1} opens a quoted field that takes in the rows down to "
+                f"line {last}. {_NO_QUOTING} If that is one field, set quoting = true."
+            )
 
 
 def _refuse_ragged_row(text: _Text, header: Header) -> None:

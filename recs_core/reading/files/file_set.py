@@ -8,7 +8,7 @@ import polars as pl
 
 from recs_core.data.cells import CellError, stack
 from recs_core.data.columns import normalize_header
-from recs_core.data.settings import LogSettings
+from recs_core.data.settings import IN_SETTINGS, LogSettings
 from recs_core.errors import InputError
 from recs_core.reading.files.formats import open_table
 from recs_core.reading.files.paths import File, folder_keys, list_files
@@ -46,6 +46,7 @@ class FileSet:
             table = self.first if file == self.first_file else self._open(file)
             if table.columns:
                 with naming(file):
+                    self._refuse_own_title(table)
                     own = _own_names(table, self.first, self.first_file, columns)
                     for batch in table.batches(own):
                         self._heights[file] += len(batch)
@@ -67,6 +68,16 @@ class FileSet:
             raise
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
+
+    def _refuse_own_title(self, table: Table) -> None:
+        """With no header either, the line may well say whose rows follow."""
+        is_guess = not table.has_header and self.settings.header is None
+        if is_guess and table.titles and self.first.titles not in ((), table.titles):
+            raise InputError(
+                f"it starts with {table.titles[0][:80]!r}, and {self.first_file.name} with "
+                f"{self.first.titles[0][:80]!r}. If that line names the user or the item, put it "
+                f"in every row. If it is only a title, set header = false {IN_SETTINGS}."
+            )
 
     def _open(self, file: File) -> Table:
         with naming(file):

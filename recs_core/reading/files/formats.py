@@ -20,9 +20,18 @@ from recs_core.reading.files import databases
 from recs_core.reading.files.delimited import MAX_LINE, line_too_long, open_delimited
 from recs_core.reading.files.headers import Row, find_header, named_row
 from recs_core.reading.files.json_records import is_json, open_json
-from recs_core.reading.files.paths import File, choose, first_bytes, read_bytes, read_lines
+from recs_core.reading.files.paths import (
+    File,
+    choose,
+    first_bytes,
+    read_bytes,
+    read_lines,
+    seekable,
+)
 from recs_core.reading.files.table import Table, is_needed, not_blank
 from recs_core.reading.files.text import decode
+
+_NEAR_ZERO = r"^-?0(\.000\d*)?$"
 
 
 def open_table(file: File, settings: LogSettings) -> Table:
@@ -34,7 +43,7 @@ def open_table(file: File, settings: LogSettings) -> Table:
         return file if is_plain and isinstance(file, Path) else read_bytes(file, settings.table)
 
     if head.startswith(b"PAR1"):
-        return _open_parquet(lambda: file.open("rb") if is_plain else pa.BufferReader(source()))
+        return _open_parquet(lambda: seekable(file) if is_plain else pa.BufferReader(source()))
     if head.startswith(b"ARROW1"):
         return _open_lazy(pl.scan_ipc(source(), glob=False))
     if head.startswith(b"\xff\xff\xff\xff"):
@@ -74,7 +83,7 @@ def _open_text(file: File, head: bytes, settings: LogSettings) -> Table:
             lines += block.count(b"\n")
 
     if is_json(text):
-        return replace(open_json(text, read), text_notes=notes)
+        return replace(open_json(text, read, settings.named_columns()), text_notes=notes)
     if re.match(rb"(?i)\s*<(!doctype|html|\?xml)", text):
         raise InputError("it is a web page or XML, not a table. Save the data as CSV or Parquet.")
     if not (whole or b"\n" in text):
@@ -155,7 +164,8 @@ def _open_workbook(content: bytes, settings: LogSettings) -> Table:
     name = choose("sheet", None, headed or filled)
     header = find_header(heads[name], settings)
     numbers = sheets[name].select(not_blank()).to_series().arg_true()[header.skip :]
-    cells = pl.DataFrame(dict(zip(header.columns, sheets[name][numbers], strict=False)))
+    sheet = _with_tiny_numbers(sheets[name], book, name)
+    cells = pl.DataFrame(dict(zip(header.columns, sheet[numbers], strict=False)))
     return Table(
         cells.head(HEAD_ROWS),
         batches=lambda columns: [cells.select(columns)],
@@ -163,6 +173,18 @@ def _open_workbook(content: bytes, settings: LogSettings) -> Table:
         has_header=header.found,
         notes=(*header.notes, *([f"read the sheet {name!r}"] if len(filled) > 1 else [])),
     )
+
+
+def _with_tiny_numbers(sheet: pl.DataFrame, book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
+    """As text, a number comes with nine decimals at most."""
+    if not any(column.str.contains(_NEAR_ZERO).any() for column in sheet):
+        return sheet
+    numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    for text, exact in zip(sheet, numbers, strict=True):
+        is_rounded = text.str.contains(_NEAR_ZERO) & (text.cast(float, strict=False) != exact)
+        mended = exact.cast(pl.String).zip_with(is_rounded.fill_null(False), text)
+        sheet = sheet.with_columns(mended.alias(text.name))
+    return sheet
 
 
 def _first_rows(sheet: pl.DataFrame) -> Sequence[Row]:

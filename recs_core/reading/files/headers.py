@@ -39,8 +39,7 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 def named_row(rows: Sequence[Row], settings: LogSettings) -> int | None:
     """The first row near the top that names columns we know, or were told of."""
-    roles = (settings.user, settings.item, settings.value, settings.time, settings.event)
-    given = {normalize_header(name) for name in roles if isinstance(name, str)} - {"none"}
+    given = set(map(normalize_header, settings.named_columns()))
 
     width = usual_width(rows)
     if width == 1:

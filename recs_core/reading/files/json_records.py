@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -23,8 +24,11 @@ def is_json(head: bytes) -> bool:
     return re.match(_GAP.encode() + rb"""\{\s*["'}]|\s*\[\s*\]""", head) is not None
 
 
-def open_json(head: bytes, read: Callable[[], Iterator[bytes]]) -> Table:
-    """The table whose columns are the keys of the first records, nested ones included."""
+def open_json(head: bytes, read: Callable[[], Iterator[bytes]], named: Sequence[str] = ()) -> Table:
+    """The table whose columns are the keys of the first records, nested ones included.
+
+    A `named` column is found wherever it starts.
+    """
     sample: list[dict[str, Any]] = []
     try:
         sample.extend(record for _, record in islice(_records(head.decode()), _SAMPLE_RECORDS))
@@ -32,7 +36,10 @@ def open_json(head: bytes, read: Callable[[], Iterator[bytes]]) -> Table:
         # The head may end inside a record. A real fault is met again on loading.
         if not sample:
             raise
-    schema = _as_text_schema(sample)
+    keys = (json.dumps(name.rpartition(".")[2]).lower() for name in named if not name.isdigit())
+    sampled = json.dumps(sample).lower() if named else ""
+    later = [_first_with(key, head, read) for key in keys if key not in sampled]
+    schema = _as_text_schema([*sample, *later])
 
     def frames(needed: dict[str, Any]) -> Iterator[pl.DataFrame]:
         rows = 0
@@ -60,6 +67,17 @@ def open_json(head: bytes, read: Callable[[], Iterator[bytes]]) -> Table:
     first = "\n".join(map(json.dumps, sample[:HEAD_ROWS])).encode()
     rows = pl.read_ndjson(first, schema=schema, ignore_errors=True) if schema else pl.DataFrame()
     return Table(flatten(rows.lazy()).collect(), batches, locate)
+
+
+def _first_with(key: str, head: bytes, read: Callable[[], Iterator[bytes]]) -> dict[str, Any]:
+    """The first record that has this key at any depth, or an empty one."""
+    blocks = [b"".join(read())] if head.lstrip().startswith(b"[") else read()
+    with suppress(InputError):
+        for block in (each for each in blocks if key.encode() in each.lower()):
+            for _, record in _records(block.decode()):
+                if key in json.dumps(record).lower():
+                    return record
+    return {}
 
 
 def _records(text: str) -> Iterator[tuple[int, dict[str, Any]]]:

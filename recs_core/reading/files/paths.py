@@ -10,6 +10,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import zip_longest
 from pathlib import Path, PurePath
+from shutil import copyfileobj
+from tempfile import TemporaryFile
 from typing import IO, Any, TypeAlias
 from urllib.parse import unquote
 
@@ -49,6 +51,17 @@ def is_remote(path: object) -> bool:
     return "://" in str(path)
 
 
+def at_home(path: str | PurePath) -> Path:
+    """With any `~` at its start spelled out."""
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise InputError(
+            f"{path} starts in a home folder that does not exist. Write ~/ for your own, or ./~ "
+            "for a name that starts with a tilde."
+        ) from None
+
+
 @contextmanager
 def reaching(path: object) -> Iterator[None]:
     """Each store has errors of its own for a missing library, a dead endpoint or no credentials."""
@@ -63,7 +76,7 @@ def reaching(path: object) -> Iterator[None]:
 def list_files(path: str) -> list[File]:
     """The data files of a file, a folder with its subfolders, or a glob, sorted."""
     if not is_remote(path):
-        return _list_files(path, Path(path).expanduser())
+        return _list_files(path, at_home(path))
     with reaching(path):
         (root := UPath(path)).fs.invalidate_cache()
         return _list_files(path, root)
@@ -98,7 +111,7 @@ def _matched_parts(file: File, pattern: File) -> list[str]:
 
 def folder_keys(path: str, file: File) -> dict[str, str | None]:
     """The `key=value` folders between a path and one of its files, as Hive and Spark write them."""
-    given = (UPath(path) if is_remote(path) else Path(path).expanduser()).parts
+    given = (UPath(path) if is_remote(path) else at_home(path)).parts
     below = (own for own, other in zip_longest(file.parts[:-1], given) if own and own != other)
     pairs = (folder.split("=", 1) for folder in below if "=" in folder[1:])
     return {literal_name(unquote(key)): None if v == _NO_VALUE else unquote(v) for key, v in pairs}
@@ -156,17 +169,40 @@ def read_lines(file: File, member: str | None) -> Iterator[bytes]:
 
 
 def first_bytes(file: File, size: int) -> bytes:
-    with file.open("rb") as stream:
+    with _streamed(file) as stream:
         return stream.read(size)
+
+
+@contextmanager
+def seekable(file: File) -> Iterator[IO[bytes]]:
+    """A web server need not serve parts of a file, so its file is fetched whole."""
+    with _streamed(file) as stream:
+        if not _is_on_the_web(file):
+            yield stream
+            return
+        with TemporaryFile() as copy:
+            copyfileobj(stream, copy)
+            copy.seek(0)
+            yield copy
+
+
+def _streamed(file: File) -> IO[bytes]:
+    options: dict[str, Any] = {"block_size": 0} if _is_on_the_web(file) else {}
+    stream: IO[bytes] = file.open("rb", **options)
+    return stream
+
+
+def _is_on_the_web(file: File) -> bool:
+    return str(file).startswith(("http://", "https://"))
 
 
 @contextmanager
 def _unpacked(file: File, member: str | None) -> Iterator[IO[bytes]]:
     with ExitStack() as stack:
         start = first_bytes(file, 10)
-        stream = stack.enter_context(file.open("rb"))
+        stream = stack.enter_context(seekable(file))
         if start.startswith(b"PK\x03\x04"):
-            archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(file.open("rb"))))
+            archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(seekable(file))))
             if WORKBOOK_MEMBERS.isdisjoint(archive.namelist()):
                 yield stack.enter_context(_open_member(archive, member))
                 return

@@ -36,6 +36,8 @@ class Table:
     has_header: bool = True
     separator: str | None = None
     notes: tuple[str, ...] = ()
+    titles: tuple[str, ...] = ()
+    """The lines above the table that were skipped, apart from comments."""
     text_notes: Sequence[str] = ()
     """On the encoding, which is known for sure only after the last batch."""
     folder_columns: Sequence[str] = ()

@@ -1,7 +1,6 @@
 """The download cache: one folder of unpacked files for each release, with a receipt."""
 
 import json
-import os
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
-from platformdirs import user_cache_path
-
+from recs_core.errors import InputError
+from recs_core.limits import user_cache
 from recs_core.reading.movielens.checksums import SourceError, digest, verify
 from recs_core.reading.movielens.releases import Release
 
@@ -42,8 +41,9 @@ class Files:
 
 
 def entry(release: Release) -> Path:
-    root = os.environ.get("RECS_BENCH_CACHE") or user_cache_path("recs-bench")
-    return Path(root).expanduser().absolute() / "movielens" / release.name
+    if not (root := user_cache()):
+        raise InputError("there is no home folder to download to. Set RECS_BENCH_CACHE.")
+    return root / "movielens" / release.name
 
 
 def read(release: Release) -> Files:

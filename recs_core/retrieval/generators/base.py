@@ -17,6 +17,7 @@ from recs_core.numerics.parallel import parallel_rows
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.scorers.base import Scorer
 from recs_core.retrieval.scorers.train_items import TrainItemsOnly
+from recs_core.retrieval.scorers.usable_history import UsableHistoryOnly
 from recs_core.settings import Component
 
 _STATES = "train-users"
@@ -60,6 +61,10 @@ class Generator(Component):
 
     def visible_rows(self, train: Interactions) -> Interactions:
         return train if self.KNOWS_NEW_ITEMS else train.without_new_items()
+
+    def usable_items(self, arrays: Arrays, train: Interactions) -> Indices | slice:
+        """The items that tell the fitted model anything when they are in a history."""
+        return slice(train.n_items)
 
     def concealed(self, train: Interactions) -> int:
         """How many of the most popular items it never offers."""
@@ -131,7 +136,13 @@ class Model:
         scorer = self.generator.scorer(self.arrays, visible)
         if _STATES in self.arrays:
             scorer = scorer.with_states(self.arrays[_STATES])
-        return scorer if visible is train else TrainItemsOnly(scorer)
+        if visible is not train:
+            scorer = TrainItemsOnly(scorer)
+        is_usable = np.zeros(train.n_items, bool)
+        is_usable[self.generator.usable_items(self.arrays, visible)] = True
+        if is_usable.all() or not self.generator.personal:
+            return scorer
+        return UsableHistoryOnly(scorer, is_usable)
 
     def with_user_states(self, train: Interactions) -> Self:
         """With the states of the train users, so that no request and no load computes them."""

@@ -4,11 +4,11 @@ from abc import abstractmethod
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-import psutil
 from pydantic import Field
 
 from recs_core.data.interactions import Interactions
 from recs_core.errors import InputError
+from recs_core.limits import memory_limit
 from recs_core.numerics.arrays import Arrays, Float32Array, Indices
 from recs_core.numerics.linear_algebra import SymmetricMatrix
 from recs_core.retrieval.generators.item_to_item import ItemToItem
@@ -48,18 +48,21 @@ class ClosedForm(ItemToItem):
         items = np.sort(train.most_popular(self.max_items))
         return {"items": items, "weights": self.solve(train, items)}
 
+    def usable_items(self, arrays: Arrays, train: Interactions) -> Indices:
+        return arrays["items"]
+
     def remarks(self, train: Interactions) -> list[str]:
         modelled = f"{self.max_items:,} most popular of {train.n_items:,} items"
         return [f"models only the {modelled} (`max_items`)"] * (self.max_items < train.n_items)
 
     def check_memory(self, train: Interactions) -> None:
         size = min(self.max_items, train.n_items)
-        memory = psutil.virtual_memory().total
+        memory = memory_limit()
         if self.PEAK_MATRICES * 8 * size**2 > memory:
             fits = int((memory / 8 / self.PEAK_MATRICES / 2) ** 0.5)
             raise InputError(
                 f"{self.KIND} over {size:,} items needs a matrix of {8 * size**2 / 1e9:.0f} GB and "
-                f"room to work, and this machine has {memory / 1e9:.0f} GB. Set its `max_items` "
+                f"room to work, and this machine allows {memory / 1e9:.0f} GB. Set its `max_items` "
                 f"to {fits:,} or less to model only the most popular items."
             )
 

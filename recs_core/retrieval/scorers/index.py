@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recs_core.data.requests import Requests
+from recs_core.limits import thread_count
 from recs_core.numerics.arrays import Float32Array, Float64Array, Indices, Mask
 from recs_core.retrieval.scorers.factors import FactorScorer
 from recs_core.retrieval.top_k import top_k_of_candidates
@@ -24,6 +25,7 @@ def build_index(items: Float32Array) -> NDArray[np.uint8]:
     clusters = f"IVF{math.isqrt(len(items))},Flat"
     index = faiss.index_factory(items.shape[1], clusters, faiss.METRIC_INNER_PRODUCT)
     faiss.extract_index_ivf(index).cp.min_points_per_centroid = 1
+    faiss.omp_set_num_threads(thread_count())
     index.train(items)
     index.add(items)
     return np.asarray(faiss.serialize_index(index))

@@ -12,7 +12,6 @@ from torch import Tensor
 from torch.optim.swa_utils import AveragedModel
 
 from recs_core.data.interactions import Interactions
-from recs_core.numerics.parallel import thread_count
 from recs_core.retrieval.sequences.batches import PADDING, Batch, Batches
 from recs_core.retrieval.sequences.gaps import GAPS, UNKNOWN
 from recs_core.retrieval.sequences.network import Network
@@ -75,7 +74,7 @@ def _drawing_from(random: torch.Generator) -> Iterator[None]:
     """PyTorch's random state and threads are the whole process's, so fits take turns with them."""
     with _turn, torch.random.fork_rng(devices=[]):
         threads = torch.get_num_threads()
-        torch.set_num_threads(thread_count())
+        torch.set_num_threads(1)  # the order of its sums, and so the weights, follow the count
         torch.set_rng_state(random.get_state())
         try:
             yield

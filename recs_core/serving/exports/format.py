@@ -16,9 +16,8 @@ from recs_core.data.attributes import TABLES, Attributes
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
 from recs_core.numerics.arrays import Arrays
-from recs_core.rankers.learners import CustomRanker
 from recs_core.rankers.ranker import Ranker
-from recs_core.retrieval.generators import GENERATORS, Custom, Imported, Model
+from recs_core.retrieval.generators import GENERATORS, Imported, Model
 from recs_core.retrieval.merges import MERGES, Merge
 from recs_core.retrieval.own_code import OwnCode
 from recs_core.retriever.fitted import Retriever
@@ -42,14 +41,24 @@ def _files(retriever: Retriever) -> Iterator[tuple[str, Write]]:
     yield "train.npz", partial(write_arrays, train.arrays() | {"blocked": blocked})
     for name, model in retriever.models.items():
         yield f"model-{name}.npz", partial(write_arrays, model.arrays)
-        if isinstance(model.generator, Custom) and model.generator.file:
-            yield f"{name}.py", methodcaller("write", model.generator.code())
+        yield from _code_files(model.generator, f"{name}.py")
     for name, table in train.attribute_tables().items():
         yield f"attributes-{name}.parquet", table.write_parquet
     for n, ranker in _rankers(retriever).items():
         yield f"ranker-{n}.npz", partial(write_arrays, ranker.arrays)
-        if isinstance(ranker.learner, CustomRanker) and ranker.learner.file:
-            yield _RANKER_CODE, methodcaller("write", ranker.learner.code())
+        yield from _code_files(ranker.learner, _RANKER_CODE)
+
+
+def _code_files(component: object, name: str) -> Iterator[tuple[str, Write]]:
+    if isinstance(component, OwnCode) and component.file:
+        yield name, methodcaller("write", component.code())
+        if modules := component.modules():
+            table = pl.DataFrame({"path": list(modules), "code": list(modules.values())})
+            yield _modules_file(name), table.write_parquet
+
+
+def _modules_file(code_file: str) -> str:
+    return f"modules-{Path(code_file).stem}.parquet"
 
 
 def _index(retriever: Retriever) -> Index:
@@ -91,7 +100,11 @@ def _moved(component: Kind, name: str) -> Kind:
 def _with_its_code(component: Kind, files: dict[str, IO[bytes]]) -> Kind:
     if isinstance(component, OwnCode) and component.file:
         (code := files[component.file.name]).seek(0)
-        return component.at(Path(code.name).resolve()).pinned(code.read())
+        modules = {}
+        if table := files.get(_modules_file(component.file.name)):
+            table.seek(0)
+            modules = {row["path"]: row["code"] for row in _load_table(table).to_pylist()}
+        return component.at(Path(code.name).resolve()).with_code(code.read(), modules)
     return component
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,16 +10,22 @@ import polars as pl
 
 from recs_core.evaluation.integrity import faulty_lists
 from recs_core.retriever.fitted import Retriever
+from recs_core.serving.releases.changes import longest_pause, row_changes
 from recs_core.serving.releases.versions import Version
 
 CHECKS = {
     "valid_lists": "Lists are distinct, unseen, eligible and within budget, with finite scores.",
     "full_lists": "Lists are about as long as they were in the benchmark, for cold users too.",
-    "coverage": "Lists hold at least half as many distinct items as before.",
-    "fresh_data": "The log is not too old, and has not gone back in time or lost half its rows.",
+    "coverage": "Lists draw on about as many items as before.",
+    "fresh_data": "The log is not too old, and goes on from the rows that are in service.",
 }
+GROWING = {"growing": "The log has not paused for much longer than it has before."}
 _SAMPLE_USERS = 1000
 _LEAST_LENGTH, _LEAST_SHARE = 0.9, 0.5
+_LEAST_SHARE_OF_ANOTHER = 0.25
+"""A better retriever may well be a narrower one."""
+_LATE = 1.5
+_DISTINCT = "the number of distinct items in the lists"
 
 
 class SampledLists(NamedTuple):
@@ -44,53 +51,102 @@ class SampledLists(NamedTuple):
         return cls(pl.concat(faults), lists.lengths[:-1].mean(), lists.lengths[-1], distinct)
 
 
+class Described(NamedTuple):
+    version: Version
+    retriever: Retriever
+
+
 def check_release(
-    new: Version,
+    new: Described,
     lists: SampledLists,
     benchmarked: SampledLists,
-    serving: Version | None,
+    serving: Described | None,
     max_age: timedelta | None,
 ) -> dict[str, pl.DataFrame]:
-    lengths = [
-        ("the mean length of a list", lists.length, benchmarked.length),
-        ("the length of a cold user's list", lists.cold_length, benchmarked.cold_length),
-    ]
-    distinct = [("the number of distinct items", lists.distinct_items, benchmarked.distinct_items)]
-    if serving and (serving.members, serving.budget) == (new.members, new.budget):
-        distinct.append(
-            ("the number of distinct items", lists.distinct_items, serving.distinct_items)
-        )
+    """Without `serving`, any change from what is in service is accepted."""
+    length = _fallen("the mean length of a list", lists.length, benchmarked.length, _LEAST_LENGTH)
+    cold = _fallen(
+        "the length of a cold user's list",
+        lists.cold_length,
+        benchmarked.cold_length,
+        _LEAST_LENGTH,
+    )
+    narrow = _fallen(_DISTINCT, lists.distinct_items, benchmarked.distinct_items, _LEAST_SHARE)
+    stale = _too_old(new.version, max_age)
+    if serving:
+        narrow += _explained(_list_changes(serving, new), serving.version, new.version)
+        stale += _explained(_log_changes(serving, new), serving.version, new.version)
     return {
         "valid_lists": lists.faults,
-        "full_lists": _problems(_fallen(lengths, _LEAST_LENGTH)),
-        "coverage": _problems(_fallen(distinct, _LEAST_SHARE)),
-        "fresh_data": _problems(_stale(new, serving, max_age)),
+        "full_lists": problems(length + cold),
+        "coverage": problems(narrow),
+        "fresh_data": problems(stale),
     }
 
 
-def _fallen(figures: Sequence[tuple[str, float, float]], least: float) -> list[str]:
-    return [
-        f"{what} fell from {old:,.0f} to {now:,.0f}"
-        for what, now, old in figures
-        if now < least * old
-    ]
+def _list_changes(serving: Described, new: Described) -> list[str]:
+    def on_offer(retriever: Retriever) -> int:
+        return retriever.train.n_items - len(retriever.item_filter.blocked)
+
+    offered = (on_offer(new.retriever), on_offer(serving.retriever))
+    changes = _fallen("the number of items that may be offered", *offered, _LEAST_SHARE)
+    old, now = serving.version, new.version
+    if old.budget == now.budget:
+        least = _LEAST_SHARE if old.members == now.members else _LEAST_SHARE_OF_ANOTHER
+        changes += _fallen(_DISTINCT, now.distinct_items, old.distinct_items, least)
+    return changes
 
 
-def _stale(new: Version, serving: Version | None, max_age: timedelta | None) -> list[str]:
-    problems = (
-        _fallen([("the number of rows", new.rows, serving.rows)], _LEAST_SHARE) if serving else []
+def _log_changes(serving: Described, new: Described) -> list[str]:
+    old, now = serving.version.origin, new.version.origin
+    cut_short = now.cut_short_since(old) if old and now else []
+    return [*row_changes(serving.retriever, new.retriever), *cut_short]
+
+
+def _explained(changes: list[str], serving: Version, new: Version) -> list[str]:
+    if not changes:
+        return []
+    since = ""
+    if serving.origin and new.origin:
+        since = f" Since the version in service, {new.origin.changes_since(serving.origin)}."
+    return [f"{'; '.join(changes)}.{since} If that is meant, run `recs-bench run --accept` once"]
+
+
+def _fallen(what: str, now: float, old: float, least: float) -> list[str]:
+    return [f"{what} fell from {old:,.0f} to {now:,.0f}"] if now < least * old else []
+
+
+def _too_old(new: Version, max_age: timedelta | None) -> list[str]:
+    if not max_age:
+        return []
+    if not new.data_until:
+        return ["`max_age` needs a log with dates"]
+    if datetime.now(UTC) - new.data_until > max_age:
+        return [f"{_newest(new.data_until)}, which is longer ago than `max_age`"]
+    return []
+
+
+def stalled(new: Described, released: Sequence[Version], now: datetime) -> list[str]:
+    """Whether the log is late by its own rhythm: that of its rows, and that of its deliveries."""
+    until = new.version.data_until
+    seen = [each.released_at for each in released if each.data_until == until and each.released_at]
+    if not (until and seen):
+        return []
+    ends = sorted(each.data_until for each in released if each.data_until)
+    deliveries = (later - earlier for earlier, later in pairwise(ends))
+    rhythm = max(timedelta(days=1), longest_pause(new.retriever), *deliveries)
+    if (waited := now - min(seen)) <= _LATE * rhythm:
+        return []
+    days, usual = (each / timedelta(days=1) for each in (waited, rhythm))
+    pause = (
+        f"the log has not grown for {days:.1f} days, where it has paused for {usual:.1f} at most"
     )
-    if not (until := new.data_until):
-        return problems + ["`max_age` needs a log with dates"] * bool(max_age)
-    newest = f"the newest row is from {until:%Y-%m-%d %H:%M} UTC"
-    if serving and serving.data_until and until < serving.data_until:
-        problems.append(
-            f"{newest}, and what is served has rows until {serving.data_until:%Y-%m-%d %H:%M}"
-        )
-    if max_age and datetime.now(UTC) - until > max_age:
-        problems.append(f"{newest}, which is longer ago than `max_age`")
-    return problems
+    return [pause, _newest(until)]
 
 
-def _problems(problems: list[str]) -> pl.DataFrame:
-    return pl.Series("problem", problems, pl.String).to_frame()
+def _newest(until: datetime) -> str:
+    return f"the newest row is from {until:%Y-%m-%d %H:%M} UTC"
+
+
+def problems(texts: list[str]) -> pl.DataFrame:
+    return pl.Series("problem", texts, pl.String).to_frame()

@@ -5,7 +5,7 @@ import shutil
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self
+from typing import Any
 
 from filelock import FileLock
 from pydantic import BaseModel
@@ -22,8 +22,9 @@ from recs_core.serving.exports.folder import (
     version_of,
 )
 from recs_core.serving.exports.format import save
+from recs_core.serving.releases.origin import Origin
 
-FORMAT = 1
+FORMAT = 2
 _CANDIDATE, _LOCK = "candidate", ".lock"
 
 
@@ -42,6 +43,11 @@ class Version(BaseModel):
     data_until: datetime | None
     results_key: str
     released_at: datetime | None = None
+    origin: Origin | None = None
+
+    def facts(self) -> dict[str, Any]:
+        """As JSON, for the history and the UI."""
+        return self.model_dump(mode="json", exclude={"origin"})
 
 
 class Ledger(BaseModel):
@@ -50,10 +56,16 @@ class Ledger(BaseModel):
     """Those that have a copy, in the order in which they were last put into service."""
     withdrawn: dict[str, datetime] = {}
     """When a rollback took each out of service. This outlives its copy."""
+    barred: list[str] = []
+    """The retrievers that a rollback replaced with another. They stay out until accepted."""
 
-    def serving(self, version: Version) -> Self:
+    def serving(self, version: Version) -> "Ledger":
         others = (each for each in self.versions if each.version != version.version)
-        return self.model_copy(update={"versions": [*others, version]})
+        return Ledger(
+            versions=[*others, version],
+            withdrawn={v: when for v, when in self.withdrawn.items() if v != version.version},
+            barred=[name for name in self.barred if name != version.retriever],
+        )
 
 
 @dataclass(frozen=True)
@@ -98,8 +110,10 @@ class Versions:
                 raise InputError("there was a rollback during this run, so nothing is released.")
             copy_export(self.place(staged.version), self.folder)
             released = staged.model_copy(update={"released_at": datetime.now(UTC)})
-            versions = ledger.serving(released).versions
-            versions.sort(key=lambda each: each.version not in ledger.withdrawn)
+            ledger = ledger.serving(released)
+            versions = sorted(
+                ledger.versions, key=lambda each: each.version not in ledger.withdrawn
+            )
             self._record(ledger.model_copy(update={"versions": versions[-keep:]}))
             self._discard_unreleased()
         return released
@@ -118,6 +132,7 @@ class Versions:
             ledger, current = self.ledger(), self.current()
             if current:
                 ledger.withdrawn[current.version] = datetime.now(UTC)
+                ledger.barred.append(current.retriever)
             kept = {each.version: each for each in ledger.versions}
             version = version or next(
                 (v for v in reversed(kept) if v not in ledger.withdrawn), None
@@ -126,7 +141,6 @@ class Versions:
                 raise InputError(f"{self.folder} keeps no earlier version to go back to.")
             if version not in kept:
                 raise unknown("version", version, kept)
-            ledger.withdrawn.pop(version, None)
             # First, so that a kill cannot leave the bad version free to be released again.
             self._record(ledger.serving(kept[version]))
             copy_export(self.place(version), self.folder)

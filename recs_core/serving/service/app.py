@@ -97,7 +97,7 @@ class _Service:
         return as_json(openapi(request.scope.get("root_path", ""), bool(self._token)))
 
     async def refuse(self, _: Request, error: HTTPException) -> Response:
-        self._metrics.refusals.labels(error.status_code).inc()
+        self._metrics.count_refusal(error.status_code)
         return as_json({"error": error.detail}, error.status_code, error.headers)
 
     def _current(self) -> Retriever:

@@ -1,6 +1,7 @@
 """The retriever that a folder holds now. A thread loads each new version beside the old one."""
 
 import gc
+import os
 import threading
 import time
 from contextlib import suppress
@@ -15,6 +16,13 @@ from recs_core.serving.exports.format import load
 _POLL_SECONDS = 0.5
 _POLLS_TO_RETRY = 20
 """A damaged export is tried again, since the rest of its files may still be arriving."""
+
+# A fork waits for any load, since it would copy the locks of Numba and of imports as they are held.
+_loading = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release
+    )
 
 
 class LiveRetriever:
@@ -42,8 +50,9 @@ class LiveRetriever:
         if stamp == self._stamp and not (self.problem and self._polls % _POLLS_TO_RETRY == 0):
             return
         try:
-            retriever = load(self.folder, mmap=self._mmap)
-            warm_up(retriever)
+            with _loading:
+                retriever = load(self.folder, mmap=self._mmap)
+                warm_up(retriever)
         except Exception as error:  # whatever it is, the old version must go on serving
             if self.problem != (problem := str(error)):
                 log.warning("The export was not loaded: %s", problem)

@@ -1,5 +1,6 @@
 """The service's Prometheus metrics. With several workers, they are added up over all."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 
@@ -11,22 +12,46 @@ from prometheus_client.registry import Collector
 from recs_core.serving.service.live import LiveRetriever
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+_APP = "recs_app"
 _BUCKETS = (5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.1, 1)
 
 
 class Metrics(Collector):
     def __init__(self, live: LiveRetriever) -> None:
         self._live = live
+        self._app = hashlib.sha256(bytes(live.folder)).hexdigest()[:12]
         own = CollectorRegistry()
-        self.seconds = Histogram(
-            "recs_request_seconds", "The time to answer a request.", buckets=_BUCKETS, registry=own
+        seconds = Histogram(
+            "recs_request_seconds",
+            "The time to answer a request.",
+            [_APP],
+            buckets=_BUCKETS,
+            registry=own,
         )
-        self.fallbacks = Counter("recs_fallbacks", "Requests for an unknown user.", registry=own)
-        self.refusals = Counter("recs_refusals", "Requests refused.", ["status"], registry=own)
+        fallbacks = Counter("recs_fallbacks", "Requests for an unknown user.", [_APP], registry=own)
+        self.seconds = seconds.labels(self._app)
+        self.fallbacks = fallbacks.labels(self._app)
+        self._refusals = Counter(
+            "recs_refusals", "Requests refused.", [_APP, "status"], registry=own
+        )
         self._counts = MultiProcessCollector(None) if SHARED_FOLDER in os.environ else own  # type: ignore[no-untyped-call]
 
+    def count_refusal(self, status: int) -> None:
+        self._refusals.labels(self._app, status).inc()
+
+    def _own_counts(self) -> Iterator[Metric]:
+        """A shared folder also holds the counts of the host, and of any other app of ours."""
+        for metric in self._counts.collect():
+            metric.samples = [
+                each._replace(labels={k: v for k, v in each.labels.items() if k != _APP})
+                for each in metric.samples
+                if each.labels.get(_APP) == self._app
+            ]
+            if metric.samples:
+                yield metric
+
     def collect(self) -> Iterator[Metric]:
-        yield from self._counts.collect()
+        yield from self._own_counts()
         failed = bool(self._live.problem)
         yield GaugeMetricFamily("recs_reload_failed", "1 if the newest export is refused.", failed)
         if retriever := self._live.current:

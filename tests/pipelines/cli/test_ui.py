@@ -111,6 +111,8 @@ def test_settings_that_appear_break_and_are_mended_are_followed(new_workplace):
     settings.write_text(sound.replace("budgets", "budget"))
     (message,) = workplace.wait_for(lambda: shows("settings_error"))
     assert "Did you mean 'budgets'" in message and "Did you mean 'budgets'" in ui.output()
+    settings.write_text(f'{sound}\n[release]\nto = "~served"')
+    workplace.wait_for(lambda: "home folder that does not exist" in str(shows("settings_error")))
     settings.write_text(sound)
     workplace.wait_for(lambda: shows("demo"))
 
