@@ -17,6 +17,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 SECTIONS = (
     "commands",
     "full",
+    "defaults",
     "cost",
     "rows",
     "scale",
@@ -33,7 +34,10 @@ _FILE = click.Path(exists=True, resolve_path=True, path_type=Path)
 @click.argument("names", nargs=-1, type=click.Choice(SECTIONS))
 @click.option("--ml-1m", type=_FILE, help="A ratings.dat to use.")
 @click.option("--beauty", type=_FILE, help="Beauty.txt of S3-Rec, for the section `full`.")
-def main(names: tuple[str, ...], ml_1m: Path | None, beauty: Path | None) -> None:
+@click.option("--retail", type=_FILE, help="Online Retail's folder `by-day`, for `defaults`.")
+def main(
+    names: tuple[str, ...], ml_1m: Path | None, beauty: Path | None, retail: Path | None
+) -> None:
     small, large = fetch("ml-100k", print).ratings, ml_1m or fetch("ml-1m", print).ratings
     movielens = [
         Log("ml-100k", small, "cold-start"),
@@ -46,7 +50,7 @@ def main(names: tuple[str, ...], ml_1m: Path | None, beauty: Path | None) -> Non
         f"Python {host['python']}, Numba {version('numba')}."
     )
     for name in names or SECTIONS:
-        text = "\n\n".join([machine, *getattr(sections, name)(Inputs(movielens, beauty))])
+        text = "\n\n".join([machine, *getattr(sections, name)(Inputs(movielens, beauty, retail))])
         section = re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
         PAGE.write_text(section.sub(rf"\1{text}\n\2", PAGE.read_text("utf-8")), "utf-8")
 

@@ -1,4 +1,4 @@
-"""Whole commands, each in a process of its own, of this code or of the first release."""
+"""Whole commands, each in a process of its own, of this code or of an earlier release."""
 
 import os
 import re
@@ -18,6 +18,7 @@ from typing import Any
 import duckdb
 
 FIRST_RELEASE = "56fb9ba"
+LAST_RELEASE = "75cceef"
 THIS_CODE = Path(__file__).parents[1]
 
 
@@ -72,11 +73,11 @@ def shell(code: Path = THIS_CODE, settings: str = "") -> Iterator[Shell]:
 
 
 @contextmanager
-def first_release() -> Iterator[Path]:
+def release(commit: str) -> Iterator[Path]:
     """Its code, from git, with the kernels of both it and this code compiled."""
-    archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=THIS_CODE)
+    archive = subprocess.check_output(["git", "archive", commit], cwd=THIS_CODE)
     with TemporaryDirectory() as folder, tarfile.open(fileobj=BytesIO(archive)) as files:
-        files.extractall(code := Path(folder, FIRST_RELEASE), filter="data")
+        files.extractall(code := Path(folder, commit), filter="data")
         for each in (code, THIS_CODE):
             with shell(each) as compiling:
                 compiling.measure("run", "--dataset", "demo", "--suite", "full")

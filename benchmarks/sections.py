@@ -13,7 +13,7 @@ import polars as pl
 
 import recs_core
 from benchmarks import shops, tables
-from benchmarks.commands import FIRST_RELEASE, THIS_CODE, first_release, shell
+from benchmarks.commands import FIRST_RELEASE, LAST_RELEASE, THIS_CODE, release, shell
 from benchmarks.serving import measure as measure_serving
 from benchmarks.vectors import indexed_requests, sequence_requests
 from recs_core.data.interactions import Interactions
@@ -31,12 +31,14 @@ class Log(NamedTuple):
     def run(self, code: Path = THIS_CODE) -> list[str]:
         """The command, with the ties and the lack of attributes that the first release has."""
         same = ["--ties", "item", "--items", "none", "--users", "none"] if code == THIS_CODE else []
-        return ["run", "--data", str(self.path), "--name", self.name, "--split", self.split, *same]
+        log = ["--data", str(self.path), "--name", self.name, "--split", self.split]
+        return ["run", *log, "--suite", "reference", *same]
 
 
 class Inputs(NamedTuple):
     movielens: list[Log]
     beauty: Path | None
+    retail: Path | None
 
 
 def peers(inputs: Inputs) -> Iterator[str]:
@@ -66,6 +68,7 @@ def catalogues(_: Inputs) -> Iterator[str]:
 def growth(_: Inputs) -> Iterator[str]:
     def seconds(generator: str, items: int) -> float:
         settings = {"suite": "none", "budgets": [100], "generators": {generator: {}}}
+        settings |= {"allow_repeats": False, "binarize": False}
         log = shops.sparse_log(items)
         run = partial(recs_core.benchmark, log, split="leave-one-out", **settings)  # type: ignore[arg-type]
         return min(repeat(run, number=1, repeat=2))
@@ -108,7 +111,7 @@ _AUTO = """
 
 def full(inputs: Inputs) -> Iterator[str]:
     rows = []
-    with first_release() as old, shell() as scratch:
+    with release(FIRST_RELEASE) as old, shell() as scratch:
         logs = list(inputs.movielens)
         if inputs.beauty:  # the first release needs rows, and their order as times
             listed = read_log(str(inputs.beauty), LogSettings(ties="row")).rows.drop("value")
@@ -134,6 +137,35 @@ def full(inputs: Inputs) -> Iterator[str]:
             )
     auto = ["`Auto`'s recall kept", "its cost in `EASE` requests, before", "now"]
     yield tables.table(["`--suite full`", FIRST_RELEASE, "now", "ratio", *auto], rows)
+
+
+def defaults(inputs: Inputs) -> Iterator[str]:
+    rows = []
+    with release(LAST_RELEASE) as old:
+        if inputs.retail:
+            run = ("run", "--data", str(inputs.retail))
+            settings = "[datasets.by-day]\nbinarize = true\nallow_repeats = true"
+            with shell() as default, shell(settings=settings) as plain:
+                ours = default.measure(*run)
+                theirs = plain.measure(*run, "--suite", "reference", "--horizon", "7d")
+            rows.append(("Online Retail", "the same backtest of `reference`", ours, theirs))
+        with shell() as default, shell(old) as before:
+            shops.write_parquet(log := default.folder / "log", 60_000, 60_000, 25)
+            ours, theirs = (each.measure("run", "--data", str(log)) for each in (default, before))
+        rows.append(("1.5 million rows, 60,000 items", f"no flags at {LAST_RELEASE}", ours, theirs))
+    yield tables.table(
+        ["log", "a run with no flags", "set against", "which takes", "ratio"],
+        (
+            [
+                log,
+                tables.cost(ours),
+                other,
+                tables.cost(theirs),
+                f"{ours.seconds / theirs.seconds:.1f}×",
+            ]
+            for log, other, ours, theirs in rows
+        ),
+    )
 
 
 _COSTS = """
@@ -162,7 +194,7 @@ def rows(_: Inputs) -> Iterator[str]:
         split = "cold-start"
         demo = { users = 200_000, items = 85_000, rows = 32_000_000 }"""
     runs = {}
-    with first_release() as old:
+    with release(FIRST_RELEASE) as old:
         for name, code in [(FIRST_RELEASE, old), ("now", THIS_CODE)]:
             with shell(code, settings) as here:
                 runs[name] = here.measure("run")
@@ -174,7 +206,12 @@ def scale(_: Inputs) -> Iterator[str]:
     settings = """suite = "none"
         budgets = [10, 20, 50, 100, 200]
         generators = { BM25 = {}, ItemKNN = {}, RP3Beta = {}, MostPopular = {} }
-        datasets.shop = { path = "log", sample_users = 50_000 }"""
+        [datasets.shop]
+        path = "log"
+        sample_users = 50_000
+        split = "time-cut"
+        allow_repeats = false
+        binarize = false"""
     with shell(settings=settings) as here:
         shops.write_parquet(here.folder / "log", 1_000_000, 1_000_000, 100)
         yield tables.stages({"100 million rows": here.measure("run")})

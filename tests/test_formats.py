@@ -56,6 +56,7 @@ def test_an_earlier_artifact_counts_as_missing_and_so_is_computed_again(version)
     assert Artifact.find(str(STORED.with_name(version) / "artifact")) is None
 
 
+@pytest.mark.slow
 def test_a_whole_results_folder_runs_on_with_its_history_and_exports_the_same_lists(shell):
     with ZipFile(STORED / "whole_project.zip") as packed:
         packed.extractall(shell.folder)

@@ -408,7 +408,9 @@ def test_a_history_that_no_member_can_use_gets_the_fallback(events):
     judged = results.comparisons.filter(variant="plain", segment="all", retriever="Mine")
     held = split_of(results).judged().held_out.to_rows()
     hits = held.with_columns(hit=pl.Series([i in answers[u].item_ids for u, i, *_ in held.rows()]))
-    assert judged["value"][0] == pytest.approx(hits.group_by("user").mean()["hit"].mean())
+    assert judged["value"][0] == pytest.approx(
+        hits.group_by("user").agg(pl.mean("hit"))["hit"].mean()
+    )
 
 
 @pytest.mark.slow

@@ -13,7 +13,19 @@ def ran(new_shell):
     rows = [(f"u{u}", IDS[(u + at) % len(IDS)], at) for u in range(36) for at in range(4)]
     pl.DataFrame(rows, ["user", "item", "time"], orient="row").write_csv(shell.folder / "log.csv")
     out = "it's [a] folder"
-    shell("run", "--data", "log.csv", "--split", "leave-one-out", "--budgets", "2,9", "--out", out)
+    shell(
+        "run",
+        "--data",
+        "log.csv",
+        "--split",
+        "leave-one-out",
+        "--budgets",
+        "2,9",
+        "--out",
+        out,
+        "--suite",
+        "reference",
+    )
     (shell.folder / "results").symlink_to(out)
     return shell
 

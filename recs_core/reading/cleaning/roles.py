@@ -146,7 +146,7 @@ def find_roles(
 
 def _is_sparse(cells: pl.Series) -> bool:
     while cells.dtype == pl.List:
-        cells = cells.explode(empty_as_null=False)
+        cells = cells.explode(empty_as_null=True)
     is_empty = cells.is_null() if cells.dtype != pl.String else cells.fill_null("") == ""
     return 2 * is_empty.sum() > len(cells)
 

@@ -39,7 +39,7 @@ def write_export(folder: Path, index: Index, files: Iterable[tuple[str, Write]])
         names = {path.name for path in folder.iterdir()}
         earlier = names & _listed_files(folder) | set(filter(_is_ours, names))
         checksums = {name: _store(folder, name, write) for name, write in files}
-        index = index | {"format": FORMAT, "files": checksums}
+        index = {"format": FORMAT} | index | {"files": checksums}  # a copy keeps its version
         write_whole(folder / INDEX, json.dumps(index, indent=1).encode())
         for name in earlier - {_stored_name(*each) for each in checksums.items()}:
             (folder / name).unlink(missing_ok=True)

@@ -157,6 +157,7 @@ def test_force_recomputes_a_backtest(shop):
     assert shop.sql("FROM fold_recall") == before
 
 
+@pytest.mark.slow
 def test_a_baseline_gains_the_fallback_and_no_rival_is_advised_for_having_it(shell, ml_100k):
     out = shell("run", "--baseline", "EASE", "--budgets", "10", "--no-timing").out
     assert "EASE: keep the baseline at N = 10. Give cold users MostPopular." in out

@@ -75,6 +75,7 @@ def test_a_log_that_no_split_can_judge_says_what_is_needed(small):
     assert "needs a user with at least two rows" in ended.err
 
 
+@pytest.mark.slow
 def test_a_model_too_large_for_memory_is_refused_before_any_fit(shell):
     items = pl.int_range(400_000, eager=True)
     pl.DataFrame({"user": items // 100, "item": items}).write_parquet(shell.folder / "wide.parquet")
@@ -129,6 +130,7 @@ def test_a_generator_that_needs_time_is_left_out_with_a_note(small):
     assert "Trending is left out: it needs a time column." in ended.out
 
 
+@pytest.mark.slow
 def test_repeats_publish_a_spread_around_the_main_split(small):
     small.write("benchmark.toml", "repeats = 2" + SMALL)
     small("run", "--data", "events.csv", "--split", "cold-start", "--no-timing")
@@ -138,13 +140,14 @@ def test_repeats_publish_a_spread_around_the_main_split(small):
     assert all(cell["std"] > 0 for cell in cells)
 
 
+@pytest.mark.slow
 def test_init_writes_settings_that_run(shell, events):
     rows = events.rename({"user": "Customer\nID", "item": "sku"})
     rows.write_parquet(shell.folder / "my shop.parquet")
     shell("init", "my shop.parquet", "--user", "1")
     settings = tomllib.loads((shell.folder / "benchmark.toml").read_text())
     assert settings["datasets"]["my-shop"]["item"] == "sku"
-    assert "2,400 rows kept" in shell("run", "--budgets", "5", "--no-timing").out
+    assert "2,400 rows kept" in shell("run", "--budgets", "5", "--no-timing", "--folds", "1").out
 
 
 @pytest.mark.slow

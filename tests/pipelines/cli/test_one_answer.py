@@ -15,6 +15,8 @@ decision.baseline = "EASE"
 [datasets.shop]
 path = "orders.csv"
 split = "leave-one-out"
+suite = "reference"
+allow_repeats = false
 """
 VERDICTS = """
     SELECT retriever, other, budget, list(DISTINCT verdict) AS verdicts, count(*) AS places FROM (

@@ -10,6 +10,8 @@ import pytest
 
 import recs_core
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = """
 suite = "none"
 budgets = [8, 30]
@@ -145,7 +147,7 @@ def test_a_ranker_without_lightgbm_says_what_to_install(shell, monkeypatch):
     assert "recs-bench[ranker]" in shell("run", "--dataset", "demo", "--ranker", status=2).err
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_on_ml_100k_bm25_with_the_ranker_is_past_the_published_lightgbm(shell, ml_100k):
     shell.write("benchmark.toml", 'budgets = [100]\nranker.retrievers = ["BM25"]')
     shell("run", "--no-timing")

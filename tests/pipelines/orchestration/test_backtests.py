@@ -68,6 +68,8 @@ def test_a_week_of_rows_computes_one_fold_and_a_day_none(empty, night, new_workp
     assert fresh.tables() == empty.tables()
 
 
+@pytest.mark.slow
+@pytest.mark.in_memory
 def test_the_views_give_the_published_figures_as_does_a_notebook(empty, night, orders):
     night(21)
     by_hand = """

@@ -185,6 +185,7 @@ def test_a_folder_with_other_files_is_not_released_to(shop):
     assert [path.name for path in shop.served.iterdir()] == ["notes.txt"]
 
 
+@pytest.mark.slow
 def test_our_definitions_merge_into_a_teams_own_and_follow_their_asset(shop, empty):
     @dg.asset
     def order_log():

@@ -117,6 +117,7 @@ def test_attributes_are_segments_and_a_list_puts_a_pair_in_several(orders, produ
         items=products,
         users=customers,
         segments=["tags", "Plan", "country"],
+        split="time-cut",
         suite="none",
         budgets=[3],
         generators={"MostPopular": {}},

@@ -122,7 +122,8 @@ def test_the_learned_merge_takes_the_present_from_the_cut_or_the_request(results
 
 def test_one_long_cut_suggests_a_backtest(orders):
     settings = {"suite": "none", "budgets": [5], "generators": {"MostPopular": {}}}
-    assert "--horizon 1d --folds 4" in " ".join(recs_core.benchmark(orders, **settings).notes)
+    one_cut = recs_core.benchmark(orders, split="time-cut", **settings)
+    assert "--horizon 1d --folds 4" in " ".join(one_cut.notes)
     assert "--horizon" not in " ".join(recs_core.benchmark(orders, horizon="7d", **settings).notes)
 
 

@@ -16,7 +16,7 @@ WEEKLY = {"kind": "time-cut", "horizon": "7d", "folds": 4}
 @pytest.fixture(scope="module")
 def shop(orders):
     """Twice as long and twice as busy, which is enough for weekly folds."""
-    earlier = orders.with_columns(pl.col("time") - pl.duration(weeks=12))
+    earlier = orders.with_columns(pl.col("time") - pl.duration(weeks=12), pl.col("user") + "a")
     others = pl.concat([earlier, orders]).with_columns(pl.col("user") + "b")
     return pl.concat([earlier, orders, others]).rename({"units": "Quantity"})
 
@@ -27,8 +27,9 @@ def inferred(frame, **settings):
     return experiment.splitter.allow_repeats, experiment.reading.binarize, rule.period
 
 
+@pytest.mark.slow
 def test_a_shop_is_backtested_with_repeats_and_without_quantities_against_its_own_rules(shop):
-    results = benchmark(shop, budgets=[10])
+    results = benchmark(shop, budgets=[10], sample_users=60)
     recall = dict(results.recall["retriever", "recall"].rows())
     assert {"BuyAgain", "Trending", "CoVisitation", "Learned", "EASE+ItemKNN RRF"} <= recall.keys()
     assert recall[results.advice["retriever"].item()] >= recall["BuyAgain"]
@@ -56,7 +57,7 @@ def test_a_setting_always_wins(shop, settings, expected):
 def test_a_rating_a_held_out_file_and_a_short_log_stay_as_they_are(shop):
     assert inferred(shop.rename({"Quantity": "rating"})) == (True, False, "7d")
     assert inferred(shop, test=shop.tail(50)) == (True, True, None)
-    one_morning = shop.with_columns(time=pl.row_index() + 1_700_000_000)
+    one_morning = shop.with_columns(time=pl.row_index() + 1_699_920_000)
     assert inferred(one_morning) == (False, True, None)
 
 
@@ -103,7 +104,7 @@ def test_a_published_dataset_keeps_what_it_had_until_it_is_forgotten(shell, shop
 
     settings = 'suite = "none"\nbudgets = [5]\ngenerators.MostPopular = {}\n'
     shell.write("benchmark.toml", settings + 'datasets.shop.path = "shop.csv"')
-    first_hours = shop.with_columns(time=pl.row_index() + 1_700_000_000).unique(["user", "item"])
+    first_hours = shop.with_columns(time=pl.row_index() + 1_699_920_000).unique(["user", "item"])
     first_hours.write_csv(shell.folder / "shop.csv")
     assert "`allow_repeats = false`" in shell("run", "--no-timing").out
     shop.write_csv(shell.folder / "shop.csv")

@@ -65,20 +65,21 @@ def test_auto_is_a_single_generator_when_no_merge_beats_it(demo):
 
 
 def test_pandas_and_shuffled_rows_give_the_tables_of_polars(demo):
-    expected = benchmark(demo, budgets=[5])
+    settings = {"suite": "reference", "split": "time-cut", "budgets": [5]}
+    expected = benchmark(demo, **settings)
     frame = demo.sample(fraction=1, shuffle=True, seed=0).to_pandas()
-    got = benchmark(frame.rename(columns={"user": "who"}), user="who", budgets=[5])
+    got = benchmark(frame.rename(columns={"user": "who"}), user="who", **settings)
     assert len(got.recall) == 15
     assert got.metrics.equals(expected.metrics)
     assert got.deltas.equals(expected.deltas)
 
 
 def test_blocks_of_users_add_up(demo, monkeypatch):
-    whole = benchmark(demo, budgets=[5], split="cold-start")
+    whole = benchmark(demo, suite="reference", budgets=[5], split="cold-start")
     monkeypatch.setattr(
         "recs_core.splits.splitter.BLOCK_REQUESTS", 31
     )  # the last holds only cold users
-    blocks = benchmark(demo, budgets=[5], split="cold-start")
+    blocks = benchmark(demo, suite="reference", budgets=[5], split="cold-start")
     assert_frame_equal(blocks.metrics, whole.metrics)
     assert_frame_equal(blocks.recall, whole.recall)
 

@@ -15,7 +15,7 @@ from tests.inside import split_of
 def results(ml_100k):
     columns = ["user", "item", "rating", "timestamp"]
     rows = pl.read_csv(ml_100k, separator="\t", has_header=False, new_columns=columns)
-    return benchmark(rows, split="cold-start", ties="item")
+    return benchmark(rows, suite="reference", split="cold-start", ties="item")
 
 
 def test_the_split_has_the_published_sizes(results):

@@ -157,6 +157,7 @@ def test_a_large_body_is_refused_before_it_has_all_been_sent(client, chunked):
     connection.close()
 
 
+@pytest.mark.slow
 def test_generated_requests_get_a_described_answer_and_never_a_5xx(client):
     schema = schemathesis.openapi.from_dict(client.get("/openapi.json").json())
     statuses = set()

@@ -15,6 +15,8 @@ from tests.inside import split_of
 OWN = """
 import numpy as np
 
+PLAIN = {"suite": "reference", "split": "time-cut", "allow_repeats": False, "budgets": [10, 170]}
+
 
 class Dearest:
     def fit(self, train):
@@ -83,13 +85,11 @@ def results(orders, products, customers, tmp_path_factory):
     }
     quota = {"method": "quota", "members": ["EASE", "NewItems"], "shares": [8, 2], "name": "Quota"}
     tables = {"items": products, "users": customers}
-    return recs_core.benchmark(
-        orders, **tables, budgets=[10, 170], generators=generators, merges=[quota]
-    )
+    return recs_core.benchmark(orders, **tables, **PLAIN, generators=generators, merges=[quota])
 
 
 def test_attributes_change_no_other_generators_recall(results, orders):
-    plain = recs_core.benchmark(orders, budgets=[10, 170]).recall
+    plain = recs_core.benchmark(orders, **PLAIN).recall
     assert results.recall.join(plain, "retriever", "semi").equals(plain)
 
 
