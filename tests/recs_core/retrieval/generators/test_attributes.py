@@ -12,10 +12,9 @@ from recs_core.data.requests import Requests
 from recs_core.retrieval.generators import GENERATORS, Model
 from tests.inside import split_of
 
+PLAIN = {"suite": "reference", "split": "time-cut", "allow_repeats": False, "budgets": [10, 170]}
 OWN = """
 import numpy as np
-
-PLAIN = {"suite": "reference", "split": "time-cut", "allow_repeats": False, "budgets": [10, 170]}
 
 
 class Dearest:
