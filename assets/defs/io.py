@@ -112,11 +112,17 @@ def _compute_function(body: Body, reuse: bool) -> Callable[..., Results]:
         listed = "\n".join(f"- {escape_markdown(str(note))}" for note in artifact.notes)
         notes = {"notes.md": listed} if listed else {}
         address = dg.MetadataValue.path(artifact.files.address)
+        results = [
+            check_result(key, name, artifact.checks[name])
+            if name in artifact.checks
+            else _not_run(name)
+            for name in (spec.name for spec in context.assets_def.check_specs)
+        ]
         yield dg.MaterializeResult(
             metadata=_shown(artifact.metadata | notes)
             | {"artifact": address, "reused": found is not None},
             data_version=dg.DataVersion(store.data_version(key)),
-            check_results=[check_result(key, *each) for each in artifact.checks.items()],
+            check_results=results,
         )
 
     return compute
@@ -140,6 +146,17 @@ def blocking_checks(asset: dg.AssetKey, checks: Mapping[str, str]) -> list[dg.As
         dg.AssetCheckSpec(name, asset=asset, description=description, blocking=True)
         for name, description in checks.items()
     ]
+
+
+def _not_run(check: str) -> dg.AssetCheckResult:
+    """Dagster needs a result for every check, and has none that says it was skipped."""
+    return dg.AssetCheckResult(
+        check_name=check,
+        passed=False,
+        description="Not run, since there was nothing to check.",
+        metadata={ALERTS: False},
+        severity=dg.AssetCheckSeverity.WARN,
+    )
 
 
 def check_result(asset: dg.AssetKey, check: str, offenders: Offenders) -> dg.AssetCheckResult:

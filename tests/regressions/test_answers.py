@@ -343,7 +343,10 @@ def test_the_check_on_overlap_does_not_trust_the_splitter(command, events, monke
         command.folder / "a.csv"
     )
     monkeypatch.setattr(placement, "_rows_in_train", lambda held, _: np.zeros(len(held), bool))
-    assert "a/split fails no_overlap" in command.run("--data", "a.csv", status=1).err
+    assert (
+        "a/split fails no_overlap"
+        in command.run("--data", "a.csv", "--no-allow-repeats", status=1).err
+    )
 
 
 def test_the_validation_split_is_checked(command, events, monkeypatch):

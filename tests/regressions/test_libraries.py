@@ -122,7 +122,7 @@ from recs_core.retrieval.scorers.index import build_index
 from warehouse.storage.database import in_memory
 
 build_index(numpy.eye(9, dtype="float32"))
-of_duckdb = in_memory().sql("SELECT current_setting('threads')").fetchone()[0]
+of_duckdb = in_memory().sql("SELECT current_setting('threads')").fetchall()[0][0]
 print(polars.thread_pool_size(), of_duckdb, faiss.omp_get_max_threads())
 log = Demo(users=300, items=400, rows=9000).log().cast({"user": str, "item": str, "value": float})
 rows = recs_core.Interactions.from_rows(log)

@@ -133,6 +133,7 @@ def stalled(new: Described, released: Sequence[Version], now: datetime) -> list[
     if not (until and seen):
         return []
     ends = sorted(each.data_until for each in released if each.data_until)
+    ends = [end for end in ends if end <= until]  # a later one was misdated
     deliveries = (later - earlier for earlier, later in pairwise(ends))
     rhythm = max(timedelta(days=1), longest_pause(new.retriever), *deliveries)
     if (waited := now - min(seen)) <= _LATE * rhythm:

@@ -153,7 +153,8 @@ def test_checks_that_a_failed_gate_kept_from_running_do_not_pass(shell):
     shell.write("benchmark.toml", settings + '\n[decision]\nbaseline = "EASE"')
     assert shell("run", "--no-timing", status=1).err.count("error: ") == 1
     own = [each for each in shell.check_results() if each.asset_key.path[1] == "release"]
-    assert [(each.check_name, each.passed) for each in own] == [("gate", False)]
+    assert not any(each.passed for each in own)
+    assert [each.check_name for each in own if "Not run" not in each.description] == ["gate"]
 
 
 def test_a_release_finds_the_default_dataset_and_refuses_an_absent_one(shell):

@@ -130,8 +130,10 @@ def test_a_night_that_fails_a_check_changes_nothing(shop, empty):
 
     assert shop.night(14) == []
     before = shop.files()
-    assert "what is served has rows until 2024-03-13" in refused(13)
-    assert "the number of rows fell" in refused(15, pl.col("time") > datetime(2024, 2, 14))
+    assert "ends at 2024-03-12T2356, before the rows that are in service" in refused(13)
+    assert "of the rows that are in service are gone" in refused(
+        15, pl.col("time") > datetime(2024, 2, 14)
+    )
     shop.configure({"max_age": "2d"})
     assert "longer ago than `max_age`" in refused(15)
     shop.configure({"retriever": "MostPopular"}, decision={"baseline": "BuyAgain"})
