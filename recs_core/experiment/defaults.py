@@ -16,7 +16,7 @@ from recs_core.errors import InputError
 from recs_core.notes import Note, listed
 from recs_core.reading.addresses import own_stamps
 from recs_core.reading.cleaning.cleaner import Log
-from recs_core.reading.cleaning.roles import is_quantity
+from recs_core.reading.cleaning.roles import BY_POSITION, is_quantity
 from recs_core.reading.sources import Source
 from recs_core.splits import SPLITS, TimeCut, folds
 from recs_core.splits.horizons import nanoseconds, propose_horizon
@@ -26,20 +26,22 @@ from recs_core.splits.time_cut import USUAL_FOLDS
 Answer = TypeVar("Answer")
 
 _MANY_REPEATS = 0.1
-_CAN_LEARN = "can_learn"
+_CAN_LEARN, _ROLES = "can_learn", "roles"
 
 
 class Defaults:
     """Each is taken from those that were `kept`, and only failing that from the log.
 
-    A log that cannot be read gets none of them. Its own run then says what is wrong with it.
+    With other columns in its roles it is another log, for which none is kept. A log that cannot be
+    read gets none either, and its own run then says what is wrong with it.
     """
 
     def __init__(self, source: Source, reading: LogSettings, kept: Mapping[str, Any]) -> None:
         self._source = source
         plain: dict[str, Any] = {"weight": None, "segments": [], "item_columns": []}
         self._reading = reading.model_copy(update=plain)
-        self._kept = kept
+        self._roles = reading.model_dump(include=set(BY_POSITION), exclude_none=True)
+        self._kept = kept if kept.get(_ROLES, self._roles) == self._roles else {}
         self.inferred: dict[str, Any] = {}
         """The answers that were given, to be kept for later runs."""
 
@@ -77,7 +79,7 @@ class Defaults:
             if (key, given) not in answers:
                 answers[key, given] = find()
             answer: Answer = answers[key, given]
-            self.inferred[key] = answer
+            self.inferred |= {key: answer, _ROLES: self._roles}
             return answer
         return None
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from recs_core.data.settings import LogSettings
+from recs_core.data.settings import LogSettings, Ties
 from recs_core.decision.settings import DecisionSettings
 from recs_core.errors import InputError, unknown
 from recs_core.experiment.dataset_settings import BUILT_IN, DatasetSettings, own_suite
@@ -85,10 +85,8 @@ class Experiment:
         has_order = has_column or ties == "row"
         has_times = ties == "row" or (has_column and (not test or test.has_time_column(reading)))
 
-        kind = default_kind(has_column, ties)
-        if isinstance(log, MovieLens) and has_column:
-            kind = RELEASES[log.release].split
-        rule = SPLITS.parse(own.split or {}, kind, "split" if given else f"datasets.{name}.split")
+        where = "split" if given else f"datasets.{name}.split"
+        rule = SPLITS.parse(own.split or {}, _usual_split(log, has_column, ties), where)
         check_times(rule, has_column)
         of_splitter = own.model_dump(include=_OF_SPLITTER, exclude_none=True)
         splitter = Splitter(rule, ties=ties, is_given=bool(test), **of_splitter)
@@ -136,6 +134,12 @@ class Experiment:
         if splitter.ties == "row" or (self.has_time_column and splitter.ties != "item"):
             params["ties"] = splitter.ties
         return params
+
+
+def _usual_split(log: Source, has_time_column: bool, ties: Ties) -> str:
+    if isinstance(log, MovieLens) and has_time_column:
+        return RELEASES[log.release].split
+    return default_kind(has_time_column, ties)
 
 
 def _with_defaults(

@@ -146,3 +146,10 @@ def test_a_tiny_number_in_a_workbook_is_kept(tmp_path):
         read.select(pl.col("user").cast(pl.String), "value").rows()
         == rows["user", "rating"].rows()[:3]
     )
+
+
+def test_an_item_table_from_a_spreadsheet_has_its_items_and_their_prices(tmp_path, log):
+    lines = ["item,price,", ",EUR,", "k0,1.5 €,", "k1,$2,", "k2,\uff13,", "Total,6.5,"]
+    (tmp_path / "items.csv").write_text("\n".join(lines), "utf-8")
+    train = benchmark(log, items=tmp_path / "items.csv", **POPULAR).retriever("MostPopular").train
+    assert train.attributes.items.rows() == [("k0", 1.5), ("k1", 2), ("k2", 3)]

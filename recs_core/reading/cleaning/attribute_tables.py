@@ -24,6 +24,8 @@ from recs_core.reading.cleaning.times import as_times, holds_times
 
 _CODE = r"(?i:(^|[\W_])(id|no|nr|key))$|[a-z](Id|ID)$|(?i:code|zip)$"
 """Such a column's numbers are names, and have no order."""
+_SUMS = r"(?i)^((grand )?totals?|sum):?$"
+_CURRENCY = r"^\p{Sc}\s*|\s*\p{Sc}$"
 _MISSING = ["na", "n/a", "nan", "null", "none"]
 _ELEMENT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^,\[\]\s][^,\[\]]*"""
 _MOST_LABELS = 8
@@ -105,13 +107,21 @@ def _id_column(table: pl.DataFrame, role: str, log: Log) -> str:
 
 
 def _typed(table: pl.DataFrame, ids: str, is_dated: bool, settings: LogSettings) -> pl.DataFrame:
-    columns = [as_ids(table[ids]).alias(ID)]
+    table = _only_entries(table.with_columns(as_ids(table[ids])), ids)
+    columns = [table[ids].alias(ID)]
     others = table.drop(ids)
     if is_dated and (since := _available_column(others, settings)):
         columns.append(_moments(others[since], settings).alias(AVAILABLE))
         others = others.drop(since)
-    columns += [_attribute(each) for each in others if each.name != ID and each.count()]
-    return pl.DataFrame(columns).drop_nulls(ID)
+    attributes = (_attribute(each) for each in others if each.name != ID and each.count())
+    return pl.DataFrame([*columns, *(each for each in attributes if each.count())])
+
+
+def _only_entries(table: pl.DataFrame, ids: str) -> pl.DataFrame:
+    """Without what a spreadsheet may have around them: rows with no id, and a last one of sums."""
+    entries = table.filter(table[ids].is_not_null())
+    ends_with_sums = entries[ids].tail(1).str.contains(_SUMS).any()
+    return entries[:-1] if ends_with_sums else entries
 
 
 def _available_column(table: pl.DataFrame, settings: LogSettings) -> str | None:
@@ -155,7 +165,8 @@ def _attribute(cells: pl.Series) -> pl.Series:
         return _listed(known.str.split("|"))
     if not (re.search(_CODE, cells.name) or given.str.contains(r"^0\d").any()):
         with suppress(InputError):
-            return as_numbers(known, LogSettings()).alias(cells.name)
+            amounts = known.str.normalize("NFKC").str.replace(_CURRENCY, "")
+            return as_numbers(amounts, LogSettings()).alias(cells.name)
     return text
 
 

@@ -56,9 +56,9 @@ def _counted(retriever: Retriever, every: int, has_dates: bool) -> pl.DataFrame:
 def _lost(before: pl.DataFrame, added: pl.DataFrame, gone: pl.DataFrame) -> Iterator[str]:
     """A log that keeps only its latest rows loses about as many as it gains at its end."""
     at_the_end = added.filter(pl.col("time") >= _end(before))
-    total, lost, gained = (
-        int(n.sum()) for n in (before["copies"], gone["rows"], at_the_end["rows"])
-    )
+    total = int(before["copies"].sum())
+    lost = int(gone["rows"].sum())
+    gained = int(at_the_end["rows"].sum())
     if lost - gained > _MOST_LOST * total:
         yield f"{lost / total:.0%} of the rows that are in service are gone"
 
@@ -82,7 +82,8 @@ def _doubled(before: pl.DataFrame, added: pl.DataFrame) -> Iterator[str]:
     )
     if len(doubled := days.filter(pl.col("len") >= _FEW, pl.col("share") >= _NEARLY_ALL)):
         day = min(doubled["day"]) * _DAY
-        yield f"the {f'rows of {moment_name(day)}' if day else 'new rows'} are there twice"
+        which = f"rows of {moment_name(day)}" if day else "new rows"
+        yield f"the {which} are there twice"
 
 
 def _strangers(role: str, before: pl.DataFrame, added: pl.DataFrame) -> Iterator[str]:

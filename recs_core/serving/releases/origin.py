@@ -29,9 +29,8 @@ class Origin(BaseModel):
             for address, own in checksums.items()
             for file, checksum in zip(source_files(address), own, strict=False)
         }
-        texts = (
-            [each for each in source_files(log) if each.suffix in _TEXT] if log in checksums else []
-        )
+        of_log = source_files(log) if log in checksums else []  # a built-in one has none
+        texts = [file for file in of_log if file.suffix in _TEXT]
         unfinished = [_name(file) for file in texts if _ends_in_mid_line(file)]
         is_habit = len(unfinished) == len(texts) > 1
         return cls(settings=settings, files=files, unfinished=[] if is_habit else unfinished)

@@ -110,5 +110,6 @@ def test_a_published_dataset_keeps_what_it_had_until_it_is_forgotten(shell, shop
     shop.write_csv(shell.folder / "shop.csv")
     assert now() == (False, None)
     assert now(allow_repeats=True, horizon="14d") == (True, "14d")
+    assert now(user="user") == (True, "7d")
     shell("forget", "shop")
     assert now() == (True, "7d")
