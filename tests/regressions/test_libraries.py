@@ -217,13 +217,13 @@ def test_the_lowest_version_of_every_library_installs_and_runs(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     own_python = tmp_path / "venv" / "bin" / "python"
     lowest = [each.replace(">=", "==") for each in needed]
-    subprocess.run([own_python, "-m", "pip", "install", "-q", "--no-compile", *lowest], check=True)
+    install = [own_python, "-m", "pip", "install", "--quiet", "--no-compile"]
+    subprocess.run([*install, CHECKOUT, *lowest], check=True)
 
     ranker = "ranker.params.num_iterations = 5"
     (tmp_path / "benchmark.toml").write_text(
         f"budgets = [10]\n{ranker}\nrelease.to = 'served'\n[datasets.demo]"
     )
-    environment = os.environ | {"PYTHONPATH": str(CHECKOUT)}
     for command in (["-c", LOWEST], ["-m", "pipelines", "run", "--no-timing"]):
-        subprocess.run([own_python, *command], cwd=tmp_path, env=environment, check=True)
+        subprocess.run([own_python, *command], cwd=tmp_path, check=True)
     assert recs_core.load(tmp_path / "served").retrieve("7", 3).item_ids
