@@ -178,13 +178,12 @@ def cost(inputs: Inputs) -> Iterator[str]:
     def correlation(cells: pl.DataFrame) -> float:
         return float(cells.select(pl.corr("cost", "median_us", method="spearman")).item())
 
-    rows = []
-    for log in inputs.movielens:
-        with shell() as here:
-            here.measure("run", "--data", str(log.path), "--split", log.split, "--suite", "full")
-            cells = pl.DataFrame(here.sql(_COSTS), ["budget", "cost", "median_us"], orient="row")
-        lowest = min(map(correlation, cells.partition_by("budget")))
-        rows.append([log.name, str(len(cells)), f"{correlation(cells):.2f}", f"{lowest:.2f}"])
+    log = inputs.movielens[0]
+    with shell() as here:
+        here.measure("run", "--data", str(log.path), "--split", log.split, "--suite", "full")
+        cells = pl.DataFrame(here.sql(_COSTS), ["budget", "cost", "median_us"], orient="row")
+    lowest = min(map(correlation, cells.partition_by("budget")))
+    rows = [[log.name, str(len(cells)), f"{correlation(cells):.2f}", f"{lowest:.2f}"]]
     header = ["`--suite full`", "cells", "rank correlation", "the lowest within one budget"]
     yield tables.table(header, rows)
 
