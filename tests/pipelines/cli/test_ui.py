@@ -42,7 +42,7 @@ def stale_assets(workplace):
 def test_materialize_all_fills_the_warehouse_and_edits_then_show_as_stale(empty, page):
     (empty.path / "assets").mkdir()
     (empty.path / "assets" / "__init__.py").write_text("raise ImportError('not ours')")
-    log, shop = empty.path / "shop.csv", {"shop": {"path": "shop.csv"}}
+    log, shop = empty.path / "shop.csv", {"shop": {"path": "shop.csv", "split": "time-cut"}}
     rows = Demo(users=80, items=100, rows=1500).log()
     rows.write_csv(log)
     empty.configure(datasets=shop)
