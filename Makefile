@@ -18,7 +18,8 @@ test: .venv/installed-dev
 test-slow: .venv/installed-torch
 	$(BIN)/pytest -n 3 --dist worksteal -m 'slow and not long' $(ARGS)
 
-# Long simulations, many kills, nights that wait for the clock, and old library versions. CI leaves these out.
+# Long simulations, many kills, nights that wait for the clock, object stores, full disks and old
+# library versions. CI leaves these out.
 test-long: .venv/installed-torch
 	$(BIN)/pytest -n 3 --dist worksteal -m long $(ARGS)
 

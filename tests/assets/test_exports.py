@@ -9,6 +9,8 @@ from assets.exports import benchmarked
 from warehouse.storage.folder import Folder
 from warehouse.storage.publications import require
 
+pytestmark = pytest.mark.slow
+
 OWN = """
 import numpy as np
 
@@ -171,7 +173,6 @@ def test_editing_a_generator_of_ones_own_makes_it_alone_stale(ran):
     assert lists(ran, "Own") == lists(ran, "MostPopular")
 
 
-@pytest.mark.slow
 def test_beside_a_held_out_file_an_export_keeps_the_runs_rule(shell, events):
     events = events.sort("time").with_columns(aisle=pl.lit("tea"))
     events[:2000].write_csv(shell.folder / "train.csv")

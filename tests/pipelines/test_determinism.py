@@ -21,7 +21,10 @@ def contents(folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("suite, users, rows", [("reference", 4_200, 30_000), ("full", 100, 4_000)])
+@pytest.mark.parametrize(
+    "suite, users, rows",
+    [("reference", 4_200, 30_000), pytest.param("full", 100, 4_000, marks=pytest.mark.long)],
+)
 def test_schema_main_depends_on_neither_threads_nor_row_order(tmp_path, suite, users, rows):
     log = Demo(users=users, items=600, rows=rows).log()
     for threads, ordered in [("1", log), ("2", log.sample(fraction=1, shuffle=True, seed=1))]:

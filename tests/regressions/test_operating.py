@@ -86,6 +86,7 @@ def test_dagsters_settings_are_honoured_in_any_folder(tmp_path, name):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_two_output_folders_can_share_an_artifact_store(new_workplace, tmp_path):
     one, other, shared = new_workplace("one"), new_workplace("other"), str(tmp_path / "store")
     one.configure(artifacts=shared)

@@ -11,6 +11,8 @@ import pytest
 
 import recs_core
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = """
 suite = "none"
 budgets = [4, 10]
@@ -75,7 +77,6 @@ def test_the_gate_passes_the_advice_and_fails_a_retriever_that_leaves_out_cold_u
     assert "unknown budget" in shop("gate", "--budget", "5", status=2).err
 
 
-@pytest.mark.slow
 def test_the_gate_against_production_lists_and_caps(shop, shell):
     shutil.copy(shop.folder / "log.csv", shell.folder)
     shop("export", "--what", "split", "--to", shell.folder / "folds")
@@ -109,7 +110,6 @@ def test_the_gate_against_production_lists_and_caps(shop, shell):
     assert "Nothing is released" in shell("run", "--no-timing").err
 
 
-@pytest.mark.slow
 def test_a_change_that_damages_the_baseline_itself_fails_the_gate(shop, shell, new_shell):
     shutil.copy(shop.folder / "log.csv", shell.folder)
     for changed, status in [("BuyAgain = {}", 0), ("BuyAgain = { conceal_top = 80 }", 3)]:
@@ -129,7 +129,6 @@ def test_a_change_that_damages_the_baseline_itself_fails_the_gate(shop, shell, n
     assert "Paired by user" in shell("compare").out
 
 
-@pytest.mark.slow
 def test_a_cap_goes_by_the_timings_and_the_hint_keeps_the_flags(shop, shell):
     shutil.copy(shop.folder / "log.csv", shell.folder)
     shell.write("benchmark.toml", f"{SETTINGS}[decision]\nmax_latency_us = 1e-3")
@@ -157,7 +156,6 @@ def test_force_recomputes_a_backtest(shop):
     assert shop.sql("FROM fold_recall") == before
 
 
-@pytest.mark.slow
 def test_a_baseline_gains_the_fallback_and_no_rival_is_advised_for_having_it(shell, ml_100k):
     out = shell("run", "--baseline", "EASE", "--budgets", "10", "--no-timing").out
     assert "EASE: keep the baseline at N = 10. Give cold users MostPopular." in out

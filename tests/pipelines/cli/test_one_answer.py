@@ -6,6 +6,8 @@ import re
 import dagster as dg
 import pytest
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = """
 budgets = [5, 20]
 merges = [{ method = "weighted-rrf" }, { method = "auto" }]

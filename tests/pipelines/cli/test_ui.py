@@ -91,6 +91,7 @@ def test_materialize_all_fills_the_warehouse_and_edits_then_show_as_stale(empty,
     empty.wait_for(lambda: not any(map(is_alive, servers)))
 
 
+@pytest.mark.long
 def test_settings_that_appear_break_and_are_mended_are_followed(new_workplace):
     workplace = new_workplace("a [b]")
     settings = workplace.path / "benchmark.toml"

@@ -64,6 +64,7 @@ def test_a_cluster_gives_the_local_tables_even_if_a_worker_dies(empty, local_tab
     assert empty.tables() == local_tables
 
 
+@pytest.mark.long
 def test_trials_repeats_and_folds_fan_out_and_give_the_local_tables(empty, new_workplace):
     tuned = {"ItemKNN": {"tune": True}, "MostPopular": {}}
     settings = {"suite": "none", "budgets": [10], "generators": tuned, "repeats": 2}
@@ -160,6 +161,7 @@ def use_s3(workplace, port):
     workplace.configure(datasets=FIVE_BLOCKS, artifacts="s3://bench/artifacts")
 
 
+@pytest.mark.long
 def test_artifacts_can_live_on_s3(empty, local_tables):
     use_s3(empty, port := empty.free_port())
     empty.start(sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port)
@@ -193,6 +195,7 @@ def test_artifacts_can_live_on_s3(empty, local_tables):
     assert pl.read_parquet(store.cat(stored)).equals(here), done.output()
 
 
+@pytest.mark.long
 def test_rights_to_a_prefix_are_enough_and_no_bucket_is_created(empty):
     empty.start(
         sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", s3 := empty.free_port()

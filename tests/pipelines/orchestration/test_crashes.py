@@ -84,6 +84,7 @@ def test_ctrl_c_stops_a_run_quietly(published, said, delay):
     assert published.tables() == before
 
 
+@pytest.mark.long
 def test_two_runs_at_once_take_turns(empty, published):
     runs = [empty.start_run("--force") for _ in range(2)]
     assert [empty.finish(run) for run in runs] == [0, 0], [run.output() for run in runs]
@@ -112,6 +113,7 @@ def can_mount():
     [(0, 16_384), (16_400, 16_384), (2000, 0)],
     ids=["at the start", "at an artifact", "at the warehouse"],
 )
+@pytest.mark.long
 def test_a_full_disk_gives_one_plain_message_and_loses_nothing(published, free_kb, headroom_kb):
     if not can_mount():
         pytest.skip("needs a mount namespace")

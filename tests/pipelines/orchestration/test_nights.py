@@ -46,6 +46,7 @@ def test_a_sale_week_does_not_swap_a_good_retriever_for_best_sellers(night, empt
     assert empty.query("SELECT incumbent FROM advice") == [(before,)]
 
 
+@pytest.mark.long
 def test_a_retriever_that_trails_on_best_sellers_is_released_and_timings_change_nothing(
     night, empty
 ):

@@ -32,6 +32,7 @@ def test_adding_a_smaller_budget_refits_and_rescores_nothing(published):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_pruning_bounds_the_disk_and_spares_the_previous_warehouse(published, monkeypatch):
     monkeypatch.setattr(instance, "KEPT_RUNS", 2)
     root, files = published.folder.root, []

@@ -11,6 +11,8 @@ from recs_core import InputError
 from recs_core.evaluation.outcomes import Outcomes
 from recs_core.evaluation.top_lists import TopLists
 
+pytestmark = pytest.mark.slow
+
 CUT = datetime(2024, 3, 11)
 SETTINGS = {
     "suite": "none",
@@ -207,7 +209,6 @@ def test_with_too_few_users_the_lists_keep_their_order_and_a_warning_says_so(ord
     assert any("too few validation users" in note for note in results.notes)
 
 
-@pytest.mark.slow
 def test_auto_can_be_ranked_and_is_as_good_as_its_choice(orders):
     changes = {"merges": [{"method": "auto"}], "baseline": "Auto", "budgets": [30]}
     ranked = recs_core.benchmark(orders, **SETTINGS | changes | {"ranker": {"top": 5}}).ranked

@@ -20,6 +20,8 @@ from warehouse.report.charts import specifications
 from warehouse.storage.database import connect
 from warehouse.storage.folder import Folder
 
+pytestmark = pytest.mark.slow
+
 Alter = Callable[..., Folder]
 both_forms = pytest.mark.parametrize("form", ["html", "markdown"])
 
