@@ -1,8 +1,9 @@
-"""Every user's list as one Parquet file, in any fsspec store."""
+"""All lists as one Parquet file in any fsspec store: each user's or, with a context, each item's."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 from upath import UPath
@@ -24,13 +25,14 @@ def write_recommendations(retriever: Retriever, n: int, folder: str) -> str:
 
 @contextmanager
 def staged_recommendations(retriever: Retriever, n: int, folder: str) -> Iterator[str]:
-    """A block of users at a time, here or on the cluster. The file appears, whole, on success."""
+    """A block at a time, here or on the cluster. The file appears, whole, on success."""
 
-    def of_block(loaded: Retriever, users: slice) -> pa.Table:
-        return loaded.retrieve_many(loaded.user_ids[users], n).to_arrow()
+    def of_block(loaded: Retriever, block: slice) -> pa.Table:
+        retrieve = loaded.related_items if loaded.placement.has_context else loaded.retrieve_many
+        return retrieve(_subjects(loaded)[block], n).to_arrow()
 
     address = f"{folder.rstrip('/')}/{RECOMMENDATIONS}"
-    blocks = spans(len(retriever.user_ids), _BLOCK_ROWS // n + 1)
+    blocks = spans(len(_subjects(retriever)), _BLOCK_ROWS // n + 1)
     about = {"retriever": retriever.name, "version": retriever.version or ""}
     schema = of_block(retriever, slice(0)).schema.with_metadata(about)
     with open_store(address) as (store, _):
@@ -41,6 +43,10 @@ def staged_recommendations(retriever: Retriever, n: int, folder: str) -> Iterato
         with replacing(path) as scratch:
             with scratch.open("wb") as file, pq.ParquetWriter(file, schema) as writer:
                 tables = distribute(of_block, lambda: retriever, blocks)
-                for table in with_progress("recommendations, blocks of users", tables, len(blocks)):
+                for table in with_progress("recommendations, blocks of lists", tables, len(blocks)):
                     writer.write_table(table)
             yield address
+
+
+def _subjects(retriever: Retriever) -> pl.Series:
+    return retriever.train.item_ids if retriever.placement.has_context else retriever.train.user_ids

@@ -8,6 +8,7 @@ from uuid import uuid4
 from pydantic import Field, field_validator
 
 from assets.recommendations import staged_recommendations
+from recs_core.data.durations import Duration, nanoseconds
 from recs_core.errors import InputError
 from recs_core.experiment.suite import Suite
 from recs_core.progress import log
@@ -16,8 +17,6 @@ from recs_core.serving.exports.folder import read_index
 from recs_core.serving.exports.format import load, served_merges
 from recs_core.serving.releases.versions import Version, Versions
 from recs_core.settings import Settings
-from recs_core.splits.horizons import nanoseconds
-from recs_core.splits.time_cut import Duration
 from warehouse.storage import history
 from warehouse.storage.folder import Folder, locked
 from warehouse.storage.rebuild import rebuild
@@ -35,7 +34,7 @@ class Release(Settings):
     with_ranker: bool | None = None
     """By default, if there is a ranker."""
     recommendations: str | bool = False
-    """A folder or address for every user's list, or true for `to`."""
+    """A folder or address for every user's or item's list, or true for `to`."""
     max_age: Duration | None = None
     keep: int = Field(default=5, ge=2)
 
@@ -49,6 +48,10 @@ class Release(Settings):
     @property
     def versions(self) -> Versions:
         return Versions(Path(self.to))
+
+    @property
+    def lists_folder(self) -> str | None:
+        return self.to if self.recommendations is True else self.recommendations or None
 
     @property
     def age_limit(self) -> timedelta | None:
@@ -65,9 +68,8 @@ class Release(Settings):
 
     def lists(self, version: Version) -> AbstractContextManager[str | None]:
         """Any `recommendations`. They replace the last ones if the block succeeds."""
-        if not self.recommendations:
+        if not (folder := self.lists_folder):
             return nullcontext()
-        folder = self.to if self.recommendations is True else self.recommendations
         retriever = load(self.versions.place(version.version))
         return staged_recommendations(retriever, version.budget, folder)
 
@@ -91,7 +93,7 @@ def roll_back(release: Release, folder: Folder, version: str | None) -> Version:
     except (OSError, InputError) as error:
         raise InputError(
             f"the rollback is done, but its recommendations were not written ({error}). To try "
-            f"again, run `recs-bench rollback {chosen.version}`."
+            f"again, run `recs-bench rollback {chosen.version} --dataset {chosen.dataset}`."
         ) from None
     finally:
         with locked(folder):

@@ -49,7 +49,7 @@ _REQUESTS = 2000
 class Races:
     def __init__(self, split: Split, names: Collection[str] = SKRECSYS, depth: int = 200) -> None:
         self.split, self.train, self.depth = split, split.train, depth
-        self.histories, self.held_out = split.batch(slice(split.counts.judged_users))
+        self.histories, self.held_out = split.batch(slice(split.n_judged))
         self.users = index_of(self.held_out.user_ids, self.train.user_ids).to_numpy().astype(int)
         self.pairs = np.column_stack([self.train.groups(), self.train.items]).astype(np.int64)
         self.matrix = csr_matrix(self.train.matrix)

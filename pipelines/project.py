@@ -1,16 +1,19 @@
 """The settings, the output folder, and the datasets that were named on the command line."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 from assets.dataset import Dataset
+from assets.releases import Release
 from pipelines.settings import Benchmark
 from recs_core.atomic import write_whole
+from recs_core.data.settings import LogSettings
 from recs_core.errors import InputError, check_format, unknown
 from recs_core.experiment.dataset_settings import BUILT_IN, DatasetSettings
+from recs_core.experiment.defaults import Logs
 from recs_core.experiment.description import Experiment
 from recs_core.progress import log
 from recs_core.settings import safe_name
@@ -82,19 +85,46 @@ class Project:
         return named | remembered or {DEFAULT_DATASET: {}}
 
     def scheduled_datasets(self) -> list[Dataset]:
-        return self.with_release([self.dataset(*each) for each in self.scheduled().items()])
+        return self.datasets(self.scheduled())
 
-    def released_dataset(self, running: Iterable[str]) -> str:
-        """A dataset that is tried from the command line never takes over a release."""
-        assert self.settings.release
+    def datasets(self, requests: Mapping[str, Flags]) -> list[Dataset]:
+        """Each with its release, if it has one."""
+        releases = self.releases(requests)
+        logs: Logs = {}
+        datasets = [self.dataset(name, flags, logs) for name, flags in requests.items()]
+        return [
+            each.released_by(releases[each.name]) if each.name in releases else each
+            for each in datasets
+        ]
+
+    def releases(self, running: Iterable[str] = ()) -> dict[str, Release]:
+        """By dataset. One that is tried from the command line never takes over a release."""
         named = list(self.settings.datasets) or [DEFAULT_DATASET]
-        if name := self.settings.release.dataset:
-            if name not in (known := dict.fromkeys([*self.scheduled(), *running])):
-                raise unknown("release.dataset", name, known)
-            return name
-        if len(named) != 1:
-            raise InputError("[release] needs a `dataset`, unless the settings have just one.")
-        return named[0]
+        known = dict.fromkeys([*self.scheduled(), *running])
+        releases: dict[str, Release] = {}
+        for release in self.settings.release:
+            if release.dataset and release.dataset not in known:
+                raise unknown("release.dataset", release.dataset, known)
+            if not release.dataset and len(named) != 1:
+                raise InputError("[release] needs a `dataset`, unless the settings have just one.")
+            if (name := release.dataset or named[0]) in releases:
+                raise InputError(f"{name} has two releases. Give each a dataset of its own.")
+            releases[name] = release
+        return releases
+
+    def release_of(self, dataset: str | None) -> Release:
+        if not self.settings.release:
+            raise InputError("the settings have no [release]. Name them with --config.")
+        if dataset is None and len(self.settings.release) == 1:
+            return self.settings.release[0]
+        releases = self.releases()
+        if dataset is None:
+            raise InputError(
+                f"there are several releases. Name one with --dataset: {', '.join(releases)}."
+            )
+        if dataset not in releases:
+            raise unknown("released dataset", dataset, releases)
+        return releases[dataset]
 
     def requested(self, names: list[str], flags: Flags) -> dict[str, Flags]:
         """What `run --dataset ...` asks for. A remembered file keeps the flags it was given."""
@@ -108,7 +138,7 @@ class Project:
             requests[name] = _overlay(kept, flags)
         return requests
 
-    def dataset(self, name: str, flags: Flags) -> Dataset:
+    def dataset(self, name: str, flags: Flags, logs: Logs | None = None) -> Dataset:
         settings = self.settings
         own = settings.datasets.get(safe_name(name), DatasetSettings())
         table = _overlay(own.model_dump(exclude_defaults=True), flags)
@@ -121,20 +151,28 @@ class Project:
         own = DatasetSettings.parse(table)
         published = publications.find(self.folder, name)
         kept = published.inferred if published else {}
+        shares_sessions = any(
+            other.placement.has_context and _reading(other) == _reading(own)
+            for other in settings.datasets.values()
+        )
         experiment = Experiment.of(
-            name, own, settings, settings.decision, settings.repeats, kept=kept
+            name,
+            own,
+            settings,
+            settings.decision,
+            settings.repeats,
+            kept=kept,
+            logs=logs,
+            shares_sessions=shares_sessions,
         )
         nightly = settings.nightly
         return Dataset(name, experiment, nightly.max_drift, nightly.keep_runs, tuple(flags))
 
-    def with_release(self, datasets: Sequence[Dataset]) -> list[Dataset]:
-        """The same, of which the one that is released knows it."""
-        release = self.settings.release
-        released = release and self.released_dataset(each.name for each in datasets)
-        return [
-            each.released_by(release) if release and each.name == released else each
-            for each in datasets
-        ]
+
+def _reading(own: DatasetSettings) -> dict[str, Any]:
+    """What two datasets must agree on to share one reading of a log."""
+    files = {"path", "source", "demo", "test", "items", "users"}
+    return own.model_dump(include=files | LogSettings.model_fields.keys() - {"placement"})
 
 
 def _overlay(table: Flags, flags: Flags) -> Flags:

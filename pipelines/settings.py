@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -58,7 +59,7 @@ class Benchmark(SuiteSettings):
     repeats: int = Field(default=0, ge=0, le=100)
     decision: DecisionSettings = Field(default_factory=DecisionSettings)
     nightly: Nightly = Field(default_factory=Nightly)
-    release: Release | None = None
+    release: list[Release] = Field(default_factory=list)
     artifacts: str | None = None
     scheduler: str | None = None
 
@@ -66,6 +67,11 @@ class Benchmark(SuiteSettings):
     @classmethod
     def _names_alone(cls, given: object) -> object:
         return {str(name): {} for name in given} if isinstance(given, list) else given
+
+    @field_validator("release", mode="before")
+    @classmethod
+    def _one_or_several(cls, given: object) -> object:
+        return [given] if isinstance(given, dict) else given
 
     @field_validator("artifacts")
     @classmethod
@@ -111,7 +117,7 @@ class Benchmark(SuiteSettings):
                 "datasets": datasets,
                 "generators": _anchor_generators(self.generators, base),
                 "ranker": self.ranker and _anchor_ranker(self.ranker, base),
-                "release": self.release and _anchor_release(self.release, base),
+                "release": _anchor_releases(self.release, base),
                 "artifacts": anchor(self.artifacts, base),
             }
         )
@@ -121,6 +127,14 @@ def anchor(path: str | None, base: Path) -> str | None:
     if not path or path == "none" or is_remote(path := path.removeprefix("file://")):
         return path
     return os.path.normpath(base / at_home(path))
+
+
+def _anchor_releases(releases: list[Release], base: Path) -> list[Release]:
+    anchored = [_anchor_release(release, base) for release in releases]
+    places = Counter(place for release in anchored for place in {release.to, release.lists_folder})
+    for place in (place for place, count in places.items() if place and count > 1):
+        raise InputError(f"two releases write to {place}. Give each a folder of its own.")
+    return anchored
 
 
 def _anchor_release(release: Release, base: Path) -> Release:

@@ -11,6 +11,7 @@ import polars as pl
 from recs_core.comparison.paired import Sample
 from recs_core.comparison.statistics import half_width, holm, p_values
 from recs_core.errors import InputError
+from recs_core.evaluation.outcomes import LABELS
 from recs_core.numerics.arrays import Float64Array
 from warehouse.storage import history
 from warehouse.storage.folder import Folder
@@ -62,7 +63,6 @@ def _recall(record: Record, name: str) -> pl.DataFrame:
 def _paired(before: Record, after: Record) -> pl.DataFrame:
     files = zip(before.hit_files, after.hit_files, strict=True)
     blocks = [_changes(_hits(old), _hits(new)) for old, new in files]
-    # A user is in one block, but may be in every fold.
     users = pl.concat(block.user_ids for block in blocks).rank("dense").cast(pl.Int64) - 1
     changes = np.concatenate([block.changes for block in blocks])
     sample = Sample(changes, np.ones(len(users)), users.to_numpy(), np.zeros(len(users), np.int64))
@@ -77,12 +77,13 @@ class _Block(NamedTuple):
     user_ids: pl.Series
     cells: pl.DataFrame
     changes: Float64Array
-    """Users × cells: the change in recall."""
+    """Requests × cells: the change in recall."""
 
 
 def _changes(before: pl.DataFrame, after: pl.DataFrame) -> _Block:
-    both = before.join(after, on=["user_id", *_CELL]).sort("user_id", *_CELL)
-    user_ids = both["user_id"].unique().sort()
+    labels = before.select(LABELS).columns
+    both = before.join(after, on=[*labels, *_CELL]).sort(*labels, *_CELL)
+    user_ids = both[labels].unique().sort(labels)["user_id"]
     cells = both[_CELL].unique().sort(_CELL)
     changes = ((both["hits_right"] - both["hits"]) / both["held_out"]).to_numpy()
     return _Block(user_ids, cells, changes.reshape(len(user_ids), len(cells)))

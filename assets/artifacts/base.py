@@ -11,7 +11,7 @@ from assets.artifacts.storage import MISSING, ArtifactFiles, read_bytes, write_b
 from recs_core.errors import check_format
 from recs_core.notes import Note
 
-FORMAT = 3
+FORMAT = 4
 _SHOWN_OFFENDERS = 50
 _DAMAGE = (*MISSING, json.JSONDecodeError, UnicodeError, KeyError, TypeError)
 
@@ -89,6 +89,11 @@ class Artifact(BaseModel):
 
     def fold_addresses(self) -> list[str]:
         return [f"{self.files.address.rpartition('/')[0]}/{version}" for version in self.folds]
+
+    def copied_to(self, files: ArtifactFiles) -> Self:
+        for name in self.files.checksums:
+            files.put(name, read_bytes(self.files.path(name)))
+        return self.model_copy(update={"files": files, "metadata": dict(self.metadata)})
 
     def commit(self) -> None:
         facts = self.model_dump(mode="json")

@@ -5,21 +5,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from assets.artifacts.storage import ArtifactFiles, read_bytes
-from recs_core.data.requests import Requests
+from recs_core.data.requests import HeldOut
 from recs_core.numerics.arrays import offsets
 from recs_core.retrieval.candidates import CandidateLists
 
 
 def put_lists(
-    files: ArtifactFiles, name: str, lists: CandidateLists, requests: Requests, scores: bool
+    files: ArtifactFiles, name: str, lists: CandidateLists, held_out: HeldOut, scores: bool
 ) -> None:
     """One row a request."""
     filled = lists.filled()
     starts = offsets(lists.lengths)
-    columns = {
-        "user_id": requests.user_ids.to_arrow().cast(pa.string()),
-        "judged": ~requests.is_cold,
-    }
+    columns = {label.name: label.to_arrow() for label in held_out.labels()}
+    columns["user_id"] = columns["user_id"].cast(pa.string())
+    columns["judged"] = held_out.is_judged
     columns["items"] = pa.LargeListArray.from_arrays(starts, lists.items[filled])
     if scores:
         columns["scores"] = pa.LargeListArray.from_arrays(starts, lists.scores[filled])

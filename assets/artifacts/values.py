@@ -40,12 +40,12 @@ def put_blocks(stage: BlockStage, fold: Inputs, files: ArtifactFiles) -> Artifac
         split = shared[0]
         part = ArtifactFiles(address)
         made = stage.run_block(fold, *shared, number)
-        requests = split.batch(split.blocks[number]).requests
+        held_out = split.held_out.span(split.blocks[number])
         for name, value in made.value.items():
             if isinstance(value, pl.DataFrame):
                 part.put_table(_table_name(name, number), value)
             else:
-                put_lists(part, _lists_file(name, number), value, requests, stage.KEEPS_SCORES)
+                put_lists(part, _lists_file(name, number), value, held_out, stage.KEEPS_SCORES)
         return part, made.offenders
 
     parts = distribute(work, lambda: (fold[stage.split].load(), stage.load(fold)), range(count))

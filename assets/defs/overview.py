@@ -37,6 +37,8 @@ def _about(summary: Summary, tables: Mapping[str, pl.DataFrame]) -> dict[str, ob
     errors = tested.filter(pl.col("std_error") > 0)["std_error"]
     users = summary.counts["judged_users"]
     return {
+        "placement": str(experiment.placement),
+        "allow_repeats": experiment.splitter.allow_repeats,
         "split": experiment.split_kind,
         "split_params": json.dumps(experiment.split_params),
         "synthetic": experiment.is_synthetic,
@@ -55,11 +57,11 @@ def _about(summary: Summary, tables: Mapping[str, pl.DataFrame]) -> dict[str, ob
 
 
 def _example(summary: Summary) -> pl.DataFrame:
-    """The judged user of the first block whose history has the median length."""
+    """The judged request of the first block that knows a median number of rows."""
     method, inputs = summary.method, summary.inputs
     split = inputs[method.split].load()
     requests, held_out = split.batch(split.blocks[0])
-    judged = np.flatnonzero(requests.lengths)
+    judged = np.flatnonzero(held_out.is_judged)
     request = int(judged[np.argsort(requests.lengths[judged], kind="stable")[len(judged) // 2]])
     answers = held_out.rows_of(request)[0]
     lists = {

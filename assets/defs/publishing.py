@@ -139,6 +139,7 @@ def _publication(io: AssetIO, dataset: Dataset, before: Publication | None) -> P
         held_out_file=_held_out_file(method, inputs),
         inferred={**(before.inferred if before else {}), **dataset.experiment.inferred},
         has_weights=dataset.experiment.reading.weight is not None,
+        has_context=dataset.experiment.placement.has_context,
         earlier_folds=earlier,
         top_files=[
             _paths(method, fold, method.second.lists, TOP) for fold in inputs.folds if method.second

@@ -15,6 +15,7 @@ from assets.defs.io import AssetIO, blocking_checks, key, keys, stored_afresh
 from assets.exports import benchmarked
 from assets.releases import Release, record
 from recs_core.errors import InputError
+from recs_core.experiment.benchmarked import Benchmarked
 from recs_core.progress import log
 from recs_core.retriever.fitted import Retriever
 from recs_core.retriever.recipe import Variant, generators_of
@@ -71,8 +72,9 @@ def candidate(dataset: Dataset, release: Release, n: int) -> dg.AssetsDefinition
         checks = {"gate": Offenders.of(problems(ruling.faults))}
         shown = {"gate.md": ruling.markdown}
         version = None
-        if ruling.passed and (name := _to_release(io, dataset, release, n, publication)):
-            version, others = _prepared(io, dataset, release, n, publication, name)
+        results = benchmarked(folder, publication)
+        if ruling.passed and (name := _to_release(io, dataset, release, n, results)):
+            version, others = _prepared(io, dataset, release, n, publication, results, name)
             checks |= others
             shown |= version.facts()
         return CandidateArtifact(files=io.output, prepared=version, checks=checks, metadata=shown)
@@ -89,11 +91,11 @@ def why_not_released(dataset: Dataset) -> str:
 
 
 def _to_release(
-    io: AssetIO, dataset: Dataset, release: Release, n: int, publication: Publication
+    io: AssetIO, dataset: Dataset, release: Release, n: int, results: Benchmarked
 ) -> str | None:
     experiment = dataset.experiment
     refittable = experiment.suite.refittable.retrievers
-    name = benchmarked(io.bench.folder, publication).names(release.retriever, n)[n]
+    name = results.names(release.retriever, n)[n]
     if name == experiment.decision.baseline and name not in refittable:
         log.info("The baseline %s stays, and is not ours to fit. Nothing is released.", name)
         return None
@@ -107,10 +109,15 @@ def _to_release(
 
 
 def _prepared(
-    io: AssetIO, dataset: Dataset, release: Release, n: int, publication: Publication, name: str
+    io: AssetIO,
+    dataset: Dataset,
+    release: Release,
+    n: int,
+    publication: Publication,
+    results: Benchmarked,
+    name: str,
 ) -> tuple[Version, dict[str, Offenders]]:
     """The refitted version, and what fails each of its checks."""
-    results = benchmarked(io.bench.folder, publication)
     variant = results.variant_of(release.retriever, bool(release.with_ranker))
     # Under a ranker the gate judged it with the fallback, and a restored one may have had it.
     if variant == Variant.PLAIN and (results.has_ranker or name != release.retriever):

@@ -22,9 +22,11 @@ from assets.dataset import Dataset
 from assets.defs.io import AssetIO, blocking_checks, key, keys, stored
 from assets.defs.metadata import announce, describe, kinds
 from recs_core.experiment.stage import BlockStage, FoldStage, Output, Stage
+from recs_core.experiment.stages.loading import Load, Titles
 from recs_core.experiment.stages.splitting import Divide, Fold
 from recs_core.numerics.parallel import distribute
 from recs_core.progress import log
+from warehouse.storage.publications import published_names
 
 
 def stage_asset(dataset: Dataset, stage: Stage[Any]) -> dg.AssetsDefinition:
@@ -43,7 +45,9 @@ def stage_asset(dataset: Dataset, stage: Stage[Any]) -> dg.AssetsDefinition:
     )
     @stored
     def asset(io: AssetIO) -> Artifact:
-        if isinstance(stage, Divide):
+        if isinstance(stage, Load | Titles) and (twin := _twin(io)):
+            artifact = twin.copied_to(io.output)
+        elif isinstance(stage, Divide):
             artifact = _divided(io, stage, dataset)
         elif isinstance(stage, FoldStage) and dataset.experiment.splitter.rule.is_backtest:
             artifact = _by_fold(io, stage)
@@ -53,6 +57,18 @@ def stage_asset(dataset: Dataset, stage: Stage[Any]) -> dg.AssetsDefinition:
         return artifact
 
     return asset
+
+
+def _twin(io: AssetIO) -> Artifact | None:
+    """What another dataset has made of the same files, with the same settings."""
+    if io.force:
+        return None
+    store, own = io.bench.store, io.key.path[0]
+    names = {*(each.path[0] for each in store.specs), *published_names(io.bench.folder)}
+    version = store.data_version(io.key)
+    keys_of_others = (dg.AssetKey([name, *io.key.path[1:]]) for name in sorted(names - {own}))
+    twins = (store.at(store.address(each, version)) for each in keys_of_others)
+    return next(filter(None, twins), None)
 
 
 def _computed(stage: Stage[Any], inputs: StoredInputs, files: ArtifactFiles) -> Artifact:

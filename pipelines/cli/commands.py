@@ -36,6 +36,12 @@ _name_and_roles = _together(
     option("--item", help="The item column."),
     option("--value", help="The rating or count column, or 'none'."),
     option("--time", help="The time column, or 'none'."),
+    option("--session", help="The column with the id of a visit, basket or order, or 'none'."),
+    option(
+        "--placement",
+        metavar="KIND",
+        help="Where the list is shown: user, session, basket or item.",
+    ),
 )
 _scheduler = option("--scheduler", metavar="ADDRESS", help="A Dask scheduler.")
 _one_dataset = option("--dataset", help="The dataset. Default: the only one published.")
@@ -188,7 +194,7 @@ def init(
     "--what",
     type=Choice(["retriever", "split", "trec", "training", "recommendations"]),
     default="retriever",
-    help="A retriever to serve, the split, a TREC run, a ranker's table, or every user's list.",
+    help="A retriever to serve, the split, a TREC run, a ranker's table, or all lists.",
 )
 @option("--benchmarked", is_flag=True, help="Keep the fit on train rows; do not refit on all rows.")
 @option("--with-ranker", is_flag=True, help="Serve both stages.")
@@ -209,28 +215,32 @@ def export(config: Path | None, out: Path, **given: Any) -> None:
 
 
 @app.command()
-@argument("folder", type=PATH)
+@argument("folders", metavar="FOLDER...", type=PATH, nargs=-1, required=True)
 @option("--port", type=click.IntRange(1, 65535), default=8000, show_default=True)
 @option("--host", default="127.0.0.1", show_default=True)
 @option("--workers", type=click.IntRange(1), default=1, help="Processes, which share the arrays.")
-def serve(folder: Path, port: int, host: str, workers: int) -> None:
-    """Serve the export or release in FOLDER over HTTP, and follow it as it changes."""
+def serve(folders: tuple[Path, ...], port: int, host: str, workers: int) -> None:
+    """Serve the export or release in FOLDER over HTTP, and follow it as it changes.
+
+    With several, each one's routes lie under the folder's name, as in /cart/retrieve.
+    """
     from pipelines.cli.serving import serve
 
-    serve(folder, host, port, workers)
+    serve(folders, host, port, workers)
 
 
 @app.command()
 @argument("version", required=False)
+@option("--dataset", help="The dataset whose release it is. Default: the only one with a release.")
 @_places
-def rollback(version: str | None, config: Path | None, out: Path) -> None:
+def rollback(version: str | None, dataset: str | None, config: Path | None, out: Path) -> None:
     """Put the [release]'s previous version, or VERSION, back into service."""
     from assets.releases import roll_back
     from pipelines.cli import terminal
     from pipelines.project import Project
 
-    if not (release := (project := Project.open(config, out)).settings.release):
-        raise InputError("the settings have no [release]. Name them with --config.")
+    project = Project.open(config, out)
+    release = project.release_of(dataset)
     with terminal.progress():
         try:
             roll_back(release, project.folder, version)

@@ -50,7 +50,7 @@ def incumbents(folder: Folder, dataset: str, config: Path | None) -> dict[int, s
     flags = project.scheduled().get(dataset)
     if flags is None or not project.settings.release:
         return None
-    (own,) = project.with_release([project.dataset(dataset, flags)])
+    (own,) = project.datasets({dataset: flags})
     return own.incumbents()
 
 

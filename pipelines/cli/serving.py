@@ -1,7 +1,9 @@
 """`recs-bench serve`."""
 
+import json
 import logging
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,17 +12,20 @@ from starlette.applications import Starlette
 
 from recs_core.progress import log
 from recs_core.serving.exports.folder import opened
-from recs_core.serving.service.app import TOKEN, http_app, read_token
+from recs_core.serving.service.app import TOKEN, by_name, http_apps, read_token
 from recs_core.serving.service.metrics import SHARED_FOLDER
 
-_FOLDER = "RECS_BENCH_SERVED"
+_FOLDERS = "RECS_BENCH_SERVED"
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _GRACE_SECONDS = 20
 
 
-def serve(folder: Path, host: str, port: int, workers: int) -> None:
-    with opened(folder):  # so that a wrong folder stops the command, and not each worker
-        _show_log()
+def serve(folders: Sequence[Path], host: str, port: int, workers: int) -> None:
+    _show_log()
+    for name, folder in by_name(folders).items():
+        with opened(folder):  # so that a wrong folder stops the command, and not each worker
+            if len(folders) > 1:
+                log.info("%s is at /%s/retrieve.", folder, name)
     if not read_token() and host not in _LOOPBACK:
         log.warning("Anyone who can reach %s gets any user's list. Set %s.", host, TOKEN)
     options = {
@@ -31,16 +36,16 @@ def serve(folder: Path, host: str, port: int, workers: int) -> None:
         "timeout_graceful_shutdown": _GRACE_SECONDS,
     }
     if workers == 1:
-        return uvicorn.run(http_app(folder), **options)  # type: ignore[arg-type]
+        return uvicorn.run(http_apps(folders), **options)  # type: ignore[arg-type]
     with TemporaryDirectory() as counts:
-        os.environ.update({_FOLDER: str(folder), SHARED_FOLDER: counts})
+        os.environ.update({_FOLDERS: json.dumps([*map(str, folders)]), SHARED_FOLDER: counts})
         uvicorn.run(f"{__name__}:worker", factory=True, **options)  # type: ignore[arg-type]
 
 
 def worker() -> Starlette:
     """It takes no connection before it is warm, so no request meets a cold one among the warm."""
     _show_log()
-    return http_app(os.environ[_FOLDER], mmap=True, wait=True)
+    return http_apps([*map(Path, json.loads(os.environ[_FOLDERS]))], mmap=True, wait=True)
 
 
 def _show_log() -> None:

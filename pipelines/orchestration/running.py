@@ -45,7 +45,7 @@ def run(
 ) -> Outcome:
     if new := requests.keys() - (known := project.scheduled()):  # the UI will have them all
         require_distinct("datasets", [*known, *new])
-    datasets = project.with_release([project.dataset(*each) for each in requests.items()])
+    datasets = project.datasets(requests)
     defs = definitions(project, datasets, force, accept)
     folder = project.folder
     store = store_of(defs)

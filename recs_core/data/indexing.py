@@ -40,7 +40,9 @@ def index_rows(
     extra = detail_names(rows)
     details = []
     order = ("user", "time") if ties == "row" else ("user", "time", "lot", "item", "value", *extra)
+    order += () if ties == "row" else ("session",)
     kinds = {"item": np.int32, "value": np.float64} | ({"time": np.int64} if has_time else {})
+    kinds |= {"session": np.int32} if "session" in rows.columns else {}
     columns = {name: np.empty(len(rows), kind) for name, kind in kinds.items()}
     end = 0
     for part in (rows.filter(part_of_row == number) for number in range(parts)):
@@ -48,12 +50,21 @@ def index_rows(
         part = part.with_columns(user=users, item=items)
         part = part.with_columns(lot=lots(users, items)) if lots else part
         part = part.sort((key for key in order if key in part), maintain_order=ties == "row")
+        part = _with_session_numbers(part) if "session" in part else part
         for name, column in columns.items():
             column[end : end + len(part)] = part[name].to_numpy()
         details.append(part.select(extra))
         end += len(part)
     arrays = {"indptr": indptr} | {f"{name}s": column for name, column in columns.items()}
     return user_ids, item_ids, arrays, pl.concat(details, rechunk=True) if extra else None
+
+
+def _with_session_numbers(rows: pl.DataFrame) -> pl.DataFrame:
+    """A session's number is the place of its first row among its user's, which no later row can
+    change. A row without a session is one by itself."""
+    row, session = pl.col("row"), pl.col("session")
+    start = pl.when(session.is_null()).then(row).otherwise(row.min().over("user", "session"))
+    return rows.with_row_index("row").with_columns(session=start - row.min().over("user"))
 
 
 def _index(ids: pl.Series) -> tuple[pl.Series, pl.Series, Indices]:

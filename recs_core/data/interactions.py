@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from recs_core.data.attributes import Attributes
@@ -14,6 +15,7 @@ from recs_core.data.indexing import ascending, index_of, index_rows
 from recs_core.data.returns import shares_left
 from recs_core.data.rows import Rows
 from recs_core.data.settings import Ties
+from recs_core.data.stray_times import usual_times
 from recs_core.numerics.arrays import (
     Arrays,
     Float64Array,
@@ -38,18 +40,20 @@ class Interactions(Rows):
     attributes: Attributes | None = None
     returns: pl.DataFrame | None = None
     """What `match_returns` found, until `after_returns` applies it."""
+    sessions: Indices | None = None
+    """A number for each row. Those of a user's rows that share one are a session."""
 
     @classmethod
     def from_rows(cls, rows: pl.DataFrame, binary: bool = False, ties: Ties = "item") -> Self:
-        """Index a frame of user, item, value and perhaps time. `ties` orders equal times."""
+        """From user, item, value and perhaps time and session. `ties` orders equal times."""
         user_ids, item_ids, arrays, details = index_rows(rows, ties)
         return cls.from_arrays(user_ids, item_ids, arrays | {"binary": np.array(binary)}, details)
 
     def arrays(self) -> Arrays:
         """Everything but the ids, the details and the attributes, for storing."""
         rows: Arrays = {"indptr": self.indptr, "items": self.items, "values": self.values}
-        others = {"binary": self.binary, "times": self.times, "now": self.now}
-        others["new_items"] = self.new_items or None
+        others: dict[str, Any] = {"binary": self.binary, "times": self.times, "now": self.now}
+        others |= {"new_items": self.new_items or None, "sessions": self.sessions}
         return rows | {name: np.asarray(each) for name, each in others.items() if each is not None}
 
     @classmethod
@@ -65,7 +69,16 @@ class Interactions(Rows):
         now = int(arrays["now"]) if "now" in arrays else None
         binary = bool(arrays["binary"])
         new_items = int(arrays.get("new_items", 0))
-        return cls(user_ids, item_ids, *rows, new_items, details, binary, now, attributes)
+        sessions = arrays.get("sessions")
+        return cls(
+            user_ids, item_ids, *rows, new_items, details, binary, now, attributes, None, sessions
+        )
+
+    def to_rows(self) -> pl.DataFrame:
+        rows = super().to_rows()
+        return (
+            rows if self.sessions is None else rows.with_columns(session=pl.Series(self.sessions))
+        )
 
     @property
     def n_users(self) -> int:
@@ -92,6 +105,24 @@ class Interactions(Rows):
         known = self.attributes.known(self.item_ids, end)
         item_ids = pl.concat([self.item_ids, new := known.new_items(self.item_ids)], rechunk=True)
         return replace(self, item_ids=item_ids, attributes=known, new_items=len(new))
+
+    @cached_property
+    def end(self) -> int:
+        """The time of the last row, stray times aside; 0 without times."""
+        return 0 if self.times is None else usual_times(self.times)[1]
+
+    @cached_property
+    def session_starts(self) -> Int64Array:
+        """For each row, the first row of its session."""
+        assert self.sessions is not None
+        return self.first_rows(self.sessions)
+
+    @cached_property
+    def by_session(self) -> Self:
+        """One group for each session, so a user's id may stand several times."""
+        firsts, lengths = np.unique(self.session_starts, return_counts=True)
+        order = np.argsort(self.session_starts, kind="stable")
+        return self._with_rows(order, lengths, self.user_ids.gather(self.groups()[firsts]))
 
     def ages(self) -> Indices:
         """For each row, how many rows its user has after it."""
@@ -155,15 +186,22 @@ class Interactions(Rows):
         return replace(self, returns=known if len(known) else None)
 
     def after_returns(self) -> Self:
-        """A row that was returned in part shrinks, with its weight. One with nothing left goes."""
+        """Without the rows of which nothing is left."""
+        if self.returns is None:
+            return self
+        shrunk = self.shrunk_by_returns()
+        return shrunk.where(shrunk.values > 0)
+
+    def shrunk_by_returns(self) -> Self:
+        """A row that was returned in part shrinks, with its weight; if in full, to 0."""
         if self.returns is None:
             return self
         left = shares_left(self, self.returns)
         details = self.details
         if details is not None and WEIGHT in details:
             details = details.with_columns(details[WEIGHT] * pl.Series(left))
-        values = self.values if self.binary else self.values * left
-        return replace(self, values=values, details=details, returns=None).where(left > 0)
+        values = self.values * (left > 0 if self.binary else left)
+        return replace(self, values=values, details=details, returns=None)
 
     def positions(self, user_ids: pl.Series) -> Indices:
         """Where these users are; `n_users` for one who is not here. It indexes every user's id."""
@@ -174,8 +212,13 @@ class Interactions(Rows):
         if self.times is None:
             return self
         lots = np.random.default_rng(seed).random(len(self))
-        order = np.lexsort((lots, self.times, self.groups()))
-        return self._with_rows(order, self.lengths, self.user_ids)
+        return self.in_order(np.lexsort((lots, self.times, self.groups())))
+
+    def _with_rows(
+        self, rows: NDArray[Any] | slice, lengths: Int64Array, user_ids: pl.Series
+    ) -> Self:
+        kept = super()._with_rows(rows, lengths, user_ids)
+        return kept if self.sessions is None else replace(kept, sessions=self.sessions[rows])
 
     def read_only(self) -> "Interactions":
         """The same rows for the user's own code, which must not change what others fit on."""
@@ -190,6 +233,7 @@ class Interactions(Rows):
             binary=self.binary,
             now=self.now,
             attributes=self.attributes,
+            sessions=None if self.sessions is None else read_only(self.sessions),
         )
 
 

@@ -91,9 +91,21 @@ class Rows:
         """These groups, over the same items. The group `count` stands for one with no rows."""
         starts = self.indptr[groups]
         lengths = self.indptr[np.minimum(groups + 1, self.count)] - starts
-        shifts = np.repeat(starts - offsets(lengths)[:-1], lengths)
         user_ids = self.user_ids.gather(groups) if user_ids is None else user_ids
+        return self.stretches(starts, lengths, user_ids)
+
+    def stretches(self, starts: Int64Array, lengths: Int64Array, user_ids: pl.Series) -> Self:
+        """New groups, each of consecutive rows. They may overlap."""
+        shifts = np.repeat(starts - offsets(lengths)[:-1], lengths)
         return self._with_rows(shifts + np.arange(len(shifts)), lengths, user_ids)
+
+    def in_order(self, order: Int64Array) -> Self:
+        """The same rows, each moved within its group."""
+        return self._with_rows(order, self.lengths, self.user_ids)
+
+    def first_rows(self, keys: Indices) -> Int64Array:
+        """For each row, the first of its group that has the same key, such as the same item."""
+        return _first_rows(self.indptr, keys, int(keys.max(initial=0)) + 1)
 
     def without_new_items(self) -> Self:
         return self._without_new_items if self.new_items else self
@@ -130,3 +142,15 @@ def _count_by_group(indptr: Int64Array, rows: Mask) -> Int64Array:
         for row in range(indptr[group], indptr[group + 1]):
             counts[group] += rows[row]
     return counts
+
+
+@kernel
+def _first_rows(indptr: Int64Array, keys: Indices, n_keys: int) -> Int64Array:
+    firsts = np.empty(len(keys), np.int64)
+    first_with = np.full(n_keys, -1)
+    for group in range(len(indptr) - 1):
+        for row in range(indptr[group], indptr[group + 1]):
+            if first_with[keys[row]] < indptr[group]:
+                first_with[keys[row]] = row
+            firsts[row] = first_with[keys[row]]
+    return firsts

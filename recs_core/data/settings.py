@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from recs_core.data.durations import Duration
+from recs_core.data.placements import Placement
 from recs_core.settings import Settings
 
 Column = str | int | None
@@ -27,6 +29,16 @@ class LogSettings(Settings):
         default=None, description='The rating or count column; "none" ignores values.'
     )
     time: Column = Field(default=None, description='The time column; "none" ignores times.')
+    session: Column = Field(
+        default=None, description='The column with the id of a visit, basket or order, or "none".'
+    )
+    session_gap: Duration | None = Field(
+        default=None, description='A longer pause starts a new session, such as "30min".'
+    )
+    placement: Placement = Field(
+        default=Placement.USER,
+        description="Where the list is shown: user, session, basket or item.",
+    )
     time_format: str | None = Field(
         default=None, description='A strftime format such as "%d/%m/%Y %H:%M", or s, ms, us or ns.'
     )
@@ -83,6 +95,15 @@ class LogSettings(Settings):
         description='"rows" has one event a line; "adjacency" has a user, then their items.',
     )
 
+    @property
+    def names_session(self) -> bool:
+        return self.session is not None and str(self.session).lower() != "none"
+
+    @property
+    def keeps_sessions(self) -> bool:
+        """If not, the rows have none, and a guest's are dropped."""
+        return self.placement.has_context or self.names_session or bool(self.session_gap)
+
     def named_columns(self) -> list[str]:
-        roles = (self.user, self.item, self.value, self.time, self.event)
+        roles = (self.user, self.item, self.value, self.time, self.session, self.event)
         return [name for name in roles if isinstance(name, str) and name.lower() != "none"]

@@ -65,7 +65,7 @@ def _unusable(split: Split, users: int) -> str | None:
 
 def _at_chance(split: Split, recall: pl.DataFrame, users: int, choices: Float64Array) -> list[int]:
     """The budgets at which no retriever clearly beats a list drawn at random."""
-    held = split.held_out.span(slice(split.counts.judged_users))
+    held = split.held_out.span(slice(split.n_judged))
     reach = np.bincount(held.groups(), reachable(split)) / held.lengths
     # Every cell has a chance to look good, so each is tested at its share of the level.
     widen = t_quantile(1 - ALPHA / len(recall), users) / t_quantile(1 - ALPHA / 2, users)
@@ -78,13 +78,14 @@ def _at_chance(split: Split, recall: pl.DataFrame, users: int, choices: Float64A
 
 
 def _choices(split: Split) -> Float64Array:
-    """For each judged user, the number of items that may be offered."""
+    """For each judged request, the number of items that may be offered."""
     allowed = np.ones(split.train.n_items)
     allowed[split.item_filter.blocked] = 0
-    if split.item_filter.allow_repeats:
-        return np.full(split.counts.judged_users, allowed.sum())
+    if split.item_filter.allow_repeats and not split.placement.hides_context:
+        return np.full(split.n_judged, allowed.sum())
     seen = []
-    for rows, _ in split.judged_batches():
+    for requests, _ in split.judged_batches():
+        rows = split.item_filter.seen(requests)
         own = csr_array(
             (np.ones(len(rows), bool), rows.items.copy(), rows.indptr.copy()),
             (rows.count, rows.n_items),

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from recs_core.data.item_filter import ItemFilter
-from recs_core.data.requests import Batch, HeldOut
+from recs_core.data.requests import HeldOut
 from recs_core.evaluation.attribution import (
     attribute_slots,
     count_overlap,
@@ -77,7 +77,7 @@ class Evaluator:
         self.held_out = held_out
         self.item_filter = item_filter
         self.segments = segments
-        self.in_segment = segments.of_requests(rankings.requests.lengths)
+        self.in_segment = segments.of_requests(held_out)
         self.judged = int(self.in_segment[0].sum())
 
     def evaluate(
@@ -118,7 +118,7 @@ class Evaluator:
             CellSums(
                 *(np.array([[cell[f] for cell in each.sums] for each in judged]) for f in fields)
             ),
-            outcomes=(outcome_rows(Batch(rankings.requests, held_out), self.segments, found),),
+            outcomes=(outcome_rows(held_out, self.segments, found),),
             requests=self.in_segment.sum(axis=1),
             gained=np.array(thread_map(self._gained, by_budget)),
             overlap=np.array(thread_map(overlap, budgets)),

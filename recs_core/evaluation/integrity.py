@@ -5,6 +5,7 @@ import polars as pl
 
 from recs_core.data.item_filter import ItemFilter
 from recs_core.data.requests import Requests
+from recs_core.data.rows import Rows
 from recs_core.numerics.arrays import Indices, Int64Array
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.candidates import CandidateLists
@@ -15,17 +16,19 @@ _FAULTS = ("over budget", "not in the catalogue", "listed twice", "already seen"
 
 
 def overlapping_rows(split: Split) -> pl.DataFrame:
-    """Held-out pairs that are there twice, or also in train unless repeats count.
+    """Items that a request wants twice, or wants although it may not be offered them.
 
     It joins on the ids, and so cannot share a fault with the kernel that removes such pairs.
     """
 
+    def pairs(rows: Rows) -> pl.DataFrame:
+        return rows.to_rows().select("user", "item", request=rows.groups())
+
     def of_block(span: slice) -> pl.DataFrame:
-        train, held = (rows.to_rows().select("user", "item") for rows in split.batch(span))
-        twice = held.filter(held.is_duplicated())
-        if split.item_filter.allow_repeats:
-            return twice
-        return pl.concat([held.join(train, held.columns, "semi", maintain_order="left"), twice])
+        requests, held_out = split.batch(span)
+        held, seen = pairs(held_out), pairs(split.item_filter.seen(requests))
+        known = held.join(seen, ["request", "item"], "semi", maintain_order="left")
+        return pl.concat([known, held.filter(held.is_duplicated())]).drop("request")
 
     return pl.concat(map(of_block, split.blocks))
 
@@ -46,7 +49,8 @@ def faulty_lists(
     lists: CandidateLists, requests: Requests, item_filter: ItemFilter, n: int
 ) -> pl.DataFrame:
     """The users whose list is too long, or holds an item that it may not."""
-    given = (lists.items, lists.lengths, *item_filter.seen(requests), item_filter.blocked)
+    seen = item_filter.seen(requests)
+    given = (lists.items, lists.lengths, seen.indptr, seen.items, item_filter.blocked)
     faults = _first_faults(*given, requests.n_items, n)
     users = np.flatnonzero(faults >= 0)
     return pl.DataFrame(

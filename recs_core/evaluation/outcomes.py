@@ -10,8 +10,15 @@ from numpy.typing import NDArray
 
 from recs_core.comparison.paired import Sample
 from recs_core.data.details import SEVERAL, WEIGHT, is_segment
-from recs_core.data.requests import Batch, HeldOut
-from recs_core.data.segment_names import COLD, EVERYONE, ITEM_SEGMENTS, JUDGED, USER_SEGMENTS
+from recs_core.data.requests import HeldOut
+from recs_core.data.segment_names import (
+    COLD,
+    EVERYONE,
+    GUESTS,
+    ITEM_SEGMENTS,
+    JUDGED,
+    USER_SEGMENTS,
+)
 from recs_core.evaluation.segments import Segments
 from recs_core.numerics.arrays import Float64Array, Int64Array, Mask
 from recs_core.numerics.kernels import kernel
@@ -22,6 +29,8 @@ from recs_core.retriever.recipe import Variant
 Bits = NDArray[np.uint8]
 
 RECALL, WEIGHTED = "recall", "recall_weighted"
+LABELS = pl.col("^(user_id|request)$")
+"""The columns of `HeldOut.labels`."""
 _MOST_VALUES = 30
 """A column's less common values make up one segment together."""
 
@@ -32,22 +41,25 @@ def found_by(lists: Mapping[int, CandidateLists], held_out: HeldOut) -> Mask:
 
 
 def outcome_rows(
-    batch: Batch, segments: Segments, found: Mapping[Variant, Sequence[Mask]]
+    held_out: HeldOut, segments: Segments, found: Mapping[Variant, Sequence[Mask]]
 ) -> pl.DataFrame:
     """One row for each item that a request wants. `found` has each variant's `found_by`."""
-    requests, held_out = batch
     owners = held_out.groups()
     histories = pl.Series(USER_SEGMENTS[1:], dtype=pl.Enum(USER_SEGMENTS))
-    of_requests = histories.gather(segments.of_requests(requests.lengths)[1:].argmax(axis=0))
+    of_requests = histories.gather(segments.of_requests(held_out)[1:].argmax(axis=0))
     of_items = pl.Series(ITEM_SEGMENTS, dtype=pl.Enum(ITEM_SEGMENTS))
-    rows = held_out.to_rows().drop("time", strict=False)
-    return rows.rename({"user": "user_id", "item": "item_id"}).with_columns(
-        pl.col(pl.Categorical).cast(pl.String),
-        starts_request=np.diff(owners, prepend=-1) > 0,
-        history=of_requests.gather(owners),
-        popularity=of_items.gather(segments.of_items[held_out.items]),
-        sample_weight=np.where(requests.is_cold, segments.cold_weight, 1.0)[owners],
-        **{str(variant): _as_bits(each) for variant, each in found.items()},
+    rows = held_out.to_rows().drop("user", "time", strict=False).rename({"item": "item_id"})
+    return (
+        held_out.labels()[owners]
+        .hstack(rows)
+        .with_columns(
+            pl.col(pl.Categorical).cast(pl.String),
+            starts_request=np.diff(owners, prepend=-1) > 0,
+            history=of_requests.gather(owners),
+            popularity=of_items.gather(segments.of_items[held_out.items]),
+            sample_weight=np.where(held_out.is_judged, 1.0, segments.cold_weight)[owners],
+            **{str(variant): _as_bits(each) for variant, each in found.items()},
+        )
     )
 
 
@@ -84,7 +96,8 @@ class Outcomes:
         history, popularity = self.rows["history"], self.rows["popularity"]
         is_judged = history != COLD
         yield Segment(JUDGED, self, is_judged)
-        for name in USER_SEGMENTS[1:]:
+        impossible = COLD if "request" in self.rows else GUESTS
+        for name in (each for each in USER_SEGMENTS[1:] if each != impossible):
             yield Segment(name, self, history == name)
         for name in ITEM_SEGMENTS:
             yield Segment(name, self, is_judged & (popularity == name), of_users=False)
@@ -138,7 +151,7 @@ class Segment:
 
     @cached_property
     def requests(self) -> pl.DataFrame:
-        columns = self.outcomes.rows["user_id", "fold", "sample_weight", "history"]
+        columns = self.outcomes.rows.select(LABELS, "fold", "sample_weight", "history")
         return columns[self.rows[self.starts[:-1]]].with_columns(
             user=pl.col("user_id").rank("dense") - 1
         )

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from recs_core.comparison.paired import Sample
-from recs_core.data.requests import Batch, HeldOut
+from recs_core.data.requests import HeldOut
 from recs_core.evaluation.metrics import ranks, sets
 from recs_core.evaluation.outcomes import Outcomes, Segment, found_by, outcome_rows
 from recs_core.evaluation.segments import Segments
@@ -35,13 +35,14 @@ class BothOrders(NamedTuple):
         return cls(scored, {n: lists.best_first().cut(top) for n, lists in scored.items()})
 
 
-def top_list_rows(batch: Batch, segments: Segments, lists: Sequence[BothOrders]) -> pl.DataFrame:
+def top_list_rows(
+    held_out: HeldOut, segments: Segments, lists: Sequence[BothOrders]
+) -> pl.DataFrame:
     """The `outcome_rows` of the top lists, with each held-out item's rank in both orders."""
-    held_out = batch.held_out
     found = {Variant.RANKED: [found_by(each.top, held_out) for each in lists]}
     before = _ranks([each.candidates for each in lists], held_out)
     after = _ranks([each.top for each in lists], held_out)
-    return outcome_rows(batch, segments, found).with_columns(**{BEFORE: before, AFTER: after})
+    return outcome_rows(held_out, segments, found).with_columns(**{BEFORE: before, AFTER: after})
 
 
 def _ranks(lists: Sequence[Mapping[int, CandidateLists]], held_out: HeldOut) -> NDArray[np.uint16]:
@@ -97,6 +98,7 @@ class TopLists:
             segment.starts,
             np.zeros(count, np.int32),
             np.ones(count),
+            user_rows=np.zeros(len(segment.requests), np.int64),
         )
         own_ranks = by_budget[segment.rows, budgets.index(budget)]
         return [Hits.at_ranks(each, held_out, length) for each in own_ranks.T]

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from recs_core.data.item_filter import ItemFilter
 from recs_core.errors import InputError, unknown
 from recs_core.experiment.stages.fitting import Fitted
 from recs_core.experiment.stages.loading import Loaded
@@ -72,8 +71,7 @@ class Benchmarked:
         splitter = self.fold.splitter
         rows = splitter.for_serving(loaded.all_rows())
         models = {member: Model.fit(each, replace(rows)) for member, each in generators.items()}
-        item_filter = ItemFilter.of(rows, splitter.eligible, splitter.allow_repeats)
-        return Retriever(name, plan, models, rows, item_filter)
+        return Retriever(name, plan, models, rows, splitter.item_filter(rows))
 
     def fitted(self, generator: str) -> Fitted:
         fitted: Fitted = self.value_of(f"models/{generator}")

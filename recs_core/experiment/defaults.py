@@ -4,11 +4,13 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import polars as pl
 
+from recs_core.data.durations import nanoseconds
 from recs_core.data.interactions import Interactions
+from recs_core.data.sessions import are_guests
 from recs_core.data.settings import LogSettings
 from recs_core.data.stray_times import usual_times
 from recs_core.decision.sufficiency import MIN_USERS
@@ -19,12 +21,14 @@ from recs_core.reading.cleaning.cleaner import Log
 from recs_core.reading.cleaning.roles import BY_POSITION, is_quantity
 from recs_core.reading.sources import Source
 from recs_core.splits import SPLITS, TimeCut, folds
-from recs_core.splits.horizons import nanoseconds, propose_horizon
+from recs_core.splits.horizons import propose_horizon
 from recs_core.splits.splitter import Splitter
 from recs_core.splits.time_cut import USUAL_FOLDS
 
 Answer = TypeVar("Answer")
 
+Logs: TypeAlias = dict[tuple[Source, str], Log]
+"""What one dataset has read, for the next that shares its log."""
 _MANY_REPEATS = 0.1
 _CAN_LEARN, _ROLES = "can_learn", "roles"
 
@@ -36,18 +40,31 @@ class Defaults:
     read gets none either, and its own run then says what is wrong with it.
     """
 
-    def __init__(self, source: Source, reading: LogSettings, kept: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        source: Source,
+        reading: LogSettings,
+        kept: Mapping[str, Any],
+        logs: Logs | None = None,
+    ) -> None:
         self._source = source
+        self._logs = {} if logs is None else logs
         plain: dict[str, Any] = {"weight": None, "segments": [], "item_columns": []}
         self._reading = reading.model_copy(update=plain)
-        self._roles = reading.model_dump(include=set(BY_POSITION), exclude_none=True)
+        self._roles = reading.model_dump(
+            include={*BY_POSITION, "session", "session_gap"}, exclude_none=True
+        )
         self._kept = kept if kept.get(_ROLES, self._roles) == self._roles else {}
         self.inferred: dict[str, Any] = {}
         """The answers that were given, to be kept for later runs."""
 
     @cached_property
     def log(self) -> Log:
-        return self._source.log(self._reading.model_copy(update={"binarize": True}))
+        key = (self._source, self._reading.model_dump_json())
+        if key not in self._logs:
+            self._logs.clear()  # only one is in memory at a time
+            self._logs[key] = self._source.log(self._reading.model_copy(update={"binarize": True}))
+        return self._logs[key]
 
     @cached_property
     def _rows(self) -> Interactions:
@@ -98,7 +115,7 @@ class Defaults:
         judged = set[str]()
         try:
             for split in folds.folds(replace(splitter, rule=SPLITS.parse(settings)), rows):
-                judged.update(split.held_out.user_ids[: split.counts.judged_users])
+                judged.update(split.held_out.user_ids[: split.n_judged])
         except InputError:
             return None
         return settings if len(judged) >= MIN_USERS else None
@@ -125,7 +142,10 @@ def repeat_share(log: Log) -> float:
     if "time" not in log.roles:
         return 0
     day = pl.col("time") // nanoseconds("1d")
-    return float(log.rows.select((day > day.min().over("user", "item")).mean()).item())
+    rows = log.rows
+    if "session" in rows:  # a guest has no earlier day
+        rows = rows.filter(~are_guests(rows["user"].cast(pl.String)))
+    return float(rows.select((day > day.min().over("user", "item")).mean()).item() or 0)
 
 
 def describe_inferred(inferred: Mapping[str, Any]) -> list[Note]:

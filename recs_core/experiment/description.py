@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+from recs_core.data.placements import Placement
 from recs_core.data.settings import LogSettings, Ties
 from recs_core.decision.settings import DecisionSettings
 from recs_core.errors import InputError, unknown
 from recs_core.experiment.dataset_settings import BUILT_IN, DatasetSettings, own_suite
-from recs_core.experiment.defaults import Defaults
+from recs_core.experiment.defaults import Defaults, Logs
 from recs_core.experiment.suite import Suite, SuiteSettings
 from recs_core.reading.demo import Demo
 from recs_core.reading.movielens import RELEASES
@@ -61,16 +62,19 @@ class Experiment:
         repeats: int = 0,
         given: Mapping[str, Source] | None = None,
         kept: Mapping[str, Any] | None = None,
+        logs: Logs | None = None,
+        shares_sessions: bool = False,
     ) -> Self:
         """`given` holds any of the `Sources` that the settings do not name as files.
 
-        `kept` is what was `inferred` for the results that are published.
+        `kept` is what was `inferred` for the results that are published. With `shares_sessions`,
+        another dataset needs this log's sessions, so that both can use one reading of it.
         """
         given = given or {}
         log = given.get("log") or _log(name, own)
         is_built_in = isinstance(log, MovieLens | Generated)
         suite_settings = own_suite(shared, own, "reference" if is_built_in else STANDARD)
-        suite = Suite.of(suite_settings)
+        suite = Suite.of(suite_settings, own.placement)
         sources = _sources(log, own, given, suite.uses_attributes or bool(own.segments))
         test = sources.test
         if test and own.split:
@@ -78,20 +82,34 @@ class Experiment:
         if repeats and test:
             raise InputError(f"`repeats` needs a split to redo, and {name} has a held-out file.")
 
-        ties = own.ties or ("item" if is_built_in else "shuffle")
+        is_published = is_built_in and not own.placement.has_context
+        ties = own.ties or ("item" if is_published else "shuffle")
         of_log = set(LogSettings.model_fields) - _OF_SPLITTER
-        reading = LogSettings(**own.model_dump(include=of_log) | {"ties": ties})
+        keeps_sessions = own.keeps_sessions or suite.needs_sessions or shares_sessions
+        # All placements with sessions read a log alike, so the reading names only one of them.
+        alike = {"ties": ties, "placement": Placement.SESSION if keeps_sessions else Placement.USER}
+        reading = LogSettings(**own.model_dump(include=of_log) | alike)
         has_column = log.has_time_column(reading)
         has_order = has_column or ties == "row"
         has_times = ties == "row" or (has_column and (not test or test.has_time_column(reading)))
 
         where = "split" if given else f"datasets.{name}.split"
-        rule = SPLITS.parse(own.split or {}, _usual_split(log, has_column, ties), where)
+        rule = SPLITS.parse(
+            own.split or {}, _usual_split(log, has_column, ties, own.placement), where
+        )
         check_times(rule, has_column)
+        if own.placement == Placement.SESSION and not has_times:
+            raise InputError(
+                "the placement `session` needs the order of a session's rows. Name a time column "
+                "with --time, or use --ties row if the rows are in order."
+            )
         of_splitter = own.model_dump(include=_OF_SPLITTER, exclude_none=True)
-        splitter = Splitter(rule, ties=ties, is_given=bool(test), **of_splitter)
+        of_splitter["allow_repeats"] = bool(_allow_repeats(own))
+        splitter = Splitter(
+            rule, ties=ties, is_given=bool(test), placement=own.placement, **of_splitter
+        )
 
-        defaults = Defaults(log, reading, kept or {})
+        defaults = Defaults(log, reading, kept or {}, logs)
         binarize = bool(own.binarize)
         if not is_built_in:
             binarize = defaults.binarize() if own.binarize is None else own.binarize
@@ -101,9 +119,8 @@ class Experiment:
         reading = reading.model_copy(update={"binarize": binarize})
 
         described = {"items": sources.items or own.item_columns, "users": sources.users}
-        suite = suite.for_data(
-            has_order, splitter.allow_repeats, [what for what in described if described[what]]
-        )
+        attributes = [what for what in described if described[what]]
+        suite = suite.for_data(has_order, splitter.allow_repeats, attributes, own.placement)
         decision = decision.model_copy(update={"baseline": own.baseline or decision.baseline})
         if decision.metric == "recall_weighted" and not own.weight:
             raise InputError(f"decision.metric is recall_weighted, so {name} needs a `weight`.")
@@ -111,6 +128,10 @@ class Experiment:
         _check_imported(suite, splitter.rule)
         described_log = (sources, reading, has_column, has_times)
         return cls(*described_log, splitter, suite, decision, repeats, inferred=defaults.inferred)
+
+    @property
+    def placement(self) -> Placement:
+        return self.splitter.placement
 
     @property
     def is_synthetic(self) -> bool:
@@ -136,17 +157,26 @@ class Experiment:
         return params
 
 
-def _usual_split(log: Source, has_time_column: bool, ties: Ties) -> str:
-    if isinstance(log, MovieLens) and has_time_column:
+def _usual_split(log: Source, has_time_column: bool, ties: Ties, placement: Placement) -> str:
+    if isinstance(log, MovieLens) and has_time_column and not placement.has_context:
         return RELEASES[log.release].split
-    return default_kind(has_time_column, ties)
+    return default_kind(has_time_column, ties, placement)
+
+
+def _allow_repeats(own: DatasetSettings) -> bool | None:
+    """A visitor often returns to an item, and a product page knows of no earlier choice."""
+    if own.placement == Placement.ITEM:
+        return False
+    if own.placement == Placement.SESSION and own.allow_repeats is None:
+        return True
+    return own.allow_repeats
 
 
 def _with_defaults(
     splitter: Splitter, own: DatasetSettings, suite: Suite, defaults: Defaults
 ) -> Splitter:
     """A held-out file keeps one cut, and so do imported lists that were made for one."""
-    if own.allow_repeats is None:
+    if _allow_repeats(own) is None:
         splitter = replace(splitter, allow_repeats=defaults.allow_repeats())
     imported = (each for each in suite.generators.values() if isinstance(each, Imported))
     if own.split or splitter.is_given or any(CUT not in each.path for each in imported):

@@ -8,7 +8,6 @@ from itertools import chain, islice
 import polars as pl
 
 from recs_core.data.interactions import Interactions
-from recs_core.data.requests import Batch
 from recs_core.evaluation.segments import Segments
 from recs_core.evaluation.top_lists import BothOrders, top_list_rows
 from recs_core.experiment.stages.learning import halves
@@ -84,7 +83,7 @@ class RankerFitter:
                 judged[half].append(BothOrders.of(scored, self.top))
 
         rows = (
-            top_list_rows(Batch(part.rankings.requests, part.held_out), Segments.of(split), lists)
+            top_list_rows(part.held_out, Segments.of(split), lists)
             for part, lists in zip(parts, judged, strict=True)
         )
         return rankers, pl.concat(rows)

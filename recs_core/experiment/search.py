@@ -44,7 +44,7 @@ def search(generator: Generator, load: Callable[[], Split], largest: int, depth:
     validation = load()
     trials = _Trials(generator, load, largest)
     space = generator.search_space(validation.train.times is not None)
-    users = validation.counts.judged_users
+    users = validation.n_judged
     cheaper = generator.for_trials(generator.visible_rows(validation.train))
     cheaper = {key: value for key, value in cheaper.items() if key not in space}
     scores: dict[str, Float64Array] = {}
@@ -135,7 +135,7 @@ class _Trials:
         """Each checkpoint of one fit while it improves, with each user's recall there."""
         generator = self.generator.with_params(**params)
         reached = []
-        for stop, arrays in generator.checkpoints(generator.visible_rows(self.train)):
+        for stop, arrays in generator.checkpoints(generator.fitted_rows(self.train)):
             self.latest = _fit_key(generator.with_params(**stop)), arrays
             reached.append((stop, self.run((params | stop, None))))
             means = [recalls.mean() for _, recalls in reached]

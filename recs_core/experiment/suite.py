@@ -10,6 +10,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator
 
+from recs_core.data.placements import Placement
 from recs_core.errors import InputError, unknown
 from recs_core.rankers.ranker import RankerSettings
 from recs_core.retrieval.generators import GENERATORS, Custom, Generator, Imported, MostPopular
@@ -42,14 +43,17 @@ class SuiteSettings(Settings):
     def _on_or_off(cls, given: object) -> object:
         return ({} if given else None) if isinstance(given, bool) else given
 
-    def flattened(self) -> "SuiteSettings":
+    def flattened(self, placement: Placement = Placement.USER) -> "SuiteSettings":
         """The same suite, with nothing left to inherit."""
         if (name := self.suite or "reference") not in SUITES:
             raise unknown("suite", name, SUITES)
         if name == "none":
             return self
         text = files(__package__).joinpath("suites", f"{name}.toml").read_text("utf-8")
-        base = SuiteSettings.parse({"suite": "none"} | tomllib.loads(text)).flattened()
+        table: dict[str, Any] = {"suite": "none"} | tomllib.loads(text)
+        with_context = table.pop("with_context", {})
+        base = SuiteSettings.parse(table | (with_context if placement.has_context else {}))
+        base = base.flattened(placement)
         own = {key: changed(base.generators.get(key, {}), g) for key, g in self.generators.items()}
         return SuiteSettings(
             suite="none",
@@ -90,8 +94,8 @@ class Suite:
     """`MostPopular`, if the settings lack it. It may still be the baseline or the fallback."""
 
     @classmethod
-    def of(cls, settings: SuiteSettings) -> Self:
-        flat = settings.flattened()
+    def of(cls, settings: SuiteSettings, placement: Placement = Placement.USER) -> Self:
+        flat = settings.flattened(placement)
         generators = {
             name: GENERATORS.parse(table, name, f"generators.{name}")
             for name, table in flat.generators.items()
@@ -137,7 +141,11 @@ class Suite:
                 )
 
     def for_data(
-        self, has_time: bool, allow_repeats: bool, attributes: Collection[str] = ()
+        self,
+        has_time: bool,
+        allow_repeats: bool,
+        attributes: Collection[str] = (),
+        placement: Placement = Placement.USER,
     ) -> Self:
         """Without the generators that such data cannot support, and the merges that name them.
 
@@ -147,13 +155,16 @@ class Suite:
         def unmet_requirement(generator: Generator) -> str | None:
             if generator.NEEDS_ATTRIBUTES not in (None, *attributes):
                 return f"attributes of {generator.NEEDS_ATTRIBUTES}"
+            if generator.NEEDS_USER and not placement.knows_user:
+                return "a user, whom this placement does not know"
             return generator.unmet_requirement(has_time, allow_repeats)
 
         unmet = {name: unmet_requirement(each) for name, each in self.generators.items()}
         suite = self.without({name: f"it needs {what}" for name, what in unmet.items() if what})
         if not suite.generators:
             raise InputError(f"no generator can run on this data. {' '.join(suite.notes)}")
-        return suite._with_features_of(attributes)
+        known = [what for what in attributes if what != "users" or placement.knows_user]
+        return suite._with_features_of(known)
 
     def _with_features_of(self, attributes: Collection[str]) -> Self:
         """A ranker always gets the opinions of the generators that go by attributes."""
@@ -167,6 +178,10 @@ class Suite:
     def _adding(self, generators: Mapping[str, Generator]) -> Self:
         new = {name: each for name, each in generators.items() if name not in self.generators}
         return replace(self, generators={**self.generators, **new})
+
+    @property
+    def needs_sessions(self) -> bool:
+        return any(generator.needs_sessions for generator in self.generators.values())
 
     @property
     def uses_attributes(self) -> bool:

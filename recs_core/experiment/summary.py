@@ -8,18 +8,18 @@ from typing import Any
 import polars as pl
 
 from recs_core.comparison.views import CELL
+from recs_core.data.durations import nanoseconds
 from recs_core.decision.evidence import Circumstances
 from recs_core.evaluation.outcomes import numbered
 from recs_core.evaluation.tables import without
 from recs_core.experiment.defaults import describe_inferred
 from recs_core.experiment.method import Method
 from recs_core.experiment.stage import Inputs
-from recs_core.notes import Note
-from recs_core.splits.horizons import nanoseconds
+from recs_core.notes import Note, dropped_notes
 
 _ADDED_UP = (
     *("held_out_rows", "repeat_rows", "unjudged_rows"),
-    *("judged_users", "cold_users", "unjudged_users"),
+    *("requests", "anonymous_requests", "judged_users", "cold_users", "unjudged_users"),
 )
 _MANY_DROPPED = 0.1
 _MANY_REPEATS = 0.2
@@ -38,7 +38,17 @@ class Summary:
 
     @cached_property
     def dropped(self) -> dict[str, int]:
-        return self.inputs[self.method.rows].dropped | self.inputs[self.method.split].dropped
+        dropped = Counter(self.inputs[self.method.rows].dropped) + Counter(self._dropped_guests)
+        return dict(dropped) | self.inputs[self.method.split].dropped
+
+    @property
+    def _dropped_guests(self) -> dict[str, int]:
+        rows = self.inputs[self.method.rows].guest_rows
+        return (
+            {"empty user": rows}
+            if rows and not self.method.experiment.placement.has_context
+            else {}
+        )
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """All but those of `advised`."""
@@ -78,7 +88,8 @@ class Summary:
         ]
         of_stages = [note for stage in stages if stage for note in self.inputs.notes(stage)]
         left_out = (Note("left_out", text) for text in method.experiment.suite.notes)
-        return [*describe_inferred(method.experiment.inferred), *of_stages, *left_out]
+        inferred = describe_inferred(method.experiment.inferred)
+        return [*inferred, *dropped_notes(self._dropped_guests), *of_stages, *left_out]
 
     def _cautions(self) -> list[Note]:
         cautions = []
@@ -133,5 +144,5 @@ class Summary:
             .cast(pl.Datetime("us"))
         )
         counts = pl.DataFrame([fold.counts for fold in folds])
-        sizes = counts["train_rows", "held_out_rows", "judged_users", "cold_users"]
+        sizes = counts["train_rows", "held_out_rows", "requests", "judged_users", "cold_users"]
         return times.hstack(sizes).with_row_index("fold", 1)

@@ -20,7 +20,7 @@ def training_table(
 ) -> pl.DataFrame:
     """For the judged users of a block. A member's rank is null beyond its top `depth`."""
     requests, held_out = split.batch(block)
-    lists = lists._replace(lengths=lists.lengths * (requests.lengths > 0))
+    lists = lists._replace(lengths=lists.lengths * held_out.is_judged)
     table = _slots(lists, "rank")
     for name, model in members.items():
         scorer = model.scorer(split.train)
@@ -42,7 +42,7 @@ def _labelled(table: pl.DataFrame, held_out: HeldOut) -> pl.DataFrame:
     )
     table = table.join(answers, ["user", "item"], "left", maintain_order="left")
     return table.select(
-        held_out.user_ids.gather(table["user"]).alias("user_id"),
+        *held_out.labels()[table["user"]],
         held_out.item_ids.gather(table["item"]).alias("item_id"),
         pl.exclude("user", "item", "value"),
         label=pl.col("value").is_not_null().cast(pl.Int8),

@@ -96,12 +96,12 @@ class Features:
     ) -> None:
         top = CandidateLists.blank(1, min(self.layout.depth, self._train.n_items))
         is_cold = requests.indptr[request] == requests.indptr[request + 1]
-        for at, (scorer, is_blocked, allow_repeats, personal) in enumerate(self._generators):
+        for at, (scorer, is_blocked, seen, personal) in enumerate(self._generators):
             rank_and_score = out[2 * at : 2 * at + 2]
             if personal and is_cold:
                 rank_and_score[:] = np.nan
                 continue
-            scorer.top_k(requests, request, allow_repeats, is_blocked, *top)
+            scorer.top_k(requests, request, seen(requests), is_blocked, *top)
             best = top.scores[0, : top.lengths[0]]
             scores = scorer.score(requests, request, items)
             _describe_scores(scores, best, self.layout.depth, rank_and_score)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from recs_core.data.requests import Requests
 from recs_core.numerics.arrays import Float64Array, Indices, Mask
 
 
@@ -51,18 +50,17 @@ class CandidateLists(NamedTuple):
         items = np.take_along_axis(self.items, order, 1)
         return CandidateLists(items, np.take_along_axis(self.scores, order, 1), self.lengths)
 
-    def to_rows(self, requests: Requests) -> pl.DataFrame:
-        """A row for each slot, with its `user_id`, `rank`, `item_id` and `score`."""
+    def to_rows(self, labels: pl.DataFrame, item_ids: pl.Series) -> pl.DataFrame:
+        """A row for each slot: its list's `labels`, and its `rank`, `item_id` and `score`."""
         filled = self.filled()
         owners = np.repeat(np.arange(len(filled), dtype=np.uint32), self.lengths)
         ranks = np.arange(1, filled.shape[1] + 1, dtype=np.int32)
         columns = {
-            "user_id": requests.user_ids.gather(owners),
             "rank": np.broadcast_to(ranks, filled.shape)[filled],
-            "item_id": requests.item_ids.gather(self.items[filled].view(np.uint32)),
+            "item_id": item_ids.gather(self.items[filled].view(np.uint32)),
             "score": self.scores[filled],
         }
-        return pl.DataFrame(columns)
+        return labels[owners].hstack(pl.DataFrame(columns))
 
     def without(self, items: Indices) -> "CandidateLists":
         keep = self.filled() & ~np.isin(self.items, items)

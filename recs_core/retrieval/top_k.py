@@ -3,11 +3,17 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from recs_core.numerics.arrays import Float64Array, Indices, Mask
+from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, Mask
 from recs_core.numerics.kernels import kernel
 
 _BUCKETS = 1024
 _STRIDE = 7919  # a prime, so that stepping by it visits the lanes in a scattered order
+
+
+@kernel
+def seen_by(indptr: Int64Array, items: Indices, request: int) -> Indices:
+    """From the arrays of `ItemFilter.seen`."""
+    return items[indptr[request] : indptr[request + 1]] if len(items) else items
 
 
 @kernel

@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from recs_core.data.interactions import Interactions
+from recs_core.data.placements import Placement
 from recs_core.data.requests import Requests
 from recs_core.data.rows import MAX_VALUE
 from recs_core.errors import InputError
@@ -69,6 +70,8 @@ def with_history(
     moments = None if times is None or train.times is None else _nanoseconds(times, len(given))
     if given is not history and isinstance(history, Mapping):
         values = _values(history) if known is None else _values(history)[known]
+    if not given and train.times is not None:  # so that a context after it has times
+        moments = train.times[:0]
     if moments is not None and known is not None:
         moments = moments[known]
     now = train.now
@@ -76,6 +79,17 @@ def with_history(
         now = int(moments.max(initial=now))
     rows = (indptr, indices, values, moments)
     return Requests(user_ids, train.item_ids, *rows, train.new_items, None, now)
+
+
+def with_context(
+    one: Requests, context: Iterable[Id], items: IdIndex, placement: Placement, end: int
+) -> Requests:
+    """One request with this context, less its unknown items, as the placement is judged."""
+    indices, _ = items.indices(context if type(context) is list else as_list("context", context))
+    if placement.hides_context:  # a cart holds each item once
+        indices = np.fromiter(dict.fromkeys(indices.tolist()), np.int32)
+    both = one.with_context(_plain_rows(len(indices))[0], indices, end)
+    return both if placement.has_context else replace(both, in_context=None)
 
 
 def at_time(requests: Requests, request: int, now: object) -> Requests:

@@ -1,7 +1,8 @@
 """A retriever that is fitted, for one request at a time or for many."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 
@@ -11,14 +12,14 @@ import polars as pl
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
 from recs_core.data.requests import Requests
-from recs_core.data.stray_times import usual_times
-from recs_core.numerics.arrays import Indices
+from recs_core.numerics.arrays import Indices, offsets
 from recs_core.numerics.parallel import spans
 from recs_core.rankers.ranker import Reranker
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators.base import Model
 from recs_core.retrieval.merges.base import Merge
 from recs_core.retrieval.rankings import Rankings
+from recs_core.retrieval.top_k import seen_by
 from recs_core.retriever.arguments import (
     History,
     Id,
@@ -26,6 +27,7 @@ from recs_core.retriever.arguments import (
     at_time,
     id_indices,
     whole_number,
+    with_context,
     with_history,
 )
 from recs_core.retriever.recipe import Plan, Recipe, generators_of, lists_at
@@ -55,6 +57,9 @@ class Retriever:
         self.plan = plan
         self.train = train
         self.item_filter = item_filter
+        self.placement = item_filter.placement
+        self._has_context = self.placement.has_context
+        self._knows_user = self.placement.knows_user
         self.models = {g: models[g].with_user_states(train) for g in generators_of(plan.values())}
 
         self._ready = {g: model.ready(train, item_filter) for g, model in self.models.items()}
@@ -82,8 +87,7 @@ class Retriever:
     @cached_property
     def data_until(self) -> datetime | None:
         """The time of the newest row that it was fitted on, stray times aside."""
-        last = 0 if self.train.times is None else usual_times(self.train.times)[1]
-        return as_moment(last) if last > _POSITIONS else None
+        return as_moment(self.train.end) if self.train.end > _POSITIONS else None
 
     def retrieve(
         self,
@@ -92,6 +96,7 @@ class Retriever:
         *,
         history: History | None = None,
         times: Iterable[float] | None = None,
+        context: Iterable[Id] | None = None,
         eligible: Iterable[Id] | None = None,
         now: float | None = None,
     ) -> Candidates:
@@ -99,20 +104,26 @@ class Retriever:
 
         `history` replaces what is known of the user: item ids, oldest first, or a mapping from
         them to values. Unknown items are ignored. `times` gives each one's Unix time in seconds,
-        which a learned merge can use. `eligible` limits the items of this request. `now` is the
-        request's Unix time; without it, the present is where the rows end.
+        which a learned merge can use. `context` lists the items just chosen, oldest first, and adds
+        to that. `eligible` limits the items of this request. `now` is the request's Unix time;
+        without it, the present is where the rows end.
         """
         n = n if type(n) is int and n > 0 else whole_number(n)
-        requests, routes = self._known, self._warm_routes
+        if not self._knows_user:
+            user_id = history = times = None
+        requests = self._known
         request = self._users[user_id] if history is None else None
+        is_train_user = request is not None
         if request is None:
-            requests = self._with_history(user_id, history, times)
-            request = 0
-            if not len(requests.items):
-                routes = self._cold_routes
+            requests, request = self._with_history(user_id, history, times), 0
         if now is not None:
-            requests = at_time(requests, request, now)
+            requests, request = at_time(requests, request, now), 0
+        if context is not None or self._has_context:
+            one = requests if requests.count == 1 else requests.span(slice(request, request + 1))
+            given = [] if context is None else context
+            requests = with_context(one, given, self._items, self.placement, self.train.end)
             request = 0
+        routes = self._warm_routes if is_train_user or len(requests.items) else self._cold_routes
         choices = None if eligible is None else self._choices(eligible, requests, request)
         at = bisect_left(self._thresholds, n)
         n = min(n, requests.n_items)
@@ -123,22 +134,44 @@ class Retriever:
 
     def retrieve_many(self, user_ids: Iterable[Id], n: int) -> pl.DataFrame:
         """What `retrieve` gives each, as rows of `user_id`, `rank`, `item_id` and `score`."""
-        given = user_ids.to_list() if isinstance(user_ids, pl.Series) else user_ids
-        ids = as_list("user_ids", given, "user ids")
-        n = whole_number(n)
-        blocks = spans(len(ids), BLOCK_REQUESTS) or [slice(0)]
-        batches = (self.requests_of(ids[block]) for block in blocks)
-        return pl.concat(self.lists(requests, n).to_rows(requests) for requests in batches)
+        return self._in_blocks(user_ids, "user_id", self.requests_of, n)
 
-    def requests_of(self, user_ids: Iterable[Id]) -> Requests:
-        """One for each of these users, with the history that is known of them."""
-        known = self._users
+    def related_items(self, item_ids: Iterable[Id], n: int) -> pl.DataFrame:
+        """What `retrieve` gives for each as the only context of no user, as rows of
+        `context_item_id`, `rank`, `item_id` and `score`."""
+        return self._in_blocks(item_ids, "context_item_id", self.requests_after, n)
+
+    def _in_blocks(
+        self, given: Iterable[Id], label: str, requests_for: Callable[[list[str]], Requests], n: int
+    ) -> pl.DataFrame:
+        known = self._users if label == "user_id" else self._items
+        given = given.to_list() if isinstance(given, pl.Series) else given
         ids = [
             each if type(each) is str and each in known else known.spelled(each)
-            for each in user_ids
+            for each in as_list(f"{label.removeprefix('context_')}s", given, "ids")
         ]
-        users = np.array([known.get(each, self.train.n_users) for each in ids], np.int32)
-        return self._known.take(users, pl.Series(ids, dtype=pl.String))
+        n = whole_number(n)
+        tables = []
+        for block in spans(len(ids), BLOCK_REQUESTS) or [slice(0)]:
+            labels = pl.Series(label, ids[block], pl.String).to_frame()
+            lists = self.lists(requests_for(ids[block]), n)
+            tables.append(lists.to_rows(labels, self.train.item_ids))
+        return pl.concat(tables)
+
+    def requests_of(self, user_ids: list[str], contexts: list[str] | None = None) -> Requests:
+        """One for each of these users, with their history and any one item as the context."""
+        user_ids = user_ids if self._knows_user else [""] * len(user_ids)
+        users = np.array([self._users.get(each, self.train.n_users) for each in user_ids], np.int32)
+        requests = self._known.take(users, pl.Series(user_ids, dtype=pl.String))
+        if contexts is None and not self._has_context:
+            return requests
+        is_known = [each in self._items for each in contexts or [""] * len(users)]
+        items, _ = self._items.indices(contexts or [])
+        both = requests.with_context(offsets(np.array(is_known, bool)), items, self.train.end)
+        return both if self._has_context else replace(both, in_context=None)
+
+    def requests_after(self, item_ids: list[str]) -> Requests:
+        return self.requests_of([""] * len(item_ids), item_ids)
 
     def lists(self, requests: Requests, n: int) -> CandidateLists:
         """The lists of a batch, made as the benchmark makes them."""
@@ -162,8 +195,9 @@ class Retriever:
     def _choices(self, eligible: Iterable[Id], requests: Requests, request: int) -> Indices:
         """In ascending order, so that equal scores still go to the lower index."""
         items, _ = self._items.indices(as_list("eligible", eligible))
-        seen = () if self.item_filter.allow_repeats else requests.rows_of(request)[0].tolist()
-        return np.sort(np.fromiter(set(items.tolist()).difference(seen), np.int32))
+        seen = self.item_filter.seen(requests)
+        own = seen_by(seen.indptr, seen.items, request).tolist()
+        return np.sort(np.fromiter(set(items.tolist()).difference(own), np.int32))
 
     def _reranker(self, recipe: Recipe) -> Reranker | None:
         return self._rerankers[recipe.ranker] if recipe.ranker else None

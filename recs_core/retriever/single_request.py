@@ -62,11 +62,11 @@ class Route:
         if self._alone is None or choices is not None:
             return self._merged(requests, request, n, choices)
         # A request to one generator is so short that building `Rankings` would dominate it.
-        scorer, is_blocked, allow_repeats, _ = self._alone
+        scorer, is_blocked, seen, _ = self._alone
         items = np.empty((1, n), np.int32)
         scores = np.empty((1, n))
         lengths = np.empty(1, np.int32)
-        scorer.top_k(requests, request, allow_repeats, is_blocked, items, scores, lengths)
+        scorer.top_k(requests, request, seen(requests), is_blocked, items, scores, lengths)
         length = lengths.item()
         item_ids = self._item_ids.take(items[0, :length]).tolist()
         return Candidates(item_ids, scores[0, :length], {}, self._is_cold)
@@ -111,9 +111,9 @@ class Route:
             if not (member := self._members.get(name)):
                 continue
             if choices is None:
-                scorer, is_blocked, allow_repeats, _ = member
+                scorer, is_blocked, seen, _ = member
                 top = (items[at], scores[at], lengths[at])
-                scorer.top_k(requests, request, allow_repeats, is_blocked, *top)
+                scorer.top_k(requests, request, seen(requests), is_blocked, *top)
             else:
                 best = items[at, 0]
                 length = top_k_of_row(member.score(requests, request, choices), best, scores[at, 0])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from recs_core.data.requests import Requests
 from recs_core.retrieval.generators import GENERATORS, Model
 from recs_core.retrieval.rankings import Rankings
 from recs_core.retriever.fitted import Retriever
@@ -29,15 +30,32 @@ class Latency(NamedTuple):
     history_us: float
 
 
+class Call(NamedTuple):
+    """A request as a caller would make it."""
+
+    user_id: str
+    history: list[str]
+    context: list[str] | None
+
+
+def _calls(requests: Requests) -> list[Call]:
+    def ids(rows: Requests, request: int) -> list[str]:
+        return rows.item_ids.gather(rows.rows_of(request)[0]).to_list()
+
+    is_context = requests.in_context
+    histories = requests if is_context is None else requests.only(~is_context)
+    return [
+        Call(user_id, ids(histories, at), None if is_context is None else ids(requests.context, at))
+        for at, user_id in enumerate(requests.user_ids)
+    ]
+
+
 def latencies(
     split: Split, models: Mapping[str, Model], plans: Mapping[str, Plan]
 ) -> Iterator[tuple[str, int, Latency]]:
     """Of each retriever at each budget. One that is another under a new name is timed once."""
     sample = split.sample(_UNTIMED + _MAX_REQUESTS)
-    histories = {
-        user_id: sample.item_ids.gather(sample.rows_of(request)[0]).to_list()
-        for request, user_id in enumerate(sample.user_ids)
-    }
+    calls = _calls(sample)
     measured = {}
     for name, plan in plans.items():
         retriever = cache(partial(Retriever, name, plan, models, split.train, split.item_filter))
@@ -47,50 +65,54 @@ def latencies(
             settings = merge.model_dump(exclude={"name", "members"})
             work = (repr([n, merge.KIND, settings, members]), recipe.ranker)
             if work not in measured:
-                measured[work] = latency(retriever(), histories, n)
+                measured[work] = latency(retriever(), calls, n)
             yield name, n, measured[work]
 
 
-def latency(retriever: Retriever, histories: Mapping[str, list[str]], n: int) -> Latency:
-    """Of the public call, for one user after another."""
-    known = _seconds(lambda user: retriever.retrieve(user, n), histories, 1)
+def latency(retriever: Retriever, calls: Sequence[Call], n: int) -> Latency:
+    """Of the public call, for one request after another."""
+    known = _seconds(
+        lambda call: retriever.retrieve(call.user_id, n, context=call.context), calls, 1
+    )
     given = _seconds(
-        lambda user: retriever.retrieve(None, n, history=histories[user]), histories, 0.2
+        lambda call: retriever.retrieve(None, n, history=call.history, context=call.context),
+        calls,
+        0.2,
     )
     median, p95 = np.quantile(known, [0.5, 0.95]).tolist()
     fill_in_share = None
     if retriever.plan[n].merge.fills_in:
-        user_ids = list(histories)[: min(_FILL_IN_REQUESTS, len(known))]
-        fill_in_share = _fill_in_seconds(retriever, user_ids, n) / median
+        first_calls = calls[: min(_FILL_IN_REQUESTS, len(known))]
+        fill_in_share = _fill_in_seconds(retriever, first_calls, n) / median
     return Latency(
         1e6 * median, 1e6 * p95, len(known), fill_in_share, 1e6 * float(np.median(given))
     )
 
 
 def _seconds(
-    request: Callable[[str], object], user_ids: Iterable[str], effort: float
+    request: Callable[[Call], object], calls: Iterable[Call], effort: float
 ) -> list[float]:
     """`effort` is the share of the full protocol to spend."""
-    users = cycle(user_ids)
+    in_turn = cycle(calls)
     seconds = []
     for _ in range(round(effort * _UNTIMED)):
-        request(next(users))
+        request(next(in_turn))
     deadline = perf_counter() + effort * _MAX_SECONDS
     for _ in range(round(effort * _MAX_REQUESTS)):
-        user_id = next(users)
+        call = next(in_turn)
         started = perf_counter()
-        request(user_id)
+        request(call)
         seconds.append(perf_counter() - started)
         if started > deadline:
             break
     return seconds
 
 
-def _fill_in_seconds(retriever: Retriever, user_ids: Sequence[str], n: int) -> float:
+def _fill_in_seconds(retriever: Retriever, calls: Sequence[Call], n: int) -> float:
     """Apart from the requests that are timed, so that the stopwatch is no part of the latency."""
     seconds = []
-    for user_id in user_ids:
-        member_scores = retriever.retrieve(user_id, n).member_scores
+    for call in calls:
+        member_scores = retriever.retrieve(call.user_id, n, context=call.context).member_scores
         assert isinstance(member_scores, MemberScores)
         started = perf_counter()
         member_scores.fill_in()

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from recs_core.data.placements import Placement
 from recs_core.data.settings import Ties
 from recs_core.errors import InputError
 from recs_core.settings import Registry
@@ -16,12 +17,13 @@ SPLITS = Registry[SplitRule]("split", "kind", [ColdStart, LeaveOneOut, TimeCut, 
 BACKTEST_KEYS = ("horizon", "folds", "until")
 
 
-def default_kind(has_time_column: bool, ties: Ties) -> str:
+def default_kind(has_time_column: bool, ties: Ties, placement: Placement) -> str:
     """The split for a log that names none.
 
-    A file's order may hold only within each user, so it is no basis for one cut of all.
+    A file's order may hold only within each user, so it is no basis for one cut of all. But
+    with sessions it must do, since a guest has no earlier one to train on.
     """
-    if has_time_column:
+    if has_time_column or (ties == "row" and placement.has_context):
         return TimeCut.KIND
     return LeaveOneOut.KIND if ties == "row" else Random.KIND
 

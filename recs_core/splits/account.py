@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from recs_core.data.durations import nanoseconds
 from recs_core.data.settings import Ties
 from recs_core.data.stray_times import usual_times
 from recs_core.notes import Note, dropped_notes
 from recs_core.numerics.arrays import Mask
 from recs_core.splits.base import SplitRule
-from recs_core.splits.horizons import nanoseconds, propose_horizon
+from recs_core.splits.horizons import propose_horizon
+from recs_core.splits.placement import Contexts
 from recs_core.splits.splitter import Split
 from recs_core.splits.time_cut import USUAL_FOLDS, TimeCut, as_time, moment_name
 
@@ -27,7 +29,7 @@ def describe_split(split: Split, ties: Ties, has_time_column: bool) -> Iterator[
     if counts.repeat_rows:
         text = f"{counts.repeat_rows:,} held-out rows repeat a train item and are not judged"
         yield Note("repeats", f"{text}; `allow_repeats` counts them.")
-    if counts.unjudged_users:
+    if counts.unjudged_rows if split.contexts else counts.unjudged_users:
         users = f"{counts.unjudged_users:,} users ({counts.cold_users:,} of them cold)"
         yield Note(
             "unjudged", f"{users} and {counts.unjudged_rows:,} held-out rows are not judged."
@@ -97,19 +99,17 @@ def reachable(split: Split) -> Mask:
     """Which held-out rows of the judged users a generator could retrieve."""
     allowed = np.arange(split.held_out.n_items) < split.train.n_items
     allowed[split.item_filter.blocked] = False
-    return allowed[split.held_out.items[: split.held_out.indptr[split.counts.judged_users]]]
+    return allowed[split.held_out.items[: split.held_out.indptr[split.n_judged]]]
 
 
 def _tied_times(split: Split, ties: Ties) -> Iterator[Note]:
     if split.train.times is None or split.held_out.times is None:
         return
-    tied = rows = 0
-    for batch in split.judged_batches():
-        train, held = (pl.DataFrame({"user": part.groups(), "time": part.times}) for part in batch)
-        tied += len(held.join(train, ["user", "time"], "semi"))
-        rows += len(held)
-    text = f"{_percent(tied / rows)} of the judged held-out rows have the same time as a train row "
-    text += "of their user"
+    tied, rows = (
+        _tied_to_context(split, split.contexts) if split.contexts else _tied_to_train(split)
+    )
+    other = "the end of their context" if split.contexts else "a train row of their user"
+    text = f"{_percent(tied / rows)} of the judged held-out rows have the same time as {other}"
     if tied and ties == "item":
         yield Note.warning(
             "equal_times",
@@ -118,6 +118,21 @@ def _tied_times(split: Split, ties: Ties) -> Iterator[Note]:
         )
     else:
         yield Note("equal_times", f"{text}.")
+
+
+def _tied_to_train(split: Split) -> tuple[int, int]:
+    tied = rows = 0
+    for batch in split.judged_batches():
+        train, held = (pl.DataFrame({"user": part.groups(), "time": part.times}) for part in batch)
+        tied += len(held.join(train, ["user", "time"], "semi"))
+        rows += len(held)
+    return tied, rows
+
+
+def _tied_to_context(split: Split, contexts: Contexts) -> tuple[int, int]:
+    held = split.held_out
+    ends = np.repeat(contexts.sessions.times_or_empty[contexts.stops - 1], held.lengths)
+    return int(np.count_nonzero(held.times == ends)), len(held)
 
 
 def _percent(share: float) -> str:

@@ -41,9 +41,9 @@ class SplitRule(Component):
         """The moment that parts train from held-out, if that is the same for every user."""
         return None
 
-    def cap_history(self, data: Interactions) -> Interactions:
-        """The rows that would be train if none were held out."""
-        return data
+    def within_history_cap(self, data: Interactions) -> Mask | None:
+        """The rows that would be train if none were held out, unless that is all."""
+        return None
 
     def for_validation(self, held_out_share: float) -> "SplitRule":
         """The same rule, for cutting the train rows once more."""

@@ -11,8 +11,8 @@ from recs_core.numerics.arrays import Mask
 from recs_core.splits.splitter import Split, Splitter
 from recs_core.splits.time_cut import USUAL_FOLDS, TimeCut, moment_name
 
-VALIDATION_USERS = 10_000
-"""Merges are learned with all their users' lists in memory, and gain little from more users."""
+VALIDATION_REQUESTS = 10_000
+"""Merges are learned with all their requests' lists in memory, and gain little from more."""
 _MOST_EMPTY = 7
 """So many horizons in a row may judge no one, as when a shop is closed, and be passed over."""
 
@@ -20,6 +20,7 @@ _MOST_EMPTY = 7
 def folds(splitter: Splitter, data: Interactions) -> Iterator[Split]:
     """The latest first. A rule that is no backtest has one."""
     rule = splitter.rule
+    data = splitter.usable(data)
     if not (isinstance(rule, TimeCut) and rule.is_backtest and data.times is not None):
         yield splitter.split(data)
         return
@@ -31,10 +32,13 @@ def folds(splitter: Splitter, data: Interactions) -> Iterator[Split]:
         yield split
     if found < wanted:
         first, last = (moment_name(int(time)) for time in (data.times.min(), data.times.max()))
+        needs = "a user with rows both before and in it"
+        if splitter.placement.has_context:
+            needs = "rows before it, and a session with two items that starts in it"
         raise InputError(
             f"only {found} of {wanted} folds of {rule.horizon} up to {moment_name(end)} have a "
-            f"user to judge, in a log that runs from {first} to {last}. A fold needs a user with "
-            "rows both before and in it. Change --horizon, --folds or --until."
+            f"user to judge, in a log that runs from {first} to {last}. A fold needs {needs}. "
+            "Change --horizon, --folds or --until."
         )
 
 
@@ -44,7 +48,7 @@ def earliest_train(splitter: Splitter, data: Interactions) -> Mask:
     if isinstance(rule, TimeCut) and rule.is_backtest:
         rules = rule.going_back(rule.latest_end(data))
         *_, rule = islice(rules, rule.folds or USUAL_FOLDS)
-    return rule.divide(data)[0]
+    return replace(splitter, rule=rule).divide(data)[0]
 
 
 def validation(splitter: Splitter, outer: Split) -> Split:
@@ -72,8 +76,7 @@ def earlier(splitter: Splitter, outer: Split) -> Iterator[Split]:
 
 
 def _sampled(splitter: Splitter) -> Splitter:
-    most = min(splitter.sample_users or VALIDATION_USERS, VALIDATION_USERS)
-    return replace(splitter, sample_users=most)
+    return replace(splitter, sample_requests=VALIDATION_REQUESTS)
 
 
 def _going_back(splitter: Splitter, data: Interactions, end: int) -> Iterator[Split]:

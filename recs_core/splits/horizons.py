@@ -1,23 +1,13 @@
 """How long a model serves before the next is fitted, such as `7d`."""
 
-import re
-
 import numpy as np
 
-from recs_core.errors import InputError
+from recs_core.data.durations import nanoseconds
 from recs_core.numerics.arrays import Indices, Int64Array
 
-_MINUTES = {"min": 1, "h": 60, "d": 1440, "w": 10_080}
 _PROPOSALS = ("1h", "1d", "7d", "14d", "28d")
 _LEAST_HORIZONS = 12
 _LEAST_USERS = 100
-
-
-def nanoseconds(horizon: str) -> int:
-    parts = re.fullmatch(r"([1-9]\d{0,2}) ?(min|h|d|w)", horizon)
-    if not parts:
-        raise InputError(f"{horizon!r} is not a horizon, such as 30min, 12h, 7d or 2w.")
-    return int(parts[1]) * _MINUTES[parts[2]] * 60 * 10**9
 
 
 def propose_horizon(users: Indices, times: Int64Array, first: int, last: int) -> str | None:

@@ -17,5 +17,5 @@ class LeaveOneOut(SplitRule):
         ages = data.ages()
         return (ages >= 1) & (ages <= self.max_history), ages == 0
 
-    def cap_history(self, data: Interactions) -> Interactions:
-        return data.where(data.ages() < self.max_history)
+    def within_history_cap(self, data: Interactions) -> Mask:
+        return data.ages() < self.max_history

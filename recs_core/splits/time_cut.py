@@ -3,24 +3,22 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import count
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
+from recs_core.data.durations import Duration, nanoseconds
 from recs_core.data.interactions import Interactions
 from recs_core.data.stray_times import usual_times
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import Mask
 from recs_core.splits.base import SplitRule
-from recs_core.splits.horizons import nanoseconds
 
 USUAL_FOLDS = 4
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _GRID_START = nanoseconds("4d")
 """Monday, 5 January 1970."""
-
-Duration = Annotated[str, AfterValidator(lambda text: nanoseconds(text) and text)]
 
 
 class TimeCut(SplitRule):

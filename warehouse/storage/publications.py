@@ -16,7 +16,7 @@ from recs_core.atomic import replacing
 from recs_core.errors import InputError, check_format, unknown
 from warehouse.storage.folder import Folder
 
-FORMAT = 3
+FORMAT = 4
 ALL_FOLDS = 0
 _EARLIER_DEFAULTS = {"allow_repeats": False, "binarize": False, "split": None}
 DAMAGE = (OSError, BadZipFile, EOFError, KeyError, TypeError, json.JSONDecodeError, UnicodeError)
@@ -65,6 +65,8 @@ class Publication:
     """With a ranker, each fold's top lists."""
     inferred: dict[str, Any] = field(default_factory=dict)
     """The defaults that came from the log. Later runs keep them."""
+    has_context: bool = False
+    """Then its files number the requests."""
     format: int = FORMAT
 
     @property

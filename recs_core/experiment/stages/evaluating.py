@@ -82,6 +82,7 @@ def _user_hits(block: Outcomes, unlisted: Iterable[str]) -> pl.DataFrame:
     hits = by_budget.transpose(2, 0, 1)[np.isin(block.retrievers, names)]
     retriever, budget, request = np.indices(hits.shape).reshape(3, -1)
     user_ids = judged.requests["user_id"]
+    numbers = judged.requests.select("^request$")
     return pl.DataFrame(
         {
             "retriever": pl.Series(names).cast(pl.Enum(names)).gather(retriever),
@@ -89,6 +90,7 @@ def _user_hits(block: Outcomes, unlisted: Iterable[str]) -> pl.DataFrame:
             "user_id": user_ids.cast(pl.Enum(user_ids.unique(maintain_order=True))).gather(request),
             "hits": hits.ravel().astype(np.int32),
             "held_out": np.diff(judged.starts)[request].astype(np.int32),
+            **{column.name: column.gather(request) for column in numbers},
         }
     )
 

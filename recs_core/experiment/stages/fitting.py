@@ -66,7 +66,7 @@ class Fit(FoldStage[Fitted]):
         generator = inputs[self.tuning].generator if self.tuning else self.generator
         # The copy has nothing cached, so the time is of all the work, and no matrix is kept.
         model, seconds = timed(lambda: Model.fit(generator, replace(split.train)))
-        remarks = generator.remarks(generator.visible_rows(split.train))
+        remarks = generator.remarks(generator.fitted_rows(split.train))
         notes = [Note("generator", f"{self.generator_name} {remark}.") for remark in remarks]
         return Output(_fitted(model, seconds, split), notes)
 
@@ -89,7 +89,7 @@ class Import(FoldStage[Fitted]):
         split = inputs[self.split].load()
         lists = read_lists(*self.fold_files(inputs))
         (arrays, skipped), seconds = timed(lambda: self.generator.index(lists, split))
-        cold_users = split.held_out.user_ids[split.counts.judged_users :]
+        cold_users = split.held_out.user_ids[split.n_judged :]
         fitted = _fitted(Model(self.generator, arrays), seconds, split)
         fitted = replace(fitted, serves_cold_users=cold_users.is_in(lists["user"].implode()).any())
         counts = ", ".join(f"{n:,} {what.replace('_', ' ')}" for what, n in asdict(skipped).items())

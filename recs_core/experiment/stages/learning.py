@@ -61,7 +61,7 @@ class LearnMerges(FoldStage[Learned]):
 
 def halves(split: Split) -> list[Mask]:
     """Of the requests, at random. A lone judged one makes only one."""
-    judged = split.counts.judged_users
+    judged = split.n_judged
     numbers = np.append(
         np.random.default_rng(0).permutation(judged), np.arange(split.held_out.count - judged)
     )

@@ -3,11 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from recs_core.data.attributes import ID
 from recs_core.data.fingerprint import fingerprint
 from recs_core.data.interactions import Interactions
+from recs_core.data.sessions import guest_rows
 from recs_core.data.settings import LogSettings
 from recs_core.experiment.stage import Inputs, Lazy, Output, Stage
 from recs_core.notes import Note, dropped_notes
@@ -25,6 +27,8 @@ class Loaded:
     fingerprint: str
     rows_read: int
     dropped: dict[str, int]
+    guest_rows: int
+    """They are kept here, and the placement `user` drops them."""
     columns: str
     layout: tuple[str, ...]
     found: str
@@ -35,7 +39,10 @@ class Loaded:
         rows = self.rows.load().after_returns()
         if self.test is None:
             return rows
-        parts = [replace(each, details=None).to_rows() for each in (rows, self.test.load())]
+        test = self.test.load().after_returns()
+        if test.sessions is not None:  # its numbers must follow those of the train sessions
+            test = replace(test, sessions=test.sessions + np.int32(rows.lengths.max()))
+        parts = [replace(each, details=None).to_rows() for each in (rows, test)]
         both = pl.concat(parts, how="diagonal")
         if "time" in both.columns:  # held-out rows without a time come last
             last = pl.col("time").fill_null(pl.max("time") + 1)
@@ -67,7 +74,7 @@ class Load(Stage[Loaded]):
             test_log = self.test.log(of_log.model_copy(update={"item_columns": []})).following(log)
             dropped.update(test_log.dropped)
             rows_read += test_log.rows_read
-            test = test_log.indexed(self.settings).after_returns()
+            test = test_log.indexed(self.settings)
         rows = log.indexed(self.settings)
         log = replace(log, rows=log.rows.clear())  # their memory is needed
         rows, matched = tables.describe(rows, log, self.settings)
@@ -81,6 +88,7 @@ class Load(Stage[Loaded]):
             fingerprint(rows) if test is None else fingerprint(rows, test),
             rows_read,
             dict(dropped),
+            sum(guest_rows(each) for each in filter(None, [rows, test])),
             f"Columns: {log.describe_roles()}.",
             log.notes,
             found,

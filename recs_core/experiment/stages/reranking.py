@@ -148,11 +148,15 @@ class Rerank(BlockStage):
             )
             for name, ranker in fold[self.rankers].rankers.items()
         }
+        labels = batch.held_out.labels()
         top = pl.concat(
-            own.to_rows(batch.requests).with_columns(retriever=pl.lit(name), budget=n)
+            own.to_rows(labels, split.train.item_ids).with_columns(retriever=pl.lit(name), budget=n)
             for name, both in lists.items()
             for n, own in both.top.items()
         )
         return Output(
-            {TOP: top, OUTCOMES: top_list_rows(batch, Segments.of(split), [*lists.values()])}
+            {
+                TOP: top,
+                OUTCOMES: top_list_rows(batch.held_out, Segments.of(split), [*lists.values()]),
+            }
         )

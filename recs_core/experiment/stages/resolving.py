@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from recs_core.data.requests import Batch
 from recs_core.data.segment_names import JUDGED
 from recs_core.evaluation.outcomes import Outcomes, found_by, outcome_rows
 from recs_core.evaluation.segments import Segments
@@ -112,7 +111,7 @@ class Resolve(FoldStage[Resolved]):
             rankings, held_out, *_ = latest.lists.where(half)
             lists = thread_map(partial(lists_at, rankings=rankings), plans.values())
             found = {Variant.WITH_FALLBACK: [found_by(each, held_out) for each in lists]}
-            parts.append(outcome_rows(Batch(rankings.requests, held_out), segments, found))
+            parts.append(outcome_rows(held_out, segments, found))
         return Outcomes(pl.concat(parts).with_columns(fold=1), tuple(cross_fitted[0]), self.budgets)
 
     def _choices(self, validation: Outcomes) -> pl.DataFrame:

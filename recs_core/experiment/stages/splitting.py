@@ -167,7 +167,7 @@ def _checked(split: Split, splitter: Splitter, rule: SplitRule | None) -> Output
         len(split.blocks),
         train.now,
         None if times is None else int(times.max()),
-        fingerprint(train, split.held_out_rows(), *filter(None, [split.before_returns])),
+        fingerprint(*split.parts()),
     )
     # The user's own held-out file may be a random sample by design.
     return Output(fold, (), _offenders(split, rule), only_warn=() if rule else tuple(_TIME_LEAK))

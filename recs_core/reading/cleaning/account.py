@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from recs_core.data.interactions import Interactions
+from recs_core.data.sessions import are_guests
 from recs_core.data.stray_times import usual_times
 from recs_core.notes import Note
 from recs_core.numerics.arrays import Int64Array, count
@@ -20,7 +21,16 @@ _DOMINANT_RATIO = 20
 def describe_rows(log: Log, rows: Interactions) -> tuple[str, list[Note]]:
     """A sample and a count for each role; and anything that is odd."""
     ids = {"user": rows.user_ids, "item": rows.item_ids}
-    found = [f"{len(each):,} {role}s, such as {each[0][:40]!r}" for role, each in ids.items()]
+    guests = 0 if rows.sessions is None else int(are_guests(rows.user_ids).sum())
+    named = ids | {"user": rows.user_ids.filter(~are_guests(rows.user_ids))} if guests else ids
+    found = [
+        f"{len(each):,} {role}s, such as {each[0][:40]!r}"
+        for role, each in named.items()
+        if len(each)
+    ]
+    if rows.sessions is not None:
+        sessions = np.count_nonzero(rows.session_starts == np.arange(len(rows)))
+        found.append(f"{sessions:,} sessions" + f", {guests:,} of them a guest's" * bool(guests))
     notes = []
     if "value" in log.roles and not rows.binary:
         extent = f"{rows.values.min():g} to {rows.values.max():g}"
@@ -60,8 +70,8 @@ def _dominant_id(log: Log, role: str, ids: pl.Series, counts: Int64Array) -> lis
     cell = '"{}"'.format(column.replace('"', '""'))
     cell = f"CAST({cell} AS TEXT)" if is_number(name) else cell  # Parquet may hold it as a number
     quoted = "{} <> '{}'".format(cell, name.replace("'", "''"))
-    unused = [each for each in log.columns if each not in log.roles.values()]
-    sessions = candidates("session", unused) if role == "user" else []
+    others = [each for each in log.columns if each != column]
+    sessions = candidates("visitor", others) if role == "user" else []
     text = (
         f"the {role} {name!r} has {share:.0%} of the rows. If that id stands for "
         f"{'guests' if role == 'user' else 'no item'}, drop them with the `filter` {quoted}"

@@ -15,6 +15,7 @@ from recs_core.data.details import SEVERAL
 from recs_core.data.indexing import ascending
 from recs_core.data.interactions import Interactions
 from recs_core.data.labels import labels
+from recs_core.data.sessions import are_guests
 from recs_core.data.settings import LogSettings
 from recs_core.errors import InputError
 from recs_core.notes import Note
@@ -57,7 +58,8 @@ class AttributeTables:
         notes = list[Note]()
         if settings.available and (self.items is None or "time" not in log.roles):
             raise InputError("`available` needs an `items` table, and a log with a time column.")
-        for role, ids in (("item", rows.item_ids), ("user", rows.user_ids)):
+        user_ids = rows.user_ids.filter(~are_guests(rows.user_ids))
+        for role, ids in (("item", rows.item_ids), ("user", user_ids)):
             if (given := getattr(self, f"{role}s")) is not None:
                 try:
                     is_dated = role == "item" and "time" in log.roles

@@ -10,16 +10,20 @@ import polars as pl
 
 from recs_core.data.cells import AmbiguousCellError, CellError, stack
 from recs_core.data.details import is_segment
+from recs_core.data.durations import nanoseconds
 from recs_core.data.indexing import compact_ids
 from recs_core.data.interactions import Interactions
 from recs_core.data.returns import match_returns
+from recs_core.data.sessions import parted_by_pauses
 from recs_core.data.settings import IN_SETTINGS, LogSettings
 from recs_core.errors import InputError
-from recs_core.reading.cleaning.details import detail_columns
+from recs_core.notes import listed
+from recs_core.reading.cleaning.details import detail_columns, summed_columns
 from recs_core.reading.cleaning.filtering import filter_columns
 from recs_core.reading.cleaning.first_rows import FirstRows, item_columns
 from recs_core.reading.cleaning.frames import as_frame
 from recs_core.reading.cleaning.nesting import explode, split_lists
+from recs_core.reading.cleaning.order_lines import OrderLines
 from recs_core.reading.cleaning.roles import HEAD_ROWS, candidates, find_roles
 from recs_core.reading.cleaning.row_rules import RowMask, read_rows
 
@@ -27,6 +31,7 @@ SPLIT_NEEDS = "A split needs at least one user with two rows, each with a user a
 CHUNK_ROWS = 1_000_000
 
 _SAMPLE_ROWS = 200
+_IDS = "^(user|item|session)$"
 _DIFFERENT = (
     "in the rows from here on, a column is not written as it was before. Write it in one way, or "
     f"set `decimal` or `time_format` {IN_SETTINGS}."
@@ -51,7 +56,7 @@ class Log:
     rows: pl.DataFrame
     """user, item (Categorical), value (Float64, > 0) and, given the role, time (Int64 ns, UTC).
 
-    Any `details` follow.
+    Any session (a hash of its id) and `details` follow.
     """
     columns: list[str]
     """All that the input has, in use or not."""
@@ -77,6 +82,8 @@ class Log:
         """Without times there is no later, so the returns apply at once."""
         rows = Interactions.from_rows(self.rows, bool(settings.binarize), settings.ties or "item")
         rows = replace(rows, returns=self.returns)
+        if settings.session_gap:
+            rows = parted_by_pauses(rows, nanoseconds(settings.session_gap))
         return rows.after_returns() if rows.times is None else rows
 
     def describe_roles(self) -> str:
@@ -133,6 +140,7 @@ class Cleaner:
         self._returns: list[pl.DataFrame] = []
         self._dropped = Counter[str]()
         self._first_rows = FirstRows(settings)
+        self._order_lines = OrderLines(roles.get("session"))
 
     def add(self, batch: pl.DataFrame) -> None:
         """`batch` has the `needed_columns`. A `CellError` counts rows from the first batch on."""
@@ -166,6 +174,9 @@ class Cleaner:
             *(f"Cleaning {hint}." for hint in hints),
             *_role_warnings(rows, self.roles),
         )
+        if filled := self._order_lines.filled:
+            columns_filled = listed(map(repr, filled))
+            notes += (f"took each order's {columns_filled} from its first line",)
         returns = self._matched_returns(rows)
         if self.settings.binarize:
             rows = rows.with_columns(value=pl.lit(1.0))
@@ -186,12 +197,13 @@ class Cleaner:
 
     def _clean_waiting(self) -> None:
         given = stack(self._waiting)
+        given = self._order_lines.fill(given, self._of_whole_orders(given.columns))
         items = split_lists(given[self.roles["item"]], self.settings.item_separator)
         frame, origins = explode(given.with_columns(items), self.roles.values())
         rows, kept = self._read(frame, origins)
         sample = slice(None, None, len(frame) // _SAMPLE_ROWS + 1)
         self._samples.append(_compacted(frame[sample]))
-        self._samples_as_read.append(rows[sample].drop("user", "item").filter(kept[sample]))
+        self._samples_as_read.append(rows[sample].drop(_IDS).filter(kept[sample]))
         if "time" not in self.roles and self.settings.ties == "row":  # at one row a second
             position = pl.int_range(pl.len(), dtype=pl.Int64) + self._rows_read
             rows = rows.with_columns(time=position * 10**9)
@@ -202,9 +214,16 @@ class Cleaner:
         self._parts.append(rows.filter(pl.col("value") > 0) if is_return.any() else rows)
         self._returns.append(rows.filter(pl.col("value") < 0))
         self._dropped[_RETURNS] += int(is_return.sum())
+        self._order_lines.go_on_from(given)
         self._rows_given += len(given)
         self._rows_read += len(frame)
         self._waiting, self._chunk_rows = [], CHUNK_ROWS
+
+    def _of_whole_orders(self, columns: Sequence[str]) -> list[str]:
+        """The columns that may describe an order. An amount would count again on every line."""
+        of_lines = [self.roles["item"], self.roles.get("value")]
+        of_lines += [*summed_columns(self.settings, columns), *item_columns(self.settings, columns)]
+        return [name for name in columns if name not in of_lines]
 
     def _read(self, frame: pl.DataFrame, origins: Sequence[int]) -> tuple[pl.DataFrame, pl.Series]:
         """Every row of the frame, and whether it is kept."""
@@ -219,7 +238,7 @@ class Cleaner:
             if error.row >= old or isinstance(error, AmbiguousCellError):
                 raise type(error)(row, error.problem + f" {_GUESSED}" * bool(guessed)) from None
             raise differs from None
-        again = rows[:old].drop("user", "item").filter(mask.kept[:old])
+        again = rows[:old].drop(_IDS).filter(mask.kept[:old])
         if old and not again.equals(pl.concat(self._samples_as_read)):
             raise differs
         self._dropped += mask.dropped

@@ -13,7 +13,12 @@ from recs_core.errors import InputError
 
 def detail_columns(settings: LogSettings, columns: Sequence[str]) -> list[str]:
     """The log's columns that the details come from."""
-    return [*_weight_columns(settings, columns).values(), *_segment_columns(settings, columns)]
+    return [*summed_columns(settings, columns), *_segment_columns(settings, columns)]
+
+
+def summed_columns(settings: LogSettings, columns: Sequence[str]) -> list[str]:
+    """Those behind the weight."""
+    return list(_weight_columns(settings, columns).values())
 
 
 def read_segments(frame: pl.DataFrame, settings: LogSettings) -> list[pl.Series]:

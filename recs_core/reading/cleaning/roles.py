@@ -1,4 +1,4 @@
-"""Which column is the user, the item, the value, the time or the event type."""
+"""Which column is the user, the item, the value, the time, the session or the event type."""
 
 import re
 from collections.abc import Sequence
@@ -37,7 +37,8 @@ _NAMES = {
     "time": (f"{_ACTION}?(date|time|timestamp|datetime|ts)|{_ACTION}{_WHEN}", f"(review)?{_WHEN}"),
     "event": ("(event|action|behaviou?r|interaction)(type|name)?", "type"),
     "title": ("(item|movie|product|book)?title", "(item|movie|product|artist)?name", "description"),
-    "session": (f"(session|visit|cookie|device|anonymous){_ID}",),
+    "session": (f"(session|visit|basket|cart|invoice){_ID}|(order|transaction|receipt){_ID[:-1]}",),
+    "visitor": (f"(session|visit|cookie|device|anonymous){_ID}",),
     "rank": ("rank|position",),
     "score": ("score|prediction|similarity",),
 }
@@ -98,7 +99,10 @@ def find_roles(
         if wanted[role] in ("none", "None", "NONE"):
             del wanted[role]
     roles = {role: find_column(name, columns) for role, name in wanted.items() if name is not None}
-    if len(set(roles.values())) < len(roles):
+    if settings.names_session and settings.session is not None:
+        roles["session"] = find_column(settings.session, columns)
+    user_is_session = "user" in roles and roles["user"] == roles.get("session")
+    if len(set(roles.values())) + user_is_session < len(roles):
         given = ", ".join(f"{_option(role)} is {column!r}" for role, column in roles.items())
         raise InputError(f"one column cannot have two roles: {given}.")
 
@@ -130,6 +134,11 @@ def find_roles(
                 roles["time"] = times[0]
                 notes.append(f"took {times[0]!r} as the time: no other column holds times")
 
+    if settings.session is None:
+        roles |= _session_by_name(free(columns), head, roles, settings)
+    if "session" in roles:
+        roles.setdefault("user", roles["session"])
+
     strange = has_header and not any(map(is_known, columns))
     unused = ", ".join(column for column in columns if column not in roles.values())
     for role in (role for role in wanted if role not in roles):
@@ -141,7 +150,40 @@ def find_roles(
             )
         if unused:
             notes.append(f"found no {role} column; if it is among {unused}, pass --{role}")
-    return {role: roles[role] for role in wanted if role in roles}, notes
+    _require_sessions(roles, settings)
+    return {role: roles[role] for role in [*wanted, "session"] if role in roles}, notes
+
+
+def _session_by_name(
+    free: Sequence[str], head: pl.DataFrame, roles: dict[str, str], settings: LogSettings
+) -> dict[str, str]:
+    """Even where no session is kept, it says which lines are of one order."""
+    usable = [c for c in free if not (head[c].dtype.is_nested() or _is_sparse(head[c]))]
+    groups = candidates("session", usable)
+    if any(normalize_header(column).startswith("lineitem") for column in head.columns):
+        groups += [[c] for c in usable if normalize_header(c) == "name"]  # a shop's, such as #1001
+    if "user" in roles:  # a log of sessions alone has them as its users
+        groups += candidates("session", [roles["user"]])
+    if not groups:
+        return {}
+    if len(groups[0]) > 1 and ("user" not in roles or _needs_session_column(settings)):
+        raise _ambiguous("session", groups[0])
+    return {"session": groups[0][0]}
+
+
+def _needs_session_column(settings: LogSettings) -> bool:
+    return settings.keeps_sessions and not settings.session_gap
+
+
+def _require_sessions(roles: dict[str, str], settings: LogSettings) -> None:
+    if settings.session_gap and "time" not in roles:
+        raise InputError("`session_gap` needs a time column. Name one with --time.")
+    if _needs_session_column(settings) and "session" not in roles:
+        raise InputError(
+            "this placement or suite needs sessions, and the log has none. Name the column with "
+            "the id of a visit, basket or order as `session` (or --session), or make sessions from "
+            f'the times with `session_gap`, such as "30min", {IN_SETTINGS}.'
+        )
 
 
 def _is_sparse(cells: pl.Series) -> bool:
@@ -167,10 +209,7 @@ def _take_by_position(missing: list[str], head: pl.DataFrame, roles: dict[str, s
 def _take_by_name(role: str, columns: Sequence[str], roles: dict[str, str]) -> list[str]:
     best, *others = candidates(role, columns) or [[]]
     if len(best) > 1:
-        raise InputError(
-            f"{' and '.join(map(repr, best))} could each be the {role} column. "
-            f"Choose one with {_option(role)}."
-        )
+        raise _ambiguous(role, best)
     if best:
         roles[role] = best[0]
     return [
@@ -181,5 +220,12 @@ def _take_by_name(role: str, columns: Sequence[str], roles: dict[str, str]) -> l
     ]
 
 
+def _ambiguous(role: str, columns: Sequence[str]) -> InputError:
+    return InputError(
+        f"{' and '.join(map(repr, columns))} could each be the {role} column. "
+        f"Choose one with {_option(role)}."
+    )
+
+
 def _option(role: str) -> str:
-    return f"--{role}" if role in BY_POSITION else f"`{role}` {IN_SETTINGS}"
+    return f"`{role}` {IN_SETTINGS}" if role == "event" else f"--{role}"

@@ -7,6 +7,7 @@ import polars as pl
 
 from recs_core.data.cells import CellError, as_ids, as_numbers, as_text, refuse_any
 from recs_core.data.rows import MAX_VALUE
+from recs_core.data.sessions import GUEST
 from recs_core.data.settings import LogSettings
 from recs_core.reading.cleaning.details import read_segments, read_weights
 from recs_core.reading.cleaning.filtering import passes
@@ -52,6 +53,10 @@ def read_rows(
     if settings.filter:
         cells = pl.DataFrame([mask.only_kept(column) for column in frame])
         mask.drop("excluded by filter", ~passes(cells, settings, roles.get("time")))
+    session = None
+    if settings.keeps_sessions and (settings.names_session or not settings.session_gap):
+        session = as_ids(frame[roles["session"]])
+        user = user.fill_null(GUEST + session)
     mask.drop("empty user", user.is_null())
     mask.drop("empty item", item.is_null())
     rows = pl.DataFrame({"user": user, "item": item})
@@ -60,6 +65,8 @@ def read_rows(
         times = mask.parse(frame[roles["time"]], lambda cells: as_times(cells, settings))
         rows = rows.with_columns(time=times)
         mask.drop("empty time", rows["time"].is_null())
+    if session is not None:  # only whether two are the same matters from here on
+        rows = rows.with_columns(session=session.hash().set(session.is_null(), None))
     if settings.weight is not None:
         rows = rows.with_columns(read_weights(frame, settings, mask.kept & (rows["value"] > 0)))
     return rows.with_columns(read_segments(frame, settings))

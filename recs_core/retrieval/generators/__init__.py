@@ -4,6 +4,7 @@ from recs_core.retrieval.generators.als import ALS
 from recs_core.retrieval.generators.base import Generator, Model
 from recs_core.retrieval.generators.bm25 import BM25
 from recs_core.retrieval.generators.buy_again import BuyAgain
+from recs_core.retrieval.generators.co_occurrence import CoOccurrence
 from recs_core.retrieval.generators.co_visitation import CoVisitation
 from recs_core.retrieval.generators.content import Content
 from recs_core.retrieval.generators.custom import Custom
@@ -29,6 +30,7 @@ GENERATORS = Registry[Generator](
         BM25,
         RP3Beta,
         GraphFilter,
+        CoOccurrence,
         CoVisitation,
         NextItem,
         ALS,

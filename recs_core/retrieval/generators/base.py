@@ -1,9 +1,9 @@
 """What a generator must do, and a fitted one."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -11,13 +11,13 @@ from pydantic import Field, model_validator
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
 from recs_core.data.requests import Requests
+from recs_core.data.rows import Rows
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import Arrays, Float64Array, Indices, Mask, runs
 from recs_core.numerics.parallel import parallel_rows
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.scorers.base import Scorer
-from recs_core.retrieval.scorers.train_items import TrainItemsOnly
-from recs_core.retrieval.scorers.usable_history import UsableHistoryOnly
+from recs_core.retrieval.scorers.narrowed import Narrowed
 from recs_core.settings import Component
 
 _STATES = "train-users"
@@ -32,11 +32,15 @@ class Generator(Component):
     """The settings that `fit` does not read."""
     NEEDS_ATTRIBUTES: ClassVar[str | None] = None
     """Of "items" or of "users"."""
+    NEEDS_USER: ClassVar[bool] = False
+    """Whether a context alone tells it nothing."""
     WANTS_ATTRIBUTES: ClassVar[bool] = False
     """Whether it uses attributes if there are any, though it can do without."""
     KNOWS_NEW_ITEMS: ClassVar[bool] = False
     """If not, it is fitted and scores as if the catalogue held only the train items."""
 
+    rows: Literal["users", "sessions"] | None = None
+    """What it is fitted on; by default, users. On sessions, it reads only a request's context."""
     conceal_top: int = Field(default=0, ge=0)
     tune: bool | dict[str, list[Any]] = False
 
@@ -61,6 +65,15 @@ class Generator(Component):
 
     def visible_rows(self, train: Interactions) -> Interactions:
         return train if self.KNOWS_NEW_ITEMS else train.without_new_items()
+
+    def fitted_rows(self, train: Interactions) -> Interactions:
+        visible = self.visible_rows(train)
+        return visible.by_session if self.rows == "sessions" else visible
+
+    @property
+    def needs_sessions(self) -> bool:
+        tried = self.tune.get("rows", ()) if isinstance(self.tune, dict) else ()
+        return "sessions" in (self.rows, *tried)
 
     def usable_items(self, arrays: Arrays, train: Interactions) -> Indices | slice:
         """The items that tell the fitted model anything when they are in a history."""
@@ -127,7 +140,7 @@ class Model:
 
     @classmethod
     def fit(cls, generator: Generator, train: Interactions) -> Self:
-        generator, train = generator.pinned(), generator.visible_rows(train)
+        generator, train = generator.pinned(), generator.fitted_rows(train)
         generator.check_memory(train)
         return cls(generator, generator.fit(train))
 
@@ -136,13 +149,14 @@ class Model:
         scorer = self.generator.scorer(self.arrays, visible)
         if _STATES in self.arrays:
             scorer = scorer.with_states(self.arrays[_STATES])
-        if visible is not train:
-            scorer = TrainItemsOnly(scorer)
+        only_context = self.generator.rows == "sessions"
+        only_train_items = visible is not train
         is_usable = np.zeros(train.n_items, bool)
         is_usable[self.generator.usable_items(self.arrays, visible)] = True
-        if is_usable.all() or not self.generator.personal:
-            return scorer
-        return UsableHistoryOnly(scorer, is_usable)
+        personal = self.generator.personal
+        if only_context or only_train_items or (personal and not is_usable.all()):
+            return Narrowed(scorer, only_context, only_train_items, is_usable if personal else None)
+        return scorer
 
     def with_user_states(self, train: Interactions) -> Self:
         """With the states of the train users, so that no request and no load computes them."""
@@ -159,7 +173,7 @@ class Model:
             train.n_items
         )
         return ReadyGenerator(
-            self.scorer(train), is_blocked, item_filter.allow_repeats, self.generator.personal
+            self.scorer(train), is_blocked, item_filter.seen, self.generator.personal
         )
 
     def rank(
@@ -176,7 +190,7 @@ class ReadyGenerator(NamedTuple):
 
     scorer: Scorer
     is_blocked: Mask
-    allow_repeats: bool
+    seen: Callable[[Requests], Rows]
     personal: bool
 
     def rank_into(
@@ -184,11 +198,11 @@ class ReadyGenerator(NamedTuple):
     ) -> None:
         """Fill blank `lists`. Those of the requests that it does not serve stay empty."""
         is_served = only & ~(requests.is_cold & self.personal)
-        scorer, is_blocked, allow_repeats, _ = self
+        seen = self.seen(requests)
 
         def rank(span: slice) -> None:
             for run in runs(is_served[span], span.start):
-                scorer.top_k(requests, run.start, allow_repeats, is_blocked, *lists.rows(run))
+                self.scorer.top_k(requests, run.start, seen, self.is_blocked, *lists.rows(run))
 
         parallel_rows(rank, requests.count)
 

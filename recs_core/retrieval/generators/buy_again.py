@@ -12,6 +12,7 @@ from recs_core.retrieval.generators.item_to_item import ItemToItem, as_arrays
 
 class BuyAgain(ItemToItem):
     KIND = "BuyAgain"
+    NEEDS_USER = True
     SPACE: ClassVar[dict[str, list[Any]]] = {
         "half_life": [10, 30, 100, 300],
         "binary": [True],

@@ -9,10 +9,12 @@ import polars as pl
 from recs_core.data.indexing import ascending, index_of
 from recs_core.data.interactions import Interactions
 from recs_core.data.requests import Requests
+from recs_core.data.rows import Rows
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import NO_INDICES, Arrays, Float64Array, Indices, Mask, offsets
 from recs_core.retrieval.generators.base import Generator
 from recs_core.retrieval.scorers.base import Scorer
+from recs_core.retrieval.top_k import seen_by
 from recs_core.splits.splitter import Split
 
 CUT = "{cut}"
@@ -33,6 +35,7 @@ class Imported(Generator):
 
     KIND = "Imported"
     KNOWS_NEW_ITEMS = True
+    NEEDS_USER = True
 
     path: str
     """In a backtest each fold has its own lists, and `CUT` in the path stands for its cut."""
@@ -59,7 +62,7 @@ class Imported(Generator):
             fresh = known.join(
                 train.to_rows(), on=["user", "item"], how="anti", maintain_order="left"
             )
-        judged = split.held_out.user_ids.head(split.counts.judged_users)
+        judged = split.held_out.user_ids.head(split.n_judged).unique()
         missing = int((~judged.is_in(lists["user"].unique().implode())).sum())
         if known.is_empty() or missing == len(judged):
             raise InputError(
@@ -101,7 +104,7 @@ class _Lists(Scorer):
         self,
         requests: Requests,
         first: int,
-        allow_repeats: bool,
+        seen: Rows,
         is_blocked: Mask,
         items: Indices,
         scores: Float64Array,
@@ -110,8 +113,7 @@ class _Lists(Scorer):
         for row in range(len(items)):
             listed = self._listed(requests.user_ids[first + row])
             left_out = is_blocked[listed] if len(is_blocked) else np.zeros(len(listed), bool)
-            if not allow_repeats:
-                left_out |= np.isin(listed, requests.rows_of(first + row)[0])
+            left_out |= np.isin(listed, seen_by(seen.indptr, seen.items, first + row))
             kept = np.flatnonzero(~left_out)[: items.shape[1]]
             lengths[row] = length = len(kept)
             items[row, :length], scores[row, :length] = listed[kept], 1 / (kept + 1)

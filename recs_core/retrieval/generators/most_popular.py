@@ -6,11 +6,13 @@ import numpy as np
 
 from recs_core.data.interactions import Interactions
 from recs_core.data.requests import Requests
+from recs_core.data.rows import Rows
 from recs_core.numerics.arrays import Arrays, Float64Array, Indices, Int64Array, Mask, descending
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.generators.base import Generator
 from recs_core.retrieval.item_sets import add, place_of, scratch_places
 from recs_core.retrieval.scorers.base import Scorer
+from recs_core.retrieval.top_k import seen_by
 from recs_core.retrieval.work import SCATTERED
 
 
@@ -44,20 +46,19 @@ class _SameForAll(Scorer):
         self,
         requests: Requests,
         first: int,
-        allow_repeats: bool,
+        seen: Rows,
         is_blocked: Mask,
         items: Indices,
         scores: Float64Array,
         lengths: Indices,
     ) -> None:
         _first_unseen(
-            requests.indptr,
-            requests.items,
             first,
             self.order,
             self.scores,
             scratch_places(len(self.order)),
-            allow_repeats,
+            seen.indptr,
+            seen.items,
             is_blocked,
             items,
             scores,
@@ -70,24 +71,23 @@ class _SameForAll(Scorer):
 
 @kernel
 def _first_unseen(
-    indptr: Int64Array,
-    own: Indices,
     first: int,
     order: Indices,
     item_scores: Float64Array,
     places: Indices,
-    allow_repeats: bool,
+    seen_indptr: Int64Array,
+    seen_items: Indices,
     is_blocked: Mask,
     items: Indices,
     scores: Float64Array,
     lengths: Indices,
 ) -> None:
     for row in range(len(items)):
-        start, stop = indptr[first + row], indptr[first + row + 1]
-        seen = np.empty(stop - start + 1, np.int32)
+        own = seen_by(seen_indptr, seen_items, first + row)
+        seen = np.empty(len(own) + 1, np.int32)
         count = 0
         length = 0
-        for item in own[start : start if allow_repeats else stop]:
+        for item in own:
             count += add(item, seen, count, places) == count
         for item in order:
             if not (len(is_blocked) and is_blocked[item]):

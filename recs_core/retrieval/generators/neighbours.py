@@ -12,7 +12,7 @@ from recs_core.numerics.parallel import distribute, spans, thread_map
 from recs_core.retrieval.item_sets import scratch_places
 from recs_core.retrieval.scorers.sparse_rows import (
     Csr,
-    Rows,
+    RowSpans,
     SparseProduct,
     count_entries,
     is_sparse,
@@ -63,7 +63,7 @@ class Similarities:
 @kernel
 def _nearest(
     left: Csr,
-    right: Rows,
+    right: RowSpans,
     norms: Float64Array,
     shrink: float,
     keep_diagonal: bool,

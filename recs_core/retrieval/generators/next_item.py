@@ -39,7 +39,7 @@ class NextItem(ClosedForm):
 
     def solve(self, train: Interactions, items: Indices) -> Float32Array:
         rows = train.where(np.isin(train.items, items))
-        key = (self.half_life, self.window, self.max_items)
+        key = (self.rows, self.half_life, self.window, self.max_items)
         x = np.exp2(-np.arange(self.window) / self.half_life)
         y = np.exp2(-np.arange(self.window) / self.horizon) if self.horizon else np.ones(1)
 

@@ -29,6 +29,7 @@ class SegmentPopular(Generator):
     KIND = "SegmentPopular"
     SPACE: ClassVar[dict[str, list[Any]]] = {"shrink": [3, 100, 1000]}
     NEEDS_ATTRIBUTES = "users"
+    NEEDS_USER = True
 
     columns: list[str] | None = None
     shrink: float = Field(default=20, gt=0)
@@ -36,6 +37,9 @@ class SegmentPopular(Generator):
     @property
     def personal(self) -> bool:
         return False
+
+    def fitted_rows(self, train: Interactions) -> Interactions:
+        return self.visible_rows(train)  # a segment is made of users
 
     def fit(self, train: Interactions) -> Arrays:
         users = (train.attributes or Attributes()).users

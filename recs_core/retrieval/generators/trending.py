@@ -2,15 +2,12 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
 from pydantic import Field
 
 from recs_core.data.interactions import Interactions
-from recs_core.data.stray_times import usual_times
 from recs_core.numerics.arrays import Arrays, descending, total
 from recs_core.retrieval.generators.most_popular import MostPopular
-
-_DAY = 86_400e9
+from recs_core.retrieval.generators.recency import row_weights
 
 
 class Trending(MostPopular):
@@ -25,8 +22,5 @@ class Trending(MostPopular):
         return None if has_time else "a time column"
 
     def fit(self, train: Interactions) -> Arrays:
-        assert train.times is not None
-        first, now = usual_times(train.times)
-        weights = np.exp2((np.clip(train.times, first, now) - now) / (self.days * _DAY))
-        scores = total(train.items, weights, train.n_items)
+        scores = total(train.items, row_weights(train, self.days), train.n_items)
         return {"scores": scores, "order": descending(scores)}

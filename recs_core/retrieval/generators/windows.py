@@ -24,7 +24,7 @@ def window_sums(train: Interactions, weights: Float64Array) -> SparseProduct:
 def _windows(
     indptr: Int64Array, items: Indices, lines: int, width: int, next_of_item: Indices
 ) -> tuple[Indices, Indices, Indices]:
-    """The first three arrays of `Rows`, with each item's windows together."""
+    """The first three arrays of `RowSpans`, with each item's windows together."""
     starts, stops, data_starts = np.empty_like(items), np.empty_like(items), np.empty_like(items)
     reach = width // 2
     for user in range(len(indptr) - 1):

@@ -6,10 +6,11 @@ from typing import Self
 import numpy as np
 
 from recs_core.data.requests import Requests
+from recs_core.data.rows import Rows
 from recs_core.numerics.arrays import Float32Array, Float64Array, Indices, Int64Array, Mask
 from recs_core.numerics.kernels import kernel
 from recs_core.numerics.parallel import spans
-from recs_core.retrieval.top_k import leave_out, top_k_of_row
+from recs_core.retrieval.top_k import leave_out, seen_by, top_k_of_row
 from recs_core.retrieval.work import CALL, SCATTERED
 
 _TILE_SCORES = 1 << 16
@@ -40,17 +41,20 @@ class Scorer(ABC):
         self,
         requests: Requests,
         first: int,
-        allow_repeats: bool,
+        seen: Rows,
         is_blocked: Mask,
         items: Indices,
         scores: Float64Array,
         lengths: Indices,
     ) -> None:
-        """Fill the arrays of `CandidateLists` for the requests from `first` on."""
+        """Fill the arrays of `CandidateLists` for the requests from `first` on.
+
+        `seen` has a group for each request, of the items that it may not be offered.
+        """
         tile = np.empty((min(len(items), _TILE_SCORES // requests.n_items + 1), requests.n_items))
         for rows in spans(len(items), len(tile)):
             self.score_all(requests, first + rows.start, part := tile[: rows.stop - rows.start])
-            left_out = (requests.indptr, requests.items, allow_repeats, is_blocked)
+            left_out = (seen.indptr, seen.items, is_blocked)
             _top_k(part, first + rows.start, *left_out, items[rows], scores[rows], lengths[rows])
 
     def work(self, requests: Requests) -> Float64Array:
@@ -74,15 +78,14 @@ class Scorer(ABC):
 def _top_k(
     tile: Float64Array,
     first: int,
-    indptr: Int64Array,
-    own: Indices,
-    allow_repeats: bool,
+    seen_indptr: Int64Array,
+    seen_items: Indices,
     is_blocked: Mask,
     items: Indices,
     scores: Float64Array,
     lengths: Indices,
 ) -> None:
     for row in range(len(tile)):
-        seen = own[indptr[first + row] : 0 if allow_repeats else indptr[first + row + 1]]
+        seen = seen_by(seen_indptr, seen_items, first + row)
         leave_out(tile[row], seen, is_blocked)
         lengths[row] = top_k_of_row(tile[row], items[row], scores[row])

@@ -3,13 +3,14 @@
 import numpy as np
 
 from recs_core.data.requests import Requests
+from recs_core.data.rows import Rows
 from recs_core.numerics.arrays import Float32Array, Float64Array, Indices, Int64Array, Mask
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.item_sets import scratch_places
 from recs_core.retrieval.scorers.base import Scorer
 from recs_core.retrieval.scorers.weighting import Weighting, weigh, weighed_items, weighing_work
 from recs_core.retrieval.sparse_top_k import leave_out_of_set, top_k_of_set
-from recs_core.retrieval.top_k import leave_out, top_k_of_row
+from recs_core.retrieval.top_k import leave_out, seen_by, top_k_of_row
 from recs_core.retrieval.work import SCATTERED
 
 
@@ -38,7 +39,7 @@ class DenseScorer(Scorer):
         self,
         requests: Requests,
         first: int,
-        allow_repeats: bool,
+        seen: Rows,
         is_blocked: Mask,
         items: Indices,
         scores: Float64Array,
@@ -52,7 +53,8 @@ class DenseScorer(Scorer):
             self.weighting,
             (self.matrix, self.modelled, self.columns),
             scratch_places(len(self.columns)),
-            allow_repeats,
+            seen.indptr,
+            seen.items,
             is_blocked,
             items,
             scores,
@@ -145,7 +147,8 @@ def _top_k(
     weighting: Weighting,
     model: tuple[Float32Array, Indices, Indices],
     places: Indices,
-    allow_repeats: bool,
+    seen_indptr: Int64Array,
+    seen_items: Indices,
     is_blocked: Mask,
     items: Indices,
     scores: Float64Array,
@@ -155,7 +158,7 @@ def _top_k(
     for row in range(len(items)):
         start, stop = indptr[first + row], indptr[first + row + 1]
         rows, weights = _modelled_rows(own[start:stop], values[start:stop], weighting, columns)
-        seen = own[start : start if allow_repeats else stop]
+        seen = seen_by(seen_indptr, seen_items, first + row)
         sums = np.empty(len(modelled) + len(seen) + 1)
         line = sums[: len(modelled)]
         sum_rows(rows, weights, matrix, line)

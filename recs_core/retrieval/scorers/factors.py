@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from recs_core.data.requests import Requests
+from recs_core.data.rows import Rows
 from recs_core.numerics.arrays import Float32Array, Float64Array, Indices, Int64Array, Mask
 from recs_core.numerics.kernels import kernel
 from recs_core.numerics.linear_algebra import serial_blas
@@ -19,6 +20,7 @@ from recs_core.retrieval.top_k import (
     keep_best,
     leave_out,
     score_floor,
+    seen_by,
     sorting_space,
 )
 from recs_core.retrieval.work import SCATTERED
@@ -53,7 +55,7 @@ class FactorScorer(Scorer):
         self,
         requests: Requests,
         first: int,
-        allow_repeats: bool,
+        seen: Rows,
         is_blocked: Mask,
         items: Indices,
         scores: Float64Array,
@@ -64,8 +66,8 @@ class FactorScorer(Scorer):
         So a list does not depend on how the BLAS rounds, which differs with the shape of a tile.
         """
         if len(items) == 1:
-            return super().top_k(requests, first, allow_repeats, is_blocked, items, scores, lengths)
-        left_out = (requests.indptr, requests.items, allow_repeats, is_blocked)
+            return super().top_k(requests, first, seen, is_blocked, items, scores, lengths)
+        left_out = (seen.indptr, seen.items, is_blocked)
         tile = np.empty((_TILE_USERS, len(self.items)), np.float32)
         with serial_blas():
             for rows in spans(len(items), _TILE_USERS):
@@ -108,9 +110,8 @@ def _refine(
     users: Float32Array,
     by_factor: Float32Array,
     first: int,
-    indptr: Int64Array,
-    own: Indices,
-    allow_repeats: bool,
+    seen_indptr: Int64Array,
+    seen_items: Indices,
     is_blocked: Mask,
     items: Indices,
     scores: Float64Array,
@@ -121,7 +122,7 @@ def _refine(
     found, values, counts = sorting_space(rough.shape[1])
     peaks = np.empty(max(2 * n, 64), np.float32)
     for row in range(len(rough)):
-        seen = own[indptr[first + row] : 0 if allow_repeats else indptr[first + row + 1]]
+        seen = seen_by(seen_indptr, seen_items, first + row)
         leave_out(rough[row], seen, is_blocked)
         floor = score_floor(rough[row], n, peaks) - slack[row] - 1e-35  # the last for underflow
         count = collect_above(rough[row], floor, found[0], values[0])

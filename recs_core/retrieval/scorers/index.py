@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recs_core.data.requests import Requests
+from recs_core.data.rows import Rows
 from recs_core.limits import thread_count
 from recs_core.numerics.arrays import Float32Array, Float64Array, Indices, Mask
 from recs_core.retrieval.scorers.factors import FactorScorer
-from recs_core.retrieval.top_k import top_k_of_candidates
+from recs_core.retrieval.top_k import seen_by, top_k_of_candidates
 from recs_core.retrieval.work import CALL
 
 _LONGEST_SHARE = 0.1
@@ -48,7 +49,7 @@ class IndexScorer(FactorScorer):
         self,
         requests: Requests,
         first: int,
-        allow_repeats: bool,
+        seen: Rows,
         is_blocked: Mask,
         items: Indices,
         scores: Float64Array,
@@ -60,9 +61,9 @@ class IndexScorer(FactorScorer):
         longest = self._longest[~is_blocked[self._longest]] if allowed else self._longest
         # One user at a time, or Faiss would round differently in a batch.
         for row, user in enumerate(self._users(requests, first, len(items))):
-            seen = requests.rows_of(first + row)[0][: 0 if allow_repeats else None]
-            found = self.index.search(user[None], items.shape[1] + len(seen), params=search)[1][0]
-            found = np.setdiff1d(np.append(found[found >= 0], longest), seen).astype(np.int32)
+            own = seen_by(seen.indptr, seen.items, first + row)
+            found = self.index.search(user[None], items.shape[1] + len(own), params=search)[1][0]
+            found = np.setdiff1d(np.append(found[found >= 0], longest), own).astype(np.int32)
             exact = self._score(user, found)
             lengths[row] = top_k_of_candidates(found, exact, -np.inf, items[row], scores[row])
 

@@ -12,6 +12,7 @@ from typing import TypeAlias
 import numpy as np
 
 from recs_core.data.requests import Requests
+from recs_core.data.rows import Rows
 from recs_core.numerics.arrays import Arrays, Float64Array, Indices, Int64Array, Mask
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.item_sets import add, place_of, scratch_places
@@ -19,7 +20,7 @@ from recs_core.retrieval.scorers.sparse import SparseScorer, top_k_of_sum
 from recs_core.retrieval.scorers.sparse_rows import Csr, as_rows, count_entries
 from recs_core.retrieval.scorers.weighting import Weighting, weigh
 from recs_core.retrieval.sparse_top_k import leave_out_of_set
-from recs_core.retrieval.top_k import top_k_of_candidates
+from recs_core.retrieval.top_k import seen_by, top_k_of_candidates
 
 Heads: TypeAlias = tuple[Indices, Indices, Float64Array]
 """The long rows in ascending order, and each one's largest entries in descending order."""
@@ -59,7 +60,7 @@ class LongRowScorer(SparseScorer):
         self,
         requests: Requests,
         first: int,
-        allow_repeats: bool,
+        seen: Rows,
         is_blocked: Mask,
         items: Indices,
         scores: Float64Array,
@@ -74,7 +75,8 @@ class LongRowScorer(SparseScorer):
             self.matrix,
             self.heads,
             scratch_places(len(self.matrix[0])),
-            allow_repeats,
+            seen.indptr,
+            seen.items,
             is_blocked,
             items,
             scores,
@@ -96,7 +98,8 @@ def _top_k(
     matrix: Csr,
     heads: Heads,
     places: Indices,
-    allow_repeats: bool,
+    seen_indptr: Int64Array,
+    seen_items: Indices,
     is_blocked: Mask,
     items: Indices,
     scores: Float64Array,
@@ -106,7 +109,7 @@ def _top_k(
     for row in range(len(items)):
         start, stop = indptr[first + row], indptr[first + row + 1]
         sources, weights = weigh(own[start:stop], values[start:stop], weighting)
-        seen, top = own[start : start if allow_repeats else stop], (items[row], scores[row])
+        seen, top = seen_by(seen_indptr, seen_items, first + row), (items[row], scores[row])
         worthwhile = count_entries(sources, rows) > _ENTRIES_A_SEARCH * items.shape[1]
         for depth in (_FIRST_DEPTH, _LONG - 1):
             close = sources[:0]

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from recs_core.data.requests import Requests
+from recs_core.data.rows import Rows
 from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, Mask
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.item_sets import place_of, scratch_places
 from recs_core.retrieval.scorers.base import Scorer
 from recs_core.retrieval.scorers.sparse_rows import (
     Csr,
-    Rows,
+    RowSpans,
     as_rows,
     count_entries,
     is_sparse,
@@ -20,7 +21,7 @@ from recs_core.retrieval.scorers.sparse_rows import (
 )
 from recs_core.retrieval.scorers.weighting import Weighting, weigh, weighed_items, weighing_work
 from recs_core.retrieval.sparse_top_k import leave_out_of_set, top_k_of_set
-from recs_core.retrieval.top_k import leave_out, top_k_of_row
+from recs_core.retrieval.top_k import leave_out, seen_by, top_k_of_row
 from recs_core.retrieval.work import SCATTERED
 
 
@@ -43,7 +44,7 @@ class SparseScorer(Scorer):
         self,
         requests: Requests,
         first: int,
-        allow_repeats: bool,
+        seen: Rows,
         is_blocked: Mask,
         items: Indices,
         scores: Float64Array,
@@ -57,7 +58,8 @@ class SparseScorer(Scorer):
             self.weighting,
             self.matrix,
             scratch_places(len(self.matrix[0])),
-            allow_repeats,
+            seen.indptr,
+            seen.items,
             is_blocked,
             items,
             scores,
@@ -112,7 +114,8 @@ def _top_k(
     weighting: Weighting,
     matrix: Csr,
     places: Indices,
-    allow_repeats: bool,
+    seen_indptr: Int64Array,
+    seen_items: Indices,
     is_blocked: Mask,
     items: Indices,
     scores: Float64Array,
@@ -122,7 +125,7 @@ def _top_k(
     for row in range(len(items)):
         start, stop = indptr[first + row], indptr[first + row + 1]
         sources, weights = weigh(own[start:stop], values[start:stop], weighting)
-        seen = own[start : start if allow_repeats else stop]
+        seen = seen_by(seen_indptr, seen_items, first + row)
         lengths[row] = top_k_of_sum(
             sources, weights, rows, places, seen, is_blocked, items[row], scores[row]
         )
@@ -132,7 +135,7 @@ def _top_k(
 def top_k_of_sum(
     sources: Indices,
     weights: Float64Array,
-    rows: Rows,
+    rows: RowSpans,
     places: Indices,
     seen: Indices,
     is_blocked: Mask,

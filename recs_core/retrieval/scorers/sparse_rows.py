@@ -14,7 +14,7 @@ from recs_core.retrieval.item_sets import add
 
 Csr: TypeAlias = tuple[Indices, Indices, Float64Array]
 """The `indptr`, `indices` and `data` of a CSR matrix."""
-Rows: TypeAlias = tuple[Indices, Indices, Indices, Indices, Float64Array]
+RowSpans: TypeAlias = tuple[Indices, Indices, Indices, Indices, Float64Array]
 """Each row's start and stop in the indices and its start in the data; the indices; the data.
 
 Unlike those of CSR, rows may overlap and share their data.
@@ -28,7 +28,7 @@ class SparseProduct(NamedTuple):
     """A square matrix that is never built."""
 
     left: Csr
-    right: Rows
+    right: RowSpans
 
     @classmethod
     def of(cls, left: csr_array, right: csr_array) -> Self:
@@ -50,13 +50,13 @@ def csr_parts(matrix: csr_array) -> Csr:
 
 
 @kernel
-def as_rows(matrix: Csr) -> Rows:
+def as_rows(matrix: Csr) -> RowSpans:
     indptr, indices, data = matrix
     return indptr[:-1], indptr[1:], indptr[:-1], indices, data
 
 
 @kernel
-def count_entries(sources: Indices, rows: Rows) -> int:
+def count_entries(sources: Indices, rows: RowSpans) -> int:
     entries = 0
     for source in sources:
         entries += rows[1][source] - rows[0][source]
@@ -69,7 +69,7 @@ def is_sparse(entries: int, n_items: int) -> bool:
 
 
 @kernel
-def sum_as_row(sources: Indices, weights: Float64Array, rows: Rows, line: Float64Array) -> None:
+def sum_as_row(sources: Indices, weights: Float64Array, rows: RowSpans, line: Float64Array) -> None:
     starts, stops, data_starts, indices, data = rows
     for item in range(len(line)):
         line[item] = 0.0
@@ -83,7 +83,7 @@ def sum_as_row(sources: Indices, weights: Float64Array, rows: Rows, line: Float6
 
 @kernel
 def sum_as_set(
-    sources: Indices, weights: Float64Array, rows: Rows, places: Indices, room: int
+    sources: Indices, weights: Float64Array, rows: RowSpans, places: Indices, room: int
 ) -> tuple[Indices, Float64Array, int]:
     """The members, their sums and their count, in arrays with `room` for that many."""
     starts, stops, data_starts, indices, data = rows
@@ -101,7 +101,7 @@ def sum_as_set(
 
 
 @kernel
-def _dense(left: Csr, right: Rows, first: int, out: Float64Array) -> None:
+def _dense(left: Csr, right: RowSpans, first: int, out: Float64Array) -> None:
     indptr, sources, weights = left
     for row in range(len(out)):
         start, stop = indptr[first + row], indptr[first + row + 1]

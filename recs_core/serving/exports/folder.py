@@ -18,7 +18,7 @@ from typing import IO, Any, TypeAlias
 from recs_core.atomic import replacing, write_whole
 from recs_core.errors import InputError, check_format
 
-FORMAT = 3
+FORMAT = 4
 INDEX, VERSIONS, LEDGER = "retriever.json", "versions", "releases.json"
 RECOMMENDATIONS = "recommendations.parquet"
 _LOCK, _INCOMING = ".lock", ".partial"

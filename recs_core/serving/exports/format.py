@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from recs_core.data.attributes import TABLES, Attributes
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
+from recs_core.data.placements import Placement
 from recs_core.numerics.arrays import Arrays
 from recs_core.rankers.ranker import Ranker
 from recs_core.retrieval.generators import GENERATORS, Imported, Model
@@ -72,6 +73,7 @@ def _index(retriever: Retriever) -> Index:
         "name": retriever.name,
         "data_until": retriever.data_until and retriever.data_until.isoformat(),
         "allow_repeats": retriever.item_filter.allow_repeats,
+        "placement": retriever.placement,
         "generators": generators,
         "plan": {str(n): MERGES.dump(recipe.as_merge()) for n, recipe in retriever.plan.items()},
         "rankers": {
@@ -143,7 +145,9 @@ def _read(
         {n: Recipe.of(merge, rankers.get(n)) for n, merge in served_merges(index).items()},
         models,
         Interactions.from_arrays(user_ids, item_ids, arrays, None, Attributes.of(attributes)),
-        ItemFilter(arrays["blocked"], index["allow_repeats"]),
+        ItemFilter(
+            arrays["blocked"], index["allow_repeats"], Placement(index.get("placement", "user"))
+        ),
     )
 
 

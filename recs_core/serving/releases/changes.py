@@ -6,9 +6,9 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
+from recs_core.data.durations import nanoseconds
 from recs_core.data.stray_times import usual_times
 from recs_core.retriever.fitted import Retriever
-from recs_core.splits.horizons import nanoseconds
 from recs_core.splits.time_cut import moment_name
 
 _ROW = ["user", "item", "time"]

@@ -39,7 +39,12 @@ class SampledLists(NamedTuple):
     @classmethod
     def of(cls, retriever: Retriever, n: int) -> "SampledLists":
         known = retriever.user_ids.sample(min(_SAMPLE_USERS, len(retriever.user_ids)), seed=0)
-        requests = retriever.requests_of([*known, ""])
+        contexts = None
+        if retriever.placement.has_context:  # each looks at their latest item
+            train = retriever.train
+            latest = train.items[train.indptr[train.positions(known) + 1] - 1]
+            contexts = [*train.item_ids.gather(latest), ""]
+        requests = retriever.requests_of([*known, ""], contexts)
         lists = retriever.lists(requests, n)
         unscored = np.unique(np.nonzero(~np.isfinite(lists.scores) & lists.filled())[0])
         users = requests.user_ids.gather(unscored).to_frame("user")

@@ -29,6 +29,9 @@ class RetrieveRequest(BaseModel):
     times: list[_Seconds] | None = Field(
         default=None, max_length=MAX_HISTORY, description="The Unix time of each item of `history`."
     )
+    context: list[_Id] | None = Field(
+        default=None, max_length=MAX_HISTORY, description="The items just chosen, oldest first."
+    )
     eligible: list[_Id] | None = Field(default=None, description="The only items to return.")
     now: _Seconds | None = Field(default=None, description="The Unix time of the request.")
 
@@ -42,13 +45,14 @@ class RetrieveRequest(BaseModel):
 class Retrieved(BaseModel):
     item_ids: list[str] = Field(description="Best first.")
     scores: list[float | None]
-    fallback: bool = Field(description="Whether the user was unknown.")
+    fallback: bool = Field(description="Whether it had nothing to go by, as for an unknown user.")
     version: str
 
 
 class Health(BaseModel):
     version: str
     retriever: str
+    placement: str
     data_until: str | None = Field(description="The time of the newest row that it was fitted on.")
     problem: str | None = Field(description="Why the folder's newer export is not in service.")
 

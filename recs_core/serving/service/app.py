@@ -1,7 +1,7 @@
 """A folder's retriever over HTTP, as an ASGI app."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from hmac import compare_digest
 from pathlib import Path
 from time import perf_counter
@@ -13,7 +13,7 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.routing import Route
+from starlette.routing import Mount, Route
 
 from recs_core.errors import InputError
 from recs_core.retriever.fitted import Retriever
@@ -36,7 +36,35 @@ def http_app(folder: str | Path, *, mmap: bool = False, wait: bool = False) -> S
         Route("/metrics", service.report_metrics),
         Route("/openapi.json", service.describe),
     ]
-    return Starlette(routes=routes, exception_handlers={HTTPException: service.refuse})  # type: ignore[dict-item]
+    app = Starlette(routes=routes, exception_handlers={HTTPException: service.refuse})  # type: ignore[dict-item]
+    app.state.live = service.live
+    return app
+
+
+def http_apps(folders: Sequence[Path], *, mmap: bool = False, wait: bool = False) -> Starlette:
+    """Of several folders, each one's routes lie under its name."""
+    if len(folders) == 1:
+        return http_app(folders[0], mmap=mmap, wait=wait)
+    apps = {name: http_app(each, mmap=mmap, wait=wait) for name, each in by_name(folders).items()}
+
+    async def health(_: Request) -> Response:
+        lives = {name: app.state.live.current for name, app in apps.items()}
+        versions = {name: retriever and retriever.version for name, retriever in lives.items()}
+        return as_json(versions, 200 if all(lives.values()) else 503)
+
+    async def refuse(_: Request, error: Exception) -> Response:
+        paths = ", ".join(f"/{name}/retrieve" for name in apps)
+        return as_json({"error": f"there is no such path. Use {paths}."}, 404)
+
+    routes = [Route("/health", health), *(Mount(f"/{name}", app) for name, app in apps.items())]
+    return Starlette(routes=routes, exception_handlers={404: refuse})
+
+
+def by_name(folders: Sequence[Path]) -> dict[str, Path]:
+    named = {Path(os.path.normpath(each.absolute())).name: each for each in folders}
+    if len(named) < len(folders):
+        raise InputError("two of the folders have the same name, which would be their path.")
+    return named
 
 
 def read_token() -> str | None:
@@ -87,6 +115,7 @@ class _Service:
     async def health(self, _: Request) -> Response:
         retriever = self._current()
         about = {"version": retriever.version, "retriever": retriever.name}
+        about["placement"] = retriever.placement
         return as_json(about | {"data_until": retriever.data_until, "problem": self.live.problem})
 
     def report_metrics(self, request: Request) -> Response:

@@ -85,6 +85,7 @@ def warm_up(retriever: Retriever) -> None:
     for n in retriever.plan:
         for user_id in (user, None):
             retriever.retrieve(user_id, n)
+            retriever.retrieve(user_id, n, context=items)
             retriever.retrieve(user_id, n, eligible=items, now=0)
         retriever.retrieve(None, n, history=items, times=range(len(items)))
         retriever.retrieve(None, n, history=dict.fromkeys(items, 1))

@@ -6,9 +6,10 @@ import polars as pl
 import pytest
 
 from recs_core import InputError, Interactions
+from recs_core.data.durations import nanoseconds
 from recs_core.splits import SPLITS, with_backtest
 from recs_core.splits.folds import earlier, folds, validation
-from recs_core.splits.horizons import nanoseconds, propose_horizon
+from recs_core.splits.horizons import propose_horizon
 from recs_core.splits.splitter import Splitter
 from recs_core.splits.time_cut import moment_name
 

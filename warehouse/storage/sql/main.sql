@@ -15,7 +15,7 @@ CREATE TABLE datasets (
     held_out_rows BIGINT, -- Rows held out. In a backtest, this and the counts of users add up the folds.
     capped_rows BIGINT, -- Rows on neither side, because of a cap on history.
     repeat_rows BIGINT, -- Rows removed from held-out because the user has the item in train.
-    judged_users BIGINT, -- Users with train rows and a held-out item.
+    judged_users BIGINT, -- Users with train rows and a held-out item; with a context, all users and guests who make a request.
     cold_users BIGINT, -- Users with held-out rows only.
     unjudged_users BIGINT, -- Users who are cold, have no held-out row, or are outside the sample.
     unjudged_rows BIGINT, -- The held-out rows of unjudged users.
@@ -32,7 +32,11 @@ CREATE TABLE datasets (
     max_megabytes DOUBLE, -- The cap on a retriever's size, if there is one.
     folds INTEGER DEFAULT 1, -- How many folds the figures are over.
     fold_luck DOUBLE, -- In a backtest, how many times more the folds differ than their users' noise explains.
-    ranker_top INTEGER -- With a ranker, the length of the list that the advice goes by.
+    ranker_top INTEGER, -- With a ranker, the length of the list that the advice goes by.
+    placement VARCHAR DEFAULT 'user', -- Where the list is shown: 'user', 'session', 'basket' or 'item'.
+    requests BIGINT, -- The requests of all folds. Under the placement 'user', each judged or cold user makes one.
+    anonymous_requests BIGINT DEFAULT 0, -- Those whose rows have no user id.
+    allow_repeats BOOLEAN -- Whether a user's own items may be offered, and count as hits.
 );
 
 -- A backtest's folds. Any other split is one fold.
@@ -44,7 +48,8 @@ CREATE TABLE folds (
     train_rows BIGINT, -- Rows that this fold's generators were fitted on.
     held_out_rows BIGINT, -- Rows that it holds out.
     judged_users BIGINT,
-    cold_users BIGINT
+    cold_users BIGINT,
+    requests BIGINT
 );
 
 -- What a reader of the results should know: what was dropped, left out or limited.
@@ -187,7 +192,7 @@ CREATE TABLE segments (
     dataset VARCHAR,
     segment VARCHAR,
     definition VARCHAR, -- Who or what is in it.
-    users BIGINT, -- The users that its metrics are averaged over, each once for every fold.
+    users BIGINT, -- The requests that its metrics are averaged over: under the placement 'user', each user once a fold.
     held_out_rows BIGINT -- Their distinct held-out pairs in the segment.
 );
 
@@ -278,7 +283,7 @@ CREATE TABLE choices (
     fold INTEGER DEFAULT 1
 );
 
--- The judged user with a median history: their latest train items, all their held-out items, and top 10s.
+-- A typical judged request: the latest items that it knows, all that it wants, and top 10s.
 CREATE TABLE example (
     dataset VARCHAR,
     user_id VARCHAR, -- The user's id, exactly as in the input.

@@ -143,3 +143,10 @@ SELECT
     'synthetic', 'caution', []
 FROM datasets SEMI JOIN outdated USING (dataset)
 WHERE synthetic;
+
+-- They knew only the placement 'user'.
+UPDATE folds SET requests = judged_users + cold_users WHERE requests IS NULL;
+UPDATE datasets
+SET requests = judged_users + cold_users,
+    allow_repeats = split_params LIKE '%"allow_repeats": true%'
+WHERE requests IS NULL;

@@ -1,0 +1,20 @@
+"""Lengths of time as the settings write them, such as `7d`."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from recs_core.errors import InputError
+
+_MINUTES = {"min": 1, "h": 60, "d": 1440, "w": 10_080}
+
+
+def nanoseconds(duration: str) -> int:
+    parts = re.fullmatch(r"([1-9]\d{0,2}) ?(min|h|d|w)", duration)
+    if not parts:
+        raise InputError(f"{duration!r} is not a length of time, such as 30min, 12h, 7d or 2w.")
+    return int(parts[1]) * _MINUTES[parts[2]] * 60 * 10**9
+
+
+Duration = Annotated[str, AfterValidator(lambda text: nanoseconds(text) and text)]
