@@ -108,7 +108,7 @@ class DataExporter:
         plan = results.plan(retriever, variant, n if retriever == ADVICE else None)
         split = validation_of(results.fold).require().load()
         ranker = plan[n].ranker
-        layout = ranker.layout if ranker else layout_for(plan, (), split.train)
+        layout = ranker.layout if ranker else layout_for(plan, (), split)
         generators = results.refittable(retriever, layout.generators, "Use --labels held-out.")
         return _write_training(feature_tables(split, plan[n], n, generators, layout), to)
 

@@ -1,4 +1,4 @@
-"""All lists as one Parquet file in any fsspec store: each user's or, with a context, each item's."""
+"""All lists as one Parquet file in any store: each user's or, with a context, each item's."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -7,7 +7,6 @@ from itertools import chain, islice
 
 import polars as pl
 
-from recs_core.data.interactions import Interactions
 from recs_core.evaluation.segments import Segments
 from recs_core.evaluation.top_lists import BothOrders, top_list_rows
 from recs_core.experiment.stages.learning import halves
@@ -27,9 +26,9 @@ _MOST_CANDIDATES = 500_000
 """A ranker is trained on at most this many candidates."""
 
 
-def layout_for(plan: Plan, features: Sequence[str], train: Interactions) -> Layout:
+def layout_for(plan: Plan, features: Sequence[str], split: Split) -> Layout:
     sources = (name for recipe in plan.values() for name in recipe.sources)
-    return Layout.of(list(dict.fromkeys([*sources, *features])), max(plan), train)
+    return Layout.of(list(dict.fromkeys([*sources, *features])), max(plan), split)
 
 
 @dataclass(frozen=True)
@@ -52,9 +51,7 @@ class RankerFitter:
         """
         latest, *earlier = past
         split = latest.split
-        layouts = {
-            name: layout_for(plan, self.features, split.train) for name, plan in plans.items()
-        }
+        layouts = {name: layout_for(plan, self.features, split) for name, plan in plans.items()}
         most = _MOST_CANDIDATES // max(max(plan) for plan in plans.values())
         ready = self._ready(layouts, split)
         parts = [latest.lists.where(half) for half in halves(split)]

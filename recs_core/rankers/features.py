@@ -18,8 +18,10 @@ from recs_core.rankers.attribute_features import AttributeFeature, choose_featur
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators.base import ReadyGenerator
 from recs_core.retrieval.item_sets import add, scratch_places
-from recs_core.retrieval.merges.features import Context, context_of, describe_context
+from recs_core.retrieval.merges.context_items import CONTEXT_NAMES
+from recs_core.retrieval.merges.features import Known, describe_known, known_of
 from recs_core.settings import Settings
+from recs_core.splits.splitter import Split
 
 _UNTIMED = ("item_popularity", "item_trend", "item_age", "user_rows")
 _PACE = ("user_time_for_2_rows", "user_time_for_4_rows", "user_time_for_11_rows")
@@ -28,7 +30,7 @@ _OWN_TIMED = (
     *("own_share_of_visits", "own_visits_since", "own_time_since", "own_strength"),
     *("user_visits", "user_time_away"),
 )
-_CONTEXT = (*_UNTIMED, *_PACE, *_OWN, *_OWN_TIMED)
+_KNOWN = (*_UNTIMED, *_PACE, *_OWN, *_OWN_TIMED)
 TIMED = (*_PACE, *_OWN_TIMED)
 """These are 0 for a history without times."""
 
@@ -41,19 +43,31 @@ class Layout(Settings):
     """How far down a generator's own list a candidate's rank is looked for."""
     items: tuple[AttributeFeature, ...] = ()
     users: tuple[AttributeFeature, ...] = ()
+    context: bool = False
 
     @classmethod
-    def of(cls, generators: Sequence[str], depth: int, train: Interactions) -> Self:
+    def of(cls, generators: Sequence[str], depth: int, split: Split) -> Self:
+        train, placement = split.train, split.placement
         items = choose_features(train.without_new_items().item_attributes)
-        users = choose_features(train.user_attributes)
-        return cls(generators=tuple(generators), depth=depth, items=items, users=users)
+        users = choose_features(train.user_attributes) if placement.knows_user else ()
+        return cls(
+            generators=tuple(generators),
+            depth=depth,
+            items=items,
+            users=users,
+            context=placement.has_context,
+        )
+
+    @property
+    def known_names(self) -> tuple[str, ...]:
+        return (*_KNOWN, *CONTEXT_NAMES) if self.context else _KNOWN
 
     @property
     def names(self) -> list[str]:
         return [
             "rank",
             *(f"{g}_{what}" for g in self.generators for what in ("rank", "relative_score")),
-            *_CONTEXT,
+            *self.known_names,
             *(f"item.{each.name}" for each in self.items),
             *(f"user.{each.name}" for each in self.users),
         ]
@@ -77,15 +91,15 @@ class Features:
         """Features × candidates, for a retriever's list in its order. NaN is unknown."""
         out = np.zeros((self._size, len(items)), np.float32)
         opinions_end = 1 + 2 * len(self._generators)
-        context_end = opinions_end + len(_CONTEXT)
-        items_end = context_end + len(self.layout.items)
+        known_end = opinions_end + len(self.layout.known_names)
+        items_end = known_end + len(self.layout.items)
 
         out[0] = np.arange(1, len(items) + 1)
         self._describe_opinions(requests, request, items, out[1:opinions_end])
-        context = context_of(self._train, requests, 0, 0)
+        known = known_of(self._train, requests, 0, 0)
         places = scratch_places(requests.n_items)
-        _describe(context, request, items, places, out[opinions_end:context_end])
-        out[context_end:items_end] = self._of_items[items].T
+        _describe(known, request, items, places, out[opinions_end:known_end])
+        out[known_end:items_end] = self._of_items[items].T
         if self.layout.users:
             row = self._user_rows.get(requests.user_ids[request])
             out[items_end:] = np.nan if row is None else self._of_users[row, :, None]
@@ -124,9 +138,9 @@ def _describe_scores(
 
 @kernel
 def _describe(
-    context: Context, request: int, items: Indices, places: Indices, out: Float32Array
+    known: Known, request: int, items: Indices, places: Indices, out: Float32Array
 ) -> None:
     candidates = np.empty(len(items) + 1, np.int32)
     for count, item in enumerate(items):
         add(item, candidates, count, places)
-    describe_context(context, request, candidates, places, out)
+    describe_known(known, request, candidates, places, out)

@@ -8,11 +8,13 @@ from itertools import islice
 from recs_core.data.interactions import Interactions
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import Mask
+from recs_core.splits.base import SplitRule
 from recs_core.splits.splitter import Split, Splitter
 from recs_core.splits.time_cut import USUAL_FOLDS, TimeCut, moment_name
 
 VALIDATION_REQUESTS = 10_000
 """Merges are learned with all their requests' lists in memory, and gain little from more."""
+_LEAST_SHARE = 0.05
 _MOST_EMPTY = 7
 """So many horizons in a row may judge no one, as when a shop is closed, and be passed over."""
 
@@ -60,12 +62,23 @@ def validation(splitter: Splitter, outer: Split) -> Split:
             f"the rows before {moment_name(outer.train.now or 0)} are too few to tune on: the "
             "horizon before that cut has no user to judge. Use fewer --folds."
         )
-    later = outer.counts.held_out_rows + outer.counts.repeat_rows
-    rule = splitter.rule.for_validation(later / (later + len(outer.train)))
+    rule = _validation_rule(splitter, outer)
     try:
         return replace(_sampled(splitter), rule=rule).split(outer.divisible)
     except InputError as error:
         raise InputError(f"the train rows are too few to tune on: {error}") from None
+
+
+def _validation_rule(splitter: Splitter, outer: Split) -> SplitRule:
+    later = outer.counts.held_out_rows + outer.counts.repeat_rows
+    if outer.contexts:
+        later = len(outer.contexts.sessions)
+    share = later / (later + len(outer.train))
+    rule = splitter.rule
+    if outer.contexts and splitter.is_given and isinstance(rule, TimeCut):
+        # What goes together in a session changes fast, so it looks about as far ahead as the file.
+        return TimeCut(share=min(max(share, _LEAST_SHARE), rule.share), seed=rule.seed)
+    return rule.for_validation(share)
 
 
 def earlier(splitter: Splitter, outer: Split) -> Iterator[Split]:

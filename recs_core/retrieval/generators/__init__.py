@@ -18,6 +18,7 @@ from recs_core.retrieval.generators.rp3beta import RP3Beta
 from recs_core.retrieval.generators.segment_popular import SegmentPopular
 from recs_core.retrieval.generators.sequence import Sequence
 from recs_core.retrieval.generators.trending import Trending
+from recs_core.retrieval.generators.walk import Walk
 from recs_core.settings import Registry
 
 GENERATORS = Registry[Generator](
@@ -32,6 +33,7 @@ GENERATORS = Registry[Generator](
         GraphFilter,
         CoOccurrence,
         CoVisitation,
+        Walk,
         NextItem,
         ALS,
         Trending,

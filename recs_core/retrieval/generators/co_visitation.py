@@ -2,14 +2,13 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
 from pydantic import Field
 
 from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Arrays
 from recs_core.retrieval.generators.item_to_item import ItemToItem, as_arrays
 from recs_core.retrieval.generators.neighbours import Similarities
-from recs_core.retrieval.generators.windows import window_sums
+from recs_core.retrieval.generators.windows import fading_window, window_sums
 
 
 class CoVisitation(ItemToItem):
@@ -37,8 +36,6 @@ class CoVisitation(ItemToItem):
         return None if has_time else "a time column"
 
     def fit(self, train: Interactions) -> Arrays:
-        forward = np.exp2(-np.arange(self.window) / self.pair_half_life)
-        weights = np.concatenate([self.backward * forward[::-1], [0], forward])
-        pairs = window_sums(train, weights[None])
+        pairs = window_sums(train, fading_window(self.window, self.pair_half_life, self.backward))
         scaled = Similarities(pairs, train.popularity**self.damping)
         return as_arrays(scaled.nearest(self.k))

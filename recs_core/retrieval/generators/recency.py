@@ -7,6 +7,7 @@ from recs_core.data.stray_times import usual_times
 from recs_core.numerics.arrays import Float64Array
 
 _DAY = 86_400e9
+_LEAST_WEIGHT = 1e-30
 
 
 def row_weights(train: Interactions, days: float | None) -> Float64Array:
@@ -18,5 +19,5 @@ def row_weights(train: Interactions, days: float | None) -> Float64Array:
 
 
 def group_weights(train: Interactions, days: float | None) -> Float64Array:
-    """Of each session or user, by its last row."""
-    return row_weights(train, days)[train.indptr[1:] - 1]
+    """Of each session or user, by its last row. An item that has only old ones still has those."""
+    return np.maximum(row_weights(train, days)[train.indptr[1:] - 1], _LEAST_WEIGHT)

@@ -1,7 +1,7 @@
 """The learned merge's features of a candidate. They never include its id or index.
 
 In order: each member's rank and score; how many members agree; the item's; the user's; and perhaps
-those of the user's own history with the item.
+those of the user's own history with the item, and then those of the request's context.
 """
 
 from typing import NamedTuple, TypeAlias
@@ -10,9 +10,14 @@ import numpy as np
 
 from recs_core.data.interactions import Interactions
 from recs_core.data.requests import Requests
-from recs_core.numerics.arrays import Float32Array, Float64Array, Indices, Int64Array
+from recs_core.numerics.arrays import Float32Array, Float64Array, Indices, Int64Array, Mask
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.item_sets import add
+from recs_core.retrieval.merges.context_items import (
+    CONTEXT_FEATURES,
+    describe_context_items,
+    return_rates,
+)
 from recs_core.retrieval.merges.item_trends import (
     ITEM_FEATURES,
     ItemTrends,
@@ -34,8 +39,10 @@ _SECOND = 1e9
 
 Opinions: TypeAlias = tuple[Indices, Float64Array, Indices, Indices, int]
 """The arrays of `Rankings`, the members' positions in them, and the depth to read."""
-Context: TypeAlias = tuple[Int64Array, Indices, Int64Array, int, ItemTrends, int]
-"""The histories' `indptr`, `items`, `times` and `now`; the items' trends; how many features."""
+Known: TypeAlias = tuple[Int64Array, Indices, Int64Array, Mask, int, ItemTrends, Float64Array, int]
+"""The requests' `indptr`, `items`, `times`, `in_context` and `now`; the items' trends and return
+rates; how many features there are."""
+_NO_CONTEXT = np.empty(0, bool), np.empty(0)
 
 
 class Layout(NamedTuple):
@@ -43,10 +50,12 @@ class Layout(NamedTuple):
 
     members: int
     own_history: bool
+    context: bool = False
+    """It needs `own_history`."""
 
     @property
     def size(self) -> int:
-        return self._own_start + OWN_FEATURES * self.own_history
+        return self._own_end + CONTEXT_FEATURES * self.context
 
     @property
     def of_items(self) -> list[int]:
@@ -60,31 +69,39 @@ class Layout(NamedTuple):
         start = self._own_start
         return [
             *range(start - _PACE_FEATURES, start),
-            *range(start + UNTIMED_OWN_FEATURES, self.size),
+            *range(start + UNTIMED_OWN_FEATURES, self._own_end),
         ]
 
     @property
     def _own_start(self) -> int:
         return 2 * self.members + 1 + ITEM_FEATURES + 1 + _PACE_FEATURES
 
+    @property
+    def _own_end(self) -> int:
+        return self._own_start + OWN_FEATURES * self.own_history
+
 
 def feature_inputs(
     rankings: Rankings, members: tuple[str, ...], depth: int, size: int
-) -> tuple[Opinions, Context]:
+) -> tuple[Opinions, Known]:
     positions = rankings.positions(members)
     opinions = (rankings.items, rankings.scores, rankings.lengths, positions, depth)
-    return opinions, context_of(rankings.train, rankings.requests, rankings.first, size)
+    return opinions, known_of(rankings.train, rankings.requests, rankings.first, size)
 
 
-def context_of(train: Interactions, requests: Requests, first: int, size: int) -> Context:
+def known_of(train: Interactions, requests: Requests, first: int, size: int) -> Known:
     times = requests.times_or_empty
     now = _NO_PRESENT if requests.now is None else requests.now
-    return requests.indptr[first:], requests.items, times, now, item_trends(train), size
+    in_context, rates = _NO_CONTEXT
+    if requests.in_context is not None:
+        in_context, rates = requests.in_context, return_rates(train)
+    rows = (requests.indptr[first:], requests.items, times, in_context)
+    return *rows, now, item_trends(train), rates, size
 
 
 @kernel
 def candidate_features(
-    opinions: Opinions, context: Context, request: int, places: Indices
+    opinions: Opinions, known: Known, request: int, places: Indices
 ) -> tuple[Indices, Float32Array]:
     """A user's candidates, and their features × candidates, each of a size near 1."""
     items, _, lengths, members, depth = opinions
@@ -94,18 +111,18 @@ def candidate_features(
         for rank in range(min(depth, lengths[member, request])):
             count += add(items[member, request, rank], candidates, count, places) == count
 
-    features = np.zeros((context[5], count), np.float32)
+    features = np.zeros((known[7], count), np.float32)
     _describe_opinions(opinions, request, places, features)
-    describe_context(context, request, candidates, places, features[2 * len(members) + 1 :])
+    describe_known(known, request, candidates, places, features[2 * len(members) + 1 :])
     return candidates[:count], features
 
 
 @kernel
-def describe_context(
-    context: Context, request: int, candidates: Indices, places: Indices, out: Float32Array
+def describe_known(
+    known: Known, request: int, candidates: Indices, places: Indices, out: Float32Array
 ) -> None:
     """The features that need no generator. `candidates` and `places` are a set of items."""
-    indptr, all_own, all_times, now, trends, _ = context
+    indptr, all_own, all_times, in_context, now, trends, rates, _ = known
     own = all_own[indptr[request] : indptr[request + 1]]
     times = all_times[indptr[request] : indptr[request + 1]]
     era = len(trends[0]) - (now == _NO_PRESENT)
@@ -119,8 +136,13 @@ def describe_context(
     for span in range(_PACE_FEATURES if len(times) else 0):  # the time that the last few rows span
         seconds = (times[-1] - times[max(len(times) - _PACE_ROWS[span], 0)]) / _SECOND
         out[at + span] = np.log1p(seconds) / 4 - 1
-    if len(out) > at + _PACE_FEATURES:
-        describe_own_items(own, times, now, candidates, places, out[at + _PACE_FEATURES :])
+    at += _PACE_FEATURES
+    if len(out) > at:
+        describe_own_items(own, times, now, candidates, places, out[at : at + OWN_FEATURES])
+    at += OWN_FEATURES
+    if len(out) > at:
+        context = own[len(own) - in_context[indptr[request] : indptr[request + 1]].sum() :]
+        describe_context_items(context, rates, trends[1], candidates, places, out[at:])
 
 
 @kernel

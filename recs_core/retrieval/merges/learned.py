@@ -16,14 +16,14 @@ from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.item_sets import scratch_places
 from recs_core.retrieval.merges.base import Merge, MergeFit, SelectionStep, Single
 from recs_core.retrieval.merges.features import (
-    Context,
+    Known,
     Layout,
     Opinions,
     candidate_features,
     feature_inputs,
 )
 from recs_core.retrieval.merges.linear_ranker import LinearRanker
-from recs_core.retrieval.merges.network import TrainingList, predict, train
+from recs_core.retrieval.merges.network import USUAL_STEPS, TrainingList, predict, train
 from recs_core.retrieval.merges.round_robin import RoundRobin
 from recs_core.retrieval.merges.validation import ValidationLists, mean_recall, overall_recalls
 from recs_core.retrieval.rankings import Rankings
@@ -45,10 +45,17 @@ class Learned(Merge):
 
     depth: int = Field(400, ge=1)
     max_members: int = Field(default=8, ge=1)
+    min_members: int | None = Field(default=None, ge=1)
+    """It keeps so many, even if a linear model does as well with fewer."""
+    steps: int | None = Field(default=None, ge=1, le=100_000)
+    """The most steps of training."""
     horizons: int = Field(default=4, ge=1, le=100)
     """In a backtest, how many horizons before the cut it learns from."""
     own_history: bool | None = None
-    """Whether it sees what the user has done with an item. By default, if repeats count."""
+    """Whether it sees what the user has done with an item. By default, if repeats count or
+    requests have a context."""
+    context: bool | None = None
+    """Not a setting: whether it was fitted with the features of a context."""
     seed: int = Field(0, ge=0)
     network: str | None = Field(default=None, pattern="^v1:([0-9a-f]{8})+$")
     """Not a setting: the version of the features' layout, and the learned float32 weights."""
@@ -62,7 +69,7 @@ class Learned(Merge):
 
     @property
     def _layout(self) -> Layout:
-        return Layout(len(self.members), bool(self.own_history))
+        return Layout(len(self.members), bool(self.own_history), bool(self.context))
 
     def combine(self, rankings: Rankings, n: int) -> CandidateLists:
         n_items, size = rankings.train.n_items, self._layout.size
@@ -87,14 +94,16 @@ class Learned(Merge):
 
     def fit(self, validation: ValidationLists, budgets: Sequence[int]) -> MergeFit:
         whole = self.with_params(depth=self.member_depth(max(budgets)))  # for every budget
+        has_context = validation.rankings.requests.in_context is not None
         if self.own_history is None:
-            whole = whole.with_params(own_history=validation.allow_repeats)
+            whole = whole.with_params(own_history=validation.allow_repeats or has_context)
+        whole = whole.with_params(context=(has_context and whole.own_history) or None)
         if not (lists := whole._training_lists(validation, _LINEAR_LISTS)):  # no member finds any
             alone = Single(members=(self.members[0],), conceal_top=self.conceal_top)
             return MergeFit(dict.fromkeys(budgets, alone))
         pruned, steps = whole._pruned(LinearRanker(lists, whole._layout), validation, budgets)
         if lists := pruned._training_lists(validation):
-            pruned = pruned._with_network(train(lists, self.seed))
+            pruned = pruned._with_network(train(lists, self.seed, self.steps or USUAL_STEPS))
         return MergeFit(dict.fromkeys(budgets, pruned), steps)
 
     def _pruned(
@@ -123,6 +132,7 @@ class Learned(Merge):
                 )
                 for n in budgets
             ]
+        options = options[min(self.min_members or 1, len(options)) - 1 :]
         enough = (1 - _TOLERANCE) * max(reached for _, reached in options)
         chosen, reached = next(option for option in options if option[1] >= enough)
 
@@ -173,7 +183,7 @@ class Learned(Merge):
 @kernel
 def _rank(
     opinions: Opinions,
-    context: Context,
+    known: Known,
     weights: Float32Array,
     places: Indices,
     first: int,
@@ -182,7 +192,7 @@ def _rank(
     lengths: Indices,
 ) -> None:
     for row in range(len(merged)):
-        candidates, features = candidate_features(opinions, context, first + row, places)
+        candidates, features = candidate_features(opinions, known, first + row, places)
         predicted = predict(weights, features)
         lengths[row] = top_k_of_candidates(candidates, predicted, -np.inf, merged[row], scores[row])
 

@@ -12,7 +12,7 @@ from recs_core.numerics.parallel import spans, thread_map
 
 _HIDDEN = 16
 _NETWORKS = 4
-_MAX_STEPS = 600
+USUAL_STEPS = 600
 _MAX_PASSES = 50
 _BATCH_USERS = 32
 _LEARNING_RATE = 0.01
@@ -30,13 +30,17 @@ class TrainingList(NamedTuple):
     """Each one's share of the user's recall."""
 
 
-def train(queries: Sequence[TrainingList], seed: int) -> Float32Array:
+def train(
+    queries: Sequence[TrainingList], seed: int, most_steps: int = USUAL_STEPS
+) -> Float32Array:
     """Units × (features + 2): a unit's weights, bias and output weight. Unit 0 is linear.
 
     Several small networks are averaged, which is steadier than one large one on few users.
     """
     with serial_blas():
-        networks = thread_map(lambda k: _train_one(queries, (seed, k)), range(_NETWORKS))
+        networks = thread_map(
+            lambda k: _train_one(queries, (seed, k), most_steps), range(_NETWORKS)
+        )
     linear = np.mean([network[0] * network[0, -1] for network in networks], axis=0)
     linear[-1] = 1
     hidden = np.concatenate([network[1:] for network in networks])
@@ -44,7 +48,9 @@ def train(queries: Sequence[TrainingList], seed: int) -> Float32Array:
     return np.vstack([linear, hidden])
 
 
-def _train_one(queries: Sequence[TrainingList], seed: tuple[int, int]) -> Float32Array:
+def _train_one(
+    queries: Sequence[TrainingList], seed: tuple[int, int], most_steps: int
+) -> Float32Array:
     """Adam (Kingma and Ba, 2015), with a learning rate that falls to 0."""
     random = np.random.default_rng(seed)
     width = queries[0].features.shape[1]
@@ -52,7 +58,7 @@ def _train_one(queries: Sequence[TrainingList], seed: tuple[int, int]) -> Float3
     weights[0, :-1], weights[0, -1] = 0, 1
     mean, square = np.zeros_like(weights), np.zeros_like(weights)
     batches: list[list[TrainingList]] = []
-    steps = min(_MAX_STEPS, _MAX_PASSES * -(-len(queries) // _BATCH_USERS))
+    steps = min(most_steps, _MAX_PASSES * -(-len(queries) // _BATCH_USERS))
     for step in range(1, steps + 1):
         if not batches:
             order = random.permutation(len(queries))
