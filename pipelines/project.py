@@ -10,7 +10,6 @@ from assets.dataset import Dataset
 from assets.releases import Release
 from pipelines.settings import Benchmark
 from recs_core.atomic import write_whole
-from recs_core.data.settings import LogSettings
 from recs_core.errors import InputError, check_format, unknown
 from recs_core.experiment.dataset_settings import BUILT_IN, DatasetSettings
 from recs_core.experiment.defaults import Logs
@@ -151,10 +150,6 @@ class Project:
         own = DatasetSettings.parse(table)
         published = publications.find(self.folder, name)
         kept = published.inferred if published else {}
-        shares_sessions = any(
-            other.placement.has_context and _reading(other) == _reading(own)
-            for other in settings.datasets.values()
-        )
         experiment = Experiment.of(
             name,
             own,
@@ -163,16 +158,10 @@ class Project:
             settings.repeats,
             kept=kept,
             logs=logs,
-            shares_sessions=shares_sessions,
+            others=settings.datasets.values(),
         )
         nightly = settings.nightly
         return Dataset(name, experiment, nightly.max_drift, nightly.keep_runs, tuple(flags))
-
-
-def _reading(own: DatasetSettings) -> dict[str, Any]:
-    """What two datasets must agree on to share one reading of a log."""
-    files = {"path", "source", "demo", "test", "items", "users"}
-    return own.model_dump(include=files | LogSettings.model_fields.keys() - {"placement"})
 
 
 def _overlay(table: Flags, flags: Flags) -> Flags:

@@ -188,7 +188,7 @@ def test_a_release_with_modules_of_its_own_serves_and_keeps_its_rollback(shell):
     assert versions.current().origin.files
 
 
-def test_results_of_version_4_open_rebuild_and_keep_their_artifact(shell):
+def test_results_of_version_4_open_and_rebuild(shell):
     with ZipFile(STORED.with_name("v4") / "backtest.zip") as packed:
         packed.extractall(shell.folder)
     expected = json.loads((shell.folder / "expected.json").read_text())
@@ -196,7 +196,10 @@ def test_results_of_version_4_open_rebuild_and_keep_their_artifact(shell):
         assert {query: shell.sql(query) for query in expected} == expected
         assert "Ship" in Path(shell.folder, shell("report").out.strip()).read_text()
         rebuild(Folder(shell.folder / "results"))
-    assert Artifact.find(str(shell.folder / "artifact")).value
+    (about,) = shell.sql("FROM datasets")
+    assert about["placement"] == "user"
+    assert about["requests"] == about["judged_users"] + about["cold_users"]
+    assert Artifact.find(str(shell.folder / "artifact")) is None  # it is computed again
 
 
 def test_an_export_with_a_network_and_an_index_gives_the_same_lists(tmp_path):

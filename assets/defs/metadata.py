@@ -10,7 +10,7 @@ from assets.artifacts.base import Artifact
 from assets.artifacts.values import value_of
 from assets.dataset import Dataset
 from recs_core.comparison.views import CELL
-from recs_core.data.segment_names import JUDGED
+from recs_core.data.segment_names import GUESTS, JUDGED
 from recs_core.experiment.stage import BlockStage, Stage
 from recs_core.experiment.stages.comparing import Compared
 from recs_core.experiment.stages.evaluating import Measured
@@ -107,10 +107,11 @@ def _measured(measured: Measured) -> dict[str, Any]:
     best = recall.group_by("budget", maintain_order=True).agg(pl.max("recall"))
     n = usual_budget(best["budget"])
     generators = recall.filter(budget=n).join(measured.tables.attribution, "retriever", "anti")
+    whom = _whom(measured.tables.segments["segment"])
     return {
-        **{f"Best recall at N = {own}, known users": value for own, value in best.iter_rows()},
+        **{f"Best recall at N = {own}, {whom}": value for own, value in best.iter_rows()},
         **{
-            f"{name} recall at N = {n}, known users": value
+            f"{name} recall at N = {n}, {whom}": value
             for name, value in generators["retriever", "recall"].rows()
         },
         **_schema_of(measured.tables.metrics),
@@ -134,13 +135,17 @@ def _compared(compared: Compared) -> dict[str, Any]:
     grid = markdown(recall_grid(cells.join(deltas, CELL, "left", maintain_order="left").to_dicts()))
     autos = retrievers.filter(kind="auto")  # each would count its choice twice
     paying = deltas.filter(verdict_vs_best_single="pays").join(autos, "retriever", "anti")
-    legend = escape_markdown(f"This is for known users. {RECALL_LEGEND}")
+    legend = escape_markdown(f"This is for {_whom(comparisons['segment'])}. {RECALL_LEGEND}")
     return {"recall.md": f"{grid}\n\n{legend}", "merges_that_pay": len(paying)} | _schema_of(deltas)
 
 
 @describe.register
 def _rankers(fitted: Rankers) -> dict[str, Any]:
     return {"features": {name: ranker.layout.names for name, ranker in fitted.rankers.items()}}
+
+
+def _whom(segments: pl.Series) -> str:
+    return "all requests" if GUESTS in segments else "known users"
 
 
 def _schema_of(table: pl.DataFrame) -> dict[str, Any]:

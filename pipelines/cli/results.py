@@ -16,7 +16,6 @@ from warehouse.storage.history import Record
 
 _SMALL_SUITE = 16
 _LEADERS = 3
-_RECALL = "Candidate recall, for the users who have a history"
 
 
 def print_tables(
@@ -27,6 +26,9 @@ def print_tables(
     dataset = advice.about["dataset"]
     out.print(f"\n{dataset}{' (synthetic data)' * about['synthetic']}", style="bold underline")
     print_prose(out, _account(advice))
+    whom = advice.judged if advice.has_context else "the users who have a history"
+    same = "the same requests" if advice.has_context else "the same users"
+    recall_title = f"Candidate recall, for {whom}"
     for line in [*reading, *(note.text for note in advice.notes if not note.warns)]:
         print_prose(out, line, "dim")
 
@@ -38,27 +40,25 @@ def print_tables(
         return [cell for cell in named_query(db, query, dataset) if cell["retriever"] in shown]
 
     if shown == names:
-        print_grid(out, _RECALL, grids.recall_grid(recall), grids.RECALL_LEGEND)
+        print_grid(out, recall_title, grids.recall_grid(recall), grids.RECALL_LEGEND)
     else:
         leaders = grids.grid(cells("recall_cells"), lambda cell: number(cell["recall"]))
         rest = f"These are the leaders. --all shows all {len(names)} retrievers."
-        print_grid(out, _RECALL, leaders, rest)
+        print_grid(out, recall_title, leaders, rest)
     if weighted := cells("weighted_cells"):
         shares = grids.grid(weighted, lambda cell: number(cell["value"]))
-        print_grid(
-            out, "The share of all held-out weight that is reached, for the same users", shares
-        )
+        print_grid(out, f"The share of all held-out weight that is reached, for {same}", shares)
     if about["folds"] > 1:
         n = grids.usual_budget(cell["budget"] for cell in recall)
         by_fold = grids.fold_grid(cells("fold_cells"), n)
-        print_grid(out, f"Recall at N = {n} after each fold's cut, for the same users", by_fold)
+        print_grid(out, f"Recall at N = {n} after each fold's cut, for {same}", by_fold)
     if timed and (times := cells("latency_cells")):
         title = f"Latency of one request in µs, median (p95), on this {times[0]['cpu']}"
         print_grid(out, title, grids.latency_grid(times))
     if ranked := RankerFindings.read(db, about):
-        print_grid(out, ranked.title, ranked.grid(), ranked.legend)
+        print_grid(out, f"{ranked.title}, for {whom}", ranked.grid(), ranked.legend)
 
-    out.print("\nFindings, for the users who have a history", style="bold")
+    out.print(f"\nFindings, for {whom}", style="bold")
     for finding in [*_findings(db, dataset), *(ranked.findings() if ranked else ())]:
         print_prose(out, f"- {finding}")
 
@@ -70,8 +70,8 @@ def _account(advice: Advice) -> str:
         f"{about['rows_read'] - about['rows_dropped']:,} rows kept of {about['rows_read']:,}. "
         f"Split {split}: {about['train_rows']:,} train rows, {about['held_out_rows']:,} held out, "
         f"{about['judged_users']:,} judged users{' over all folds' * (about['folds'] > 1)}, "
-        f"{about['items']:,} items."
-    )
+        f"{about['items']:,} items. {advice.placement()}"
+    ).rstrip()
 
 
 def _leaders(recall: Sequence[Row], advice: Advice) -> set[str]:

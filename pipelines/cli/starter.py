@@ -10,16 +10,19 @@ import tomlkit
 from jinja2 import Environment
 
 from recs_core.atomic import write_whole
+from recs_core.data.placements import Placement
 from recs_core.data.settings import LogSettings
 from recs_core.errors import InputError
 from recs_core.experiment.defaults import Defaults, repeat_share
 from recs_core.notes import dropped_notes
+from recs_core.reading.cleaning.cleaner import Log
 from recs_core.reading.cleaning.roles import candidates
 from recs_core.reading.files import is_remote
 from recs_core.reading.sources import Files
 from recs_core.settings import safe_name
 from recs_core.splits import TimeCut
 from recs_core.splits.splitter import Splitter
+from warehouse.prose.glossary import PLACEMENTS
 
 
 def name_for(path: str) -> str:
@@ -46,17 +49,22 @@ def write_starter(config: Path, path: str | None, name: str | None, roles: dict[
 
 
 def _inspect(path: str, settings: LogSettings) -> dict[str, Any]:
+    placement = settings.placement
     defaults = Defaults(Files(path), settings.model_copy(update={"ties": "shuffle"}), {})
     log = defaults.log
     rows = log.rows
-    allow_repeats = defaults.allow_repeats()
-    backtest = defaults.backtest(Splitter(TimeCut(), allow_repeats, ties="shuffle"))
-    roles = settings.model_dump(exclude_defaults=True)
+    allow_repeats = placement == Placement.SESSION or (
+        placement.knows_user and defaults.allow_repeats()
+    )
+    splitter = Splitter(TimeCut(), allow_repeats, ties="shuffle", placement=placement)
+    backtest = defaults.backtest(splitter)
+    roles = settings.model_dump(mode="json", exclude_defaults=True)
     for role, column in log.roles.items():
         if unnamed := re.fullmatch(r"column (\d+)", column):
             roles[role] = int(unnamed[1])
         elif column in log.columns:
             roles[role] = column
+    found_session = None if settings.keeps_sessions else roles.pop("session", None)
     users, items = rows["user"].n_unique(), rows["item"].n_unique()
     return {
         "log": True,
@@ -68,8 +76,22 @@ def _inspect(path: str, settings: LogSettings) -> dict[str, Any]:
         "columns": ", ".join(log.columns),
         "notes": [*map(str, dropped_notes(log.dropped)), *log.notes],
         "roles": roles,
+        "session": found_session,
+        "other_placements": _other_placements(log, placement),
         "description": next(chain(*candidates("title", log.columns)), "description"),
         "repeat_share": f"{repeat_share(log):.0%}",
+    }
+
+
+def _other_placements(log: Log, own: Placement) -> dict[str, str]:
+    """Those that the log can support, each with what it is for."""
+    has_times = "time" in log.roles
+    if not (has_times or "session" in log.roles):
+        return {}
+    return {
+        each: PLACEMENTS[each]["where"]
+        for each in Placement
+        if each not in (own, Placement.USER) and (has_times or each != Placement.SESSION)
     }
 
 

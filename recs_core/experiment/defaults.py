@@ -51,9 +51,7 @@ class Defaults:
         self._logs = {} if logs is None else logs
         plain: dict[str, Any] = {"weight": None, "segments": [], "item_columns": []}
         self._reading = reading.model_copy(update=plain)
-        self._roles = reading.model_dump(
-            include={*BY_POSITION, "session", "session_gap"}, exclude_none=True
-        )
+        self._roles = reading.model_dump(include=set(BY_POSITION), exclude_none=True)
         self._kept = kept if kept.get(_ROLES, self._roles) == self._roles else {}
         self.inferred: dict[str, Any] = {}
         """The answers that were given, to be kept for later runs."""
@@ -106,7 +104,7 @@ class Defaults:
         return _answers_for(address, self._reading.model_dump_json(), *own_stamps([address]))
 
     def _backtest(self, splitter: Splitter) -> dict[str, Any] | None:
-        rows = self._rows
+        rows = splitter.usable(self._rows)
         if "time" not in self.log.roles or rows.times is None:
             return None
         if not (horizon := propose_horizon(rows.groups(), rows.times, *usual_times(rows.times))):

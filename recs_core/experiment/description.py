@@ -1,6 +1,6 @@
 """An experiment: one description of what is read, how it is split, and what is judged how."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -22,6 +22,8 @@ from recs_core.splits.splitter import Splitter
 STANDARD = "standard"
 _TOO_FEW_ROWS = "the train rows are too few to learn from"
 _OF_SPLITTER = {"allow_repeats", "sample_users", "min_user_rows", "min_item_rows"}
+_OF_SESSIONS = {"placement", "session", "session_gap"}
+_FILES = {"path", "test", "items", "users"}
 
 
 @dataclass(frozen=True)
@@ -63,12 +65,12 @@ class Experiment:
         given: Mapping[str, Source] | None = None,
         kept: Mapping[str, Any] | None = None,
         logs: Logs | None = None,
-        shares_sessions: bool = False,
+        others: Iterable[DatasetSettings] = (),
     ) -> Self:
         """`given` holds any of the `Sources` that the settings do not name as files.
 
-        `kept` is what was `inferred` for the results that are published. With `shares_sessions`,
-        another dataset needs this log's sessions, so that both can use one reading of it.
+        `kept` is what was `inferred` for the results that are published. `others` are the project's
+        datasets, with which it may share a reading of the log.
         """
         given = given or {}
         log = given.get("log") or _log(name, own)
@@ -84,11 +86,8 @@ class Experiment:
 
         is_published = is_built_in and not own.placement.has_context
         ties = own.ties or ("item" if is_published else "shuffle")
-        of_log = set(LogSettings.model_fields) - _OF_SPLITTER
-        keeps_sessions = own.keeps_sessions or suite.needs_sessions or shares_sessions
-        # All placements with sessions read a log alike, so the reading names only one of them.
-        alike = {"ties": ties, "placement": Placement.SESSION if keeps_sessions else Placement.USER}
-        reading = LogSettings(**own.model_dump(include=of_log) | alike)
+        reading = _reading(own, suite.needs_sessions).model_copy(update={"ties": ties})
+        reading = _shared_reading(reading, own, others, log)
         has_column = log.has_time_column(reading)
         has_order = has_column or ties == "row"
         has_times = ties == "row" or (has_column and (not test or test.has_time_column(reading)))
@@ -155,6 +154,32 @@ class Experiment:
         if splitter.ties == "row" or (self.has_time_column and splitter.ties != "item"):
             params["ties"] = splitter.ties
         return params
+
+
+def _reading(own: DatasetSettings, needs_sessions: bool = False) -> LogSettings:
+    """All placements with sessions read a log alike, so a reading names only one of them."""
+    placement = Placement.SESSION if own.keeps_sessions or needs_sessions else Placement.USER
+    of_log = set(LogSettings.model_fields) - _OF_SPLITTER
+    return LogSettings(**own.model_dump(include=of_log) | {"placement": placement})
+
+
+def _shared_reading(
+    reading: LogSettings, own: DatasetSettings, others: Iterable[DatasetSettings], log: Source
+) -> LogSettings:
+    """It takes on the sessions of a dataset that reads the log alike but for those.
+
+    That changes none of its results, since the placement `user` leaves guests out.
+    """
+    if reading.keeps_sessions or own.session is not None:
+        return reading
+    for other in (each for each in others if each.keeps_sessions):
+        sessions = _reading(other).model_dump(include=_OF_SESSIONS)
+        same_files = own.model_dump(include=_FILES) == other.model_dump(include=_FILES)
+        same_reading = _reading(own).model_copy(update=sessions) == _reading(other)
+        shared = reading.model_copy(update=sessions)
+        if same_files and same_reading and log.roles(shared):
+            return shared
+    return reading
 
 
 def _usual_split(log: Source, has_time_column: bool, ties: Ties, placement: Placement) -> str:

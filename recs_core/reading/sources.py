@@ -34,8 +34,13 @@ class Source(ABC):
     @abstractmethod
     def log(self, settings: LogSettings) -> Log: ...
 
+    def roles(self, settings: LogSettings) -> dict[str, str] | None:
+        """From its first rows alone. None if they cannot be found now."""
+        return None
+
     def has_time_column(self, settings: LogSettings) -> bool:
-        return settings.time != "none"
+        roles = self.roles(settings)
+        return settings.time != "none" if roles is None else "time" in roles
 
     def attributes(self, id_name: object) -> pl.DataFrame | None:
         """None if a built-in dataset lacks this file."""
@@ -64,13 +69,13 @@ class Files(Source):
     def log(self, settings: LogSettings) -> Log:
         return files.read_log(self.path, settings)
 
-    def has_time_column(self, settings: LogSettings) -> bool:
+    def roles(self, settings: LogSettings) -> dict[str, str] | None:
         # An unreadable file fails its own dataset when that runs, and no other before then.
         with suppress(InputError, OSError):
             if files.is_remote(self.path):
-                return _remote_has_time(self.path, settings.model_dump_json())
-            return "time" in files.detect_roles(self.path, settings)
-        return super().has_time_column(settings)
+                return _remote_roles(self.path, settings.model_dump_json())
+            return files.detect_roles(self.path, settings)
+        return None
 
     def attributes(self, id_name: object) -> pl.DataFrame:
         return files.read_attributes(self.path, id_name)
@@ -86,9 +91,9 @@ class Files(Source):
 
 
 @cache
-def _remote_has_time(path: str, settings: str) -> bool:
+def _remote_roles(path: str, settings: str) -> dict[str, str]:
     """Once a process, since the UI looks for changes every few seconds."""
-    return "time" in files.detect_roles(path, LogSettings.model_validate_json(settings))
+    return files.detect_roles(path, LogSettings.model_validate_json(settings))
 
 
 @dataclass(frozen=True)
@@ -134,8 +139,8 @@ class Frame(Source):
     def log(self, settings: LogSettings) -> Log:
         return clean(self.rows, settings)
 
-    def has_time_column(self, settings: LogSettings) -> bool:
-        return "time" in find_roles(self.rows.head(HEAD_ROWS), settings)[0]
+    def roles(self, settings: LogSettings) -> dict[str, str]:
+        return find_roles(self.rows.head(HEAD_ROWS), settings)[0]
 
     def attributes(self, id_name: object) -> pl.DataFrame:
         return self.rows

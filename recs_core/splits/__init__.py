@@ -17,7 +17,7 @@ SPLITS = Registry[SplitRule]("split", "kind", [ColdStart, LeaveOneOut, TimeCut, 
 BACKTEST_KEYS = ("horizon", "folds", "until")
 
 
-def default_kind(has_time_column: bool, ties: Ties, placement: Placement) -> str:
+def default_kind(has_time_column: bool, ties: Ties, placement: Placement = Placement.USER) -> str:
     """The split for a log that names none.
 
     A file's order may hold only within each user, so it is no basis for one cut of all. But

@@ -12,6 +12,7 @@ from recs_core.decision.record import NOTHING_PASSES
 from recs_core.decision.settings import DecisionSettings
 from recs_core.decision.sufficiency import NO_ADVICE
 from recs_core.notes import Note, at_budgets, with_interval
+from warehouse.prose.glossary import PLACEMENTS, has_context, judged
 from warehouse.prose.grids import MISSING, Grid, Row, at, from_records, number
 from warehouse.storage.database import named_query, rows
 from warehouse.storage.folder import Folder
@@ -55,6 +56,31 @@ class Advice:
         """What the advice goes by."""
         return _FIGURES[self.about["metric"]]
 
+    @property
+    def has_context(self) -> bool:
+        return has_context(self.about)
+
+    @property
+    def judged(self) -> str:
+        return judged(self.about)
+
+    @property
+    def cold(self) -> str:
+        """Those who get the fallback."""
+        return "requests with no known item" if self.has_context else "cold users"
+
+    def placement(self) -> str:
+        """What was judged, unless that is the usual list for a user."""
+        about = self.about
+        if not self.has_context:
+            return ""
+        anonymous = about["anonymous_requests"]
+        return (
+            f"The placement is {about['placement']}: {PLACEMENTS[about['placement']]['where']}. "
+            f"There are {about['requests']:,} requests"
+            + (f", {anonymous:,} of them with no user id." if anonymous else ".")
+        )
+
     def summary(self) -> str:
         if not self.cells:
             return "Nothing is advised."
@@ -68,19 +94,20 @@ class Advice:
         sentences = [f"Against the baseline, {self.about['baseline']}: {what}."]
         for fallback, budgets in fallbacks.items():
             where = f" at {at_budgets(budgets)}" if len(budgets) < len(self.cells) else ""
-            sentences.append(f"Give cold users {fallback}{where}.")
+            sentences.append(f"Give {self.cold} {fallback}{where}.")
         return " ".join(sentences)
 
     def method(self) -> str:
         caps = self.settings.describe_caps()
         limits = f" The caps are {caps}." if caps else ""
+        whom = "everyone, so they count cold users by their share"
         return (
             "What is in service, or else the baseline, gives way only to a retriever that passes "
             "the gate and clearly beats it, or is shown to be within "
             f"{100 * self.about['margin']:g}% of it at under half the cost.{limits} Of "
             f"several such retrievers, the best on {self.about['advice_basis']} rows is advised. "
-            "The figures are on held-out rows and for everyone, so they count cold users by their "
-            f"share.{self.basis()}"
+            f"The figures are on held-out rows and for {self.judged if self.has_context else whom}."
+            f"{self.basis()}"
         )
 
     def split(self) -> str:

@@ -8,11 +8,11 @@ from typing import Self
 
 from recs_core.notes import listed
 from warehouse.prose.advice import Advice
-from warehouse.prose.glossary import SEGMENT_NAMES, explain
+from warehouse.prose.glossary import PLACEMENTS, SEGMENT_NAMES, explain, has_context
 from warehouse.prose.grids import Row, at, duration, percent
 
 _NAMED_SEGMENTS = 3
-_BY_HISTORY = ("short_history", "medium_history", "long_history", "cold")
+_BY_HISTORY = ("short_history", "medium_history", "long_history", "cold", "guests")
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,14 @@ class Answer:
         if self.name != cell["incumbent"]:
             return f"Ship {self.name}"
         if cell["keep_baseline"] and cell["fallback"]:
-            return f"Keep {self.name}, and give users without a history {cell['fallback']}"
+            return f"Keep {self.name}, and give {self._cold} {cell['fallback']}"
         return f"Keep {self.name}"
+
+    @property
+    def _cold(self) -> str:
+        return (
+            "requests with no known item" if has_context(self.about) else "users without a history"
+        )
 
     @property
     def is_compared(self) -> bool:
@@ -53,10 +59,15 @@ class Answer:
 
     def finds(self) -> str:
         n, top = self.cell["budget"], self.about["ranker_top"]
-        text = f"Its {n} candidates for each user hold" if n > 1 else "Its one candidate holds"
+        words = PLACEMENTS[self.about["placement"]]
+        text = (
+            f"Its {n} candidates for each {words['each']} hold"
+            if n > 1
+            else "Its one candidate holds"
+        )
         if top:
             text = f"A ranker's top {top} of its {n} candidates holds"
-        wanted = "the items that the user went on to choose"
+        wanted = words["wanted"]
         if self.about["metric"] != "recall":
             wanted = "the weight of what users went on to choose"
         text += f" {percent(self.cell['value'])} of {wanted}."
@@ -92,7 +103,7 @@ class Answer:
     def made_of(self) -> str:
         fallback = self.cell["fallback"] or settings_at(self.cell).get("fallback")
         members = f" It uses {listed(self.members)}." if self.members else ""
-        cold = f" Users without a history get {fallback}." if fallback else ""
+        cold = f" {self._cold.capitalize()} get {fallback}." if fallback else ""
         return self.kind() + members + cold
 
     def cost(self) -> str:
@@ -124,7 +135,7 @@ class Answer:
                 if behind
                 else "No group does worse than with the baseline."
             )
-        if users := [s for s in groups if s["segment"] in _BY_HISTORY]:
+        if len(users := [s for s in groups if s["segment"] in _BY_HISTORY]) > 1:
             least = min(users, key=lambda s: s["value"])
             whom = SEGMENT_NAMES[least["segment"]]
             parts.append(f"It finds least for {whom}: {percent(least['value'])}.")

@@ -173,10 +173,12 @@ def _legend(advice: Advice, shows_all: bool) -> str:
     caps = advice.settings.describe_caps()
     limits = f" The caps are {caps}." if caps else ""
     more = "" if shows_all else " --budget N shows every segment of ten users or more."
+    groups = "The segment all is the users with a history, and everyone adds the cold ones."
+    if advice.has_context:
+        groups = "The segment guests is the requests without a known user."
     return (
         f"Recall is on held-out rows.{advice.basis()} A group of users fails if it is clearly "
         f"worse off, by more than {100 * advice.about['margin']:g}%. That allows for the number "
-        "of comparisons, and the intervals do not. The segment all is the users with a history, "
-        "and everyone adds the cold ones. The segments head, tail and new are popular, other and "
-        f"new items, and decide nothing.{limits}{more}"
+        f"of comparisons, and the intervals do not. {groups} The segments head, tail and new are "
+        f"popular, other and new items, and decide nothing.{limits}{more}"
     )

@@ -1,7 +1,11 @@
 """Each term, kind of retriever and metric in a sentence, for a reader new to the field."""
 
 import tomllib
+from collections.abc import Mapping
 from importlib.resources import files
+from typing import Any
+
+from recs_core.data.placements import Placement
 
 _TABLES = tomllib.loads(files(__package__).joinpath("glossary.toml").read_text("utf-8"))
 
@@ -9,6 +13,17 @@ TERMS: dict[str, str] = _TABLES["terms"]
 KINDS: dict[str, str] = _TABLES["kinds"]
 METRICS: dict[str, str] = _TABLES["metrics"]
 SEGMENT_NAMES: dict[str, str] = _TABLES["segments"]
+PLACEMENTS: dict[str, dict[str, str]] = _TABLES["placements"]
+
+
+def has_context(about: Mapping[str, Any]) -> bool:
+    """From a row of the table `datasets`."""
+    return Placement(about["placement"]).has_context
+
+
+def judged(about: Mapping[str, Any]) -> str:
+    """The term for those in the segment `all`."""
+    return "all requests" if has_context(about) else "known users"
 
 
 def explain(kind: str) -> str:

@@ -36,7 +36,7 @@ class RankerFindings:
     @property
     def legend(self) -> str:
         return (
-            "It is for known users, and in brackets is the same without the ranker. ▲ marks a "
+            "In brackets is the same without the ranker. ▲ marks a "
             "retriever that is clearly above the baseline, and ▼ one that is clearly below."
         )
 

@@ -137,7 +137,7 @@ def find(folder: Folder, dataset: str) -> Publication | None:
         check_format(manifest["format"], FORMAT, path)
         if manifest["format"] < FORMAT:
             manifest.pop("plans", None)
-            manifest["inferred"] = _EARLIER_DEFAULTS
+            manifest.setdefault("inferred", _EARLIER_DEFAULTS)
         return None if bundle.testzip() else Publication(**manifest).readdressed(folder.expand)
     return None
 

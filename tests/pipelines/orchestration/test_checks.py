@@ -8,6 +8,7 @@ import pytest
 
 from pipelines.orchestration.definitions import EVERYTHING, definitions
 from pipelines.orchestration.failures import failures, warnings
+from recs_core.data.requests import HeldOut
 from recs_core.reading import movielens
 from recs_core.splits.splitter import Splitter
 
@@ -30,6 +31,12 @@ def evaluation(result, name):
     return next(each for each in result.get_asset_check_evaluations() if each.check_name == name)
 
 
+def holding_out_train(split):
+    train = split.train
+    rows = (train.user_ids, train.item_ids, train.indptr, train.items, train.values, train.times)
+    return replace(split, held_out=HeldOut(*rows, user_rows=train.lengths))
+
+
 @pytest.fixture
 def leaky(published, monkeypatch):
     """New data for `demo`, cut by a splitter with a bug: it holds out what it trains on."""
@@ -38,7 +45,7 @@ def leaky(published, monkeypatch):
     def leaking(splitter, rows):
         split = sound(splitter, rows)
         leaks = rows.n_users == TINY["users"]
-        return replace(split, held_out=split.train) if leaks else split
+        return holding_out_train(split) if leaks else split
 
     monkeypatch.setattr(Splitter, "split", leaking)
     other = {"demo": TINY | {"users": 50}}
@@ -98,7 +105,7 @@ def test_a_repeat_that_fails_a_check_is_not_published(published, monkeypatch):
 
     def leaking_once_reseeded(splitter, rows):
         split = sound(splitter, rows)
-        return replace(split, held_out=split.train) if splitter.rule.seed else split
+        return holding_out_train(split) if splitter.rule.seed else split
 
     monkeypatch.setattr(Splitter, "split", leaking_once_reseeded)
     published.configure(repeats=1)

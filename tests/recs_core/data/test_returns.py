@@ -62,7 +62,7 @@ def test_every_fold_and_its_validation_see_the_rows_as_they_stood(seed):
         for split, own_cut in [(outer, cut), (folds.validation(splitter, outer), cut - 40)]:
             assert listed(split.train) == slowly_netted(rows, own_cut)
             wanted = {row[:2] for row in slowly_netted(rows, own_cut + 40) if row[3] >= own_cut}
-            assert {row[:2] for row in listed(split.held_out_rows())} == wanted
+            assert {row[:2] for row in listed(split.parts()[1])} == wanted
 
 
 def test_a_return_comes_after_the_filter_and_before_binarize_and_shrinks_the_weight():

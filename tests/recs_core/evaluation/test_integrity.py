@@ -30,7 +30,9 @@ def test_each_fault_of_a_list_is_named_with_its_user(log, pack, items, fault):
 
 
 def test_a_seen_item_is_no_fault_when_repeats_are_allowed(log, pack):
-    assert faulty_lists(pack([[0]]), log(u1="a"), ItemFilter(allow_repeats=True), 1).is_empty()
+    assert faulty_lists(
+        pack([[0]]), Requests.of_train_users(log(u1="a")), ItemFilter(allow_repeats=True), 1
+    ).is_empty()
 
 
 def test_a_pair_on_both_sides_is_caught_unless_repeats_are_allowed(log):

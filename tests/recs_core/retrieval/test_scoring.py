@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from recs_core import Interactions
+from recs_core.data.item_filter import ItemFilter
+from recs_core.data.requests import Requests
 from recs_core.numerics.arrays import offsets
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators import GENERATORS, Model, neighbours
@@ -25,7 +27,8 @@ def assert_as_dense(scorer, histories, n, repeats, is_blocked):
     found = []
     for top_k in (type(scorer).top_k, Scorer.top_k):
         lists = CandidateLists.blank(histories.n_users, min(n, histories.n_items))
-        top_k(scorer, histories, 0, repeats, is_blocked, *lists)
+        seen = ItemFilter(allow_repeats=repeats).seen(Requests.of_train_users(histories))
+        top_k(scorer, histories, 0, seen, is_blocked, *lists)
         filled = lists.filled()
         found.append(
             [a.tolist() for a in (lists.lengths, lists.items[filled], lists.scores[filled])]

@@ -65,8 +65,8 @@ def test_a_week_without_customers_is_passed_over(orders):
     [
         ({"folds": 12}, "only 10 of 12 folds .* from 2024-01-01"),
         ({"until": "2025-01-01"}, "only 0 of 4 folds"),
-        ({"horizon": "7"}, "not a horizon, such as"),
-        ({"horizon": "0d"}, "not a horizon"),
+        ({"horizon": "7"}, "not a length of time, such as"),
+        ({"horizon": "0d"}, "not a length of time"),
         ({"horizon": None, "folds": 2}, "need a `horizon`"),
         ({"date": "2024-03-01", "folds": 2}, "no `date`"),
         ({"until": "9999-01-01"}, "between the years"),

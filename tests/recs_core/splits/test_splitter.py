@@ -23,6 +23,8 @@ def test_every_row_and_user_is_accounted_for(log):
         held_out_rows=3,
         capped_rows=1,
         repeat_rows=1,
+        requests=3,
+        anonymous_requests=0,
         judged_users=2,
         cold_users=1,
         unjudged_users=2,

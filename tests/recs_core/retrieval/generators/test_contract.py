@@ -17,7 +17,7 @@ from recs_core.splits import Random
 from recs_core.splits.splitter import Splitter
 
 FOR_ANYONE = {"MostPopular": list("abcd"), "Trending": list("bacd"), "SegmentPopular": list("abcd")}
-BY_POSITION = {"CoVisitation", "NextItem", "Sequence"}
+BY_POSITION = {"CoVisitation", "NextItem", "Sequence", "Walk"}
 OWN = {"source": "recs_core.implicit_adapter:Implicit", "params": {"model": "cosine", "K": 99}}
 
 pytestmark = pytest.mark.filterwarnings("ignore:Method expects CSR")

@@ -1,9 +1,11 @@
 """Each generator's scores against its formula, written out densely."""
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
+from recs_core import Interactions
 from recs_core.retrieval.generators import GENERATORS, Model
 
 
@@ -188,3 +190,49 @@ def test_trending_halves_a_row_for_each_period_before_the_last(log):
 def test_buy_again_weighs_own_items_by_recency_and_popularity(log):
     got = scores(log(u1="a b a", u2="b c"), "BuyAgain", half_life=1, popularity=2)
     assert_allclose(got, [[1.25, 0.5 * 4, 0], [0, 0.5 * 4, 1]])
+
+
+def recency(train, days):
+    last = train.times[train.indptr[1:] - 1]
+    return 0.5 ** ((train.times.max() - last) / (days * 86_400e9))
+
+
+def test_co_occurrence_is_the_share_of_an_items_recent_groups_that_hold_the_other(train):
+    r = (dense(train) > 0) * 1.0
+    weighted = r * (recency(train, 4) / r.sum(axis=1) ** 0.7)[:, None]
+    totals = weighted.sum(axis=0)
+    shares = weighted.T @ r / totals[:, None] / totals**0.2
+    found = scores(train, "CoOccurrence", days=4, length_damping=0.7, damping=0.2, k=9)
+    assert_allclose(found, r @ largest(shares, 9))
+
+
+def test_ease_counts_recent_groups_more(train):
+    r = dense(train)
+    weights = ease(r * np.sqrt(recency(train, 4))[:, None], 20)
+    assert_allclose(scores(train, "EASE", days=4, l2=20), r @ weights, atol=1e-4)
+
+
+def test_a_walk_is_a_power_of_the_steps_between_nearby_rows(train):
+    pairs, rows = np.zeros((train.n_items,) * 2), np.zeros(train.n_items)
+    for items, weight in zip(sequences(train), recency(train, 4), strict=True):
+        np.add.at(rows, items, weight)
+        for at, source in enumerate(items):
+            for distance, target in enumerate(items[at + 1 : at + 21]):
+                pairs[source, target] += weight * 0.5**distance
+                pairs[target, source] += weight * 0.5**distance * 0.7
+    np.fill_diagonal(pairs, 0)
+    moves = pairs / rows**0.3
+    step = 0.4 * np.eye(len(rows)) + 0.6 * moves / moves.sum(axis=1, keepdims=True)
+    expected = dense(train, fading(train, 1.5)) @ np.linalg.matrix_power(step, 3)
+    assert_allclose(scores(train, "Walk", days=4), expected)
+
+
+@pytest.mark.parametrize("kind", ["EASE", "ItemKNN", "ALS", "NextItem", "MostPopular"])
+def test_a_fit_on_sessions_is_the_fit_on_a_log_whose_users_they_are(train, kind):
+    rows = train.to_rows().with_columns(session=pl.col("time") // (25 * 86_400 * 10**9))
+    as_users = rows.select(
+        "item", "value", "time", user=pl.format("{} {}", pl.col("user").str.zfill(3), "session")
+    )
+    on_sessions = fit(Interactions.from_rows(rows), kind, rows="sessions").arrays
+    for name, array in fit(Interactions.from_rows(as_users), kind).arrays.items():
+        assert_allclose(on_sessions[name], array)

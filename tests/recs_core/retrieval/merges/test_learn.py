@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from recs_core.data.requests import Requests
 from recs_core.retrieval.merges import MERGES
 from recs_core.retrieval.merges.own_items import describe_own_items
 from recs_core.retrieval.merges.validation import ValidationLists
@@ -14,7 +15,9 @@ def validation(log, pack):
     train = log(**{f"u{user}": catalogue for user in range(8)})
     offers = {"Useless": [20, 21, 22, 23], "Left": [0, 1, 10, 11], "Right": [2, 3, 12, 13]}
     rankings = Rankings.of(
-        {name: pack([items] * 8) for name, items in offers.items()}, train, train
+        {name: pack([items] * 8) for name, items in offers.items()},
+        train,
+        Requests.of_train_users(train),
     )
     return ValidationLists(rankings, train.where(train.items < 4))
 
