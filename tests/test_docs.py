@@ -10,6 +10,7 @@ import tomllib
 from contextlib import chdir
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from pipelines.settings import Benchmark
@@ -32,7 +33,9 @@ def blocks(page):
 
 def write_orders(orders, folder):
     names = ["CustomerID", "sku", "InvoiceDate", "UnitPrice", "Quantity", "Country"]
-    orders.rename(dict(zip(orders.columns, names, strict=True))).write_csv(folder / "orders.csv")
+    invoices = pl.struct("user", "time").rank("dense").alias("InvoiceNo")
+    renamed = orders.with_columns(invoices).rename(dict(zip(orders.columns, names, strict=True)))
+    renamed.write_csv(folder / "orders.csv")
 
 
 @pytest.mark.slow
