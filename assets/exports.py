@@ -27,4 +27,6 @@ def benchmarked(folder: Folder, publication: Publication) -> Benchmarked:
         has_ranker=bool(publication.top_files),
         advised={cell["budget"]: cell["retriever"] for cell in advice.cells},
         why_no_advice=" ".join(map(str, advice.gaps())),
+        has_rules="rules/items" in publication.artifacts,
+        unavailable=publication.unavailable,
     )

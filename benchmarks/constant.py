@@ -5,7 +5,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from recs_core.serving.service.app import as_json
+from recs_core.serving.service.protocol import as_json
 
 ANSWER = {
     "item_ids": [str(50_000 + 7 * rank) for rank in range(100)],

@@ -105,13 +105,7 @@ class Benchmark(SuiteSettings):
 
     def _anchored(self, base: Path) -> Self:
         """With every path taken as relative to the settings file."""
-        datasets = {
-            name: own.model_copy(
-                update={key: anchor(getattr(own, key), base) for key in _PATH_KEYS}
-                | {"generators": _anchor_generators(own.generators, base)}
-            )
-            for name, own in self.datasets.items()
-        }
+        datasets = {name: _anchor_dataset(own, base) for name, own in self.datasets.items()}
         return self.model_copy(
             update={
                 "datasets": datasets,
@@ -127,6 +121,13 @@ def anchor(path: str | None, base: Path) -> str | None:
     if not path or path == "none" or is_remote(path := path.removeprefix("file://")):
         return path
     return os.path.normpath(base / at_home(path))
+
+
+def _anchor_dataset(own: DatasetSettings, base: Path) -> DatasetSettings:
+    paths = {key: anchor(getattr(own, key), base) for key in _PATH_KEYS}
+    rules = own.rules.model_copy(update={"unavailable": anchor(own.rules.unavailable, base)})
+    generators = _anchor_generators(own.generators, base)
+    return own.model_copy(update=paths | {"rules": rules, "generators": generators})
 
 
 def _anchor_releases(releases: list[Release], base: Path) -> list[Release]:

@@ -20,6 +20,7 @@ import pytest
 import requests
 import tomlkit
 import uvicorn
+from prometheus_client.parser import text_string_to_metric_families
 
 from pipelines.orchestration import running
 from pipelines.orchestration.instance import open_instance
@@ -238,6 +239,13 @@ class Client(requests.Session):
 
     def retrieve(self, **body):
         return self.post("/retrieve", json=body)
+
+    def post_events(self, *events, path="/events", **options):
+        return self.post(path, json={"events": events}, **options)
+
+    def metrics(self, path="/metrics", **options):
+        families = text_string_to_metric_families(self.get(path, **options).text)
+        return {sample.name: sample for family in families for sample in family.samples}
 
     def health(self):
         """None until it is warm."""

@@ -85,6 +85,7 @@ def _shown(advice: Advice) -> dict[str, Any]:
             metadata |= {
                 f"At N = {n}, it is made of": answer.made_of(),
                 f"At N = {n}, it costs": answer.cost(),
+                f"At N = {n}, the rules cost": answer.rules() or None,
                 f"At N = {n}, it serves worse": answer.serves_worse(),
                 f"{advice.figure.capitalize()} at N = {n}, advised": cell["value"],
                 f"{advice.figure.capitalize()} at N = {n}, baseline": cell["other_value"],

@@ -69,7 +69,7 @@ def _example(summary: Summary) -> pl.DataFrame:
         "(held out)": answers,
     }
     for name, plan in method.plans(inputs, Variant.PLAIN).items():
-        stage, own = method.first.lists_of(name, plan, n := min(plan))
+        stage, own = method.first.lists_of(inputs, name, n := min(plan))
         candidates = inputs[stage].block(0)[own].cut(min(n, _EXAMPLE_LENGTH))
         lists[name] = candidates.items[request, : candidates.lengths[request]]
     rows = [

@@ -95,6 +95,8 @@ def _record(
     eligible = inputs[method.split].splitter.eligible
     if eligible is not None:  # they change recall as much as the rows do
         split += f"/{digest(eligible.unique().sort().to_list())}"
+    if rules := method.experiment.rules.judged:  # likewise
+        split += f"/{digest(rules)}"
     rows = {
         "history.publications": [
             {"fingerprint": inputs[method.rows].fingerprint, "split_fingerprint": split}
@@ -140,6 +142,7 @@ def _publication(io: AssetIO, dataset: Dataset, before: Publication | None) -> P
         inferred={**(before.inferred if before else {}), **dataset.experiment.inferred},
         has_weights=dataset.experiment.reading.weight is not None,
         has_context=dataset.experiment.placement.has_context,
+        unavailable=dataset.experiment.rules.unavailable,
         earlier_folds=earlier,
         top_files=[
             _paths(method, fold, method.second.lists, TOP) for fold in inputs.folds if method.second
@@ -149,7 +152,7 @@ def _publication(io: AssetIO, dataset: Dataset, before: Publication | None) -> P
 
 def _fold_files(method: Method, fold: StoredInputs) -> FoldFiles:
     list_files = [
-        (name, n, _paths(method, fold, *method.first.lists_of(name, plan, n)))
+        (name, n, _paths(method, fold, *method.first.lists_of(fold, name, n)))
         for name, plan in method.plans(fold, Variant.PLAIN).items()
         for n in plan
     ]

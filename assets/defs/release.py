@@ -134,7 +134,9 @@ def _prepared(
         "results_key": publication.key,
     }
     versions = release.versions
-    retriever = _refitted(versions, facts, partial(results.refitted, name, plan))
+    retriever = _refitted(
+        versions, facts, results.unavailable_ids, partial(results.refitted, name, plan)
+    )
     lists = SampledLists.of(retriever, n)
     log_address = dataset.experiment.sources.log.address or ""
     version = Version(
@@ -163,12 +165,19 @@ def _in_service(versions: Versions) -> Described | None:
     return None
 
 
-def _refitted(versions: Versions, facts: dict[str, Any], fit: Callable[[], Retriever]) -> Retriever:
+def _refitted(
+    versions: Versions, facts: dict[str, Any], unavailable: list[str], fit: Callable[[], Retriever]
+) -> Retriever:
     """As it comes back from its files. If the results have not changed, neither has the fit."""
-    for kept in versions.ledger().versions:
+    for kept in reversed(versions.ledger().versions):
         if all(getattr(kept, name) == fact for name, fact in facts.items()):
             with suppress(InputError):
-                return load(versions.place(kept.version))
+                retriever = load(versions.place(kept.version))
+                before = retriever.unavailable
+                retriever.set_unavailable(unavailable)
+                if retriever.unavailable != before:
+                    return load(versions.place(versions.stage(retriever)))
+                return retriever
     return load(versions.place(versions.stage(fit())))
 
 

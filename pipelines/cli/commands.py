@@ -219,14 +219,20 @@ def export(config: Path | None, out: Path, **given: Any) -> None:
 @option("--port", type=click.IntRange(1, 65535), default=8000, show_default=True)
 @option("--host", default="127.0.0.1", show_default=True)
 @option("--workers", type=click.IntRange(1), default=1, help="Processes, which share the arrays.")
-def serve(folders: tuple[Path, ...], port: int, host: str, workers: int) -> None:
+@option("--unavailable", type=PATH, help="A file of the items to leave out, which it follows.")
+@option(
+    "--state",
+    metavar="PATH",
+    help="Where fresh events are kept: a file, or redis://HOST. Default: beside each folder.",
+)
+def serve(folders: tuple[Path, ...], **flags: Any) -> None:
     """Serve the export or release in FOLDER over HTTP, and follow it as it changes.
 
     With several, each one's routes lie under the folder's name, as in /cart/retrieve.
     """
     from pipelines.cli.serving import serve
 
-    serve(folders, host, port, workers)
+    serve(folders, **flags)
 
 
 @app.command()

@@ -104,6 +104,8 @@ def print_advice(advice: Advice) -> None:
         answer = answers[n := grids.usual_budget(answers)]
         print_prose(out, f"At N = {n}, {answer.why()}")
         print_prose(out, f"{answer.name} at N = {n}: {answer.made_of()}", "dim")
+        if answer.rule_costs:
+            print_prose(out, answer.rules())
     for warning in advice.warnings():
         out.print()
         print_prose(out, str(warning), "yellow")

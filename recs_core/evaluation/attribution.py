@@ -47,7 +47,7 @@ def attribute_slots(
         for slot in range(merged_lengths[request]):
             item = np.uint32(merged[request, slot])
             filler[request] += scored_for[item] != request and offered_to[item] == request
-            if request < judged:
+            if request < judged and offered_to[item] == request:
                 only[0, supplier[item]] += 1
                 only[1, supplier[item]] += wanted_by[item] == request
         if request < judged:

@@ -1,9 +1,8 @@
 """Sums over a block of requests. Blocks add up, so no list need outlive its block."""
 
 import operator
-from collections.abc import Callable, Sequence
-from functools import cache, partial
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -27,7 +26,10 @@ from recs_core.retrieval.generators import Model, MostPopular
 from recs_core.retrieval.hits import Hits
 from recs_core.retrieval.merges.base import Merge
 from recs_core.retrieval.rankings import Rankings
-from recs_core.retriever.recipe import Plan, Retrievers, Variant, cut_to_budgets, longest_budgets
+from recs_core.retriever.recipe import Retrievers, Variant, cut_to_budgets
+
+FinalLists: TypeAlias = Callable[[str], Iterable[Mapping[int, CandidateLists]]]
+"""A retriever's lists at its `longest_budgets`: plain, and then with the fallback."""
 
 
 class CellSums(NamedTuple):
@@ -80,22 +82,16 @@ class Evaluator:
         self.in_segment = segments.of_requests(held_out)
         self.judged = int(self.in_segment[0].sum())
 
-    def evaluate(
-        self, retrievers: Retrievers, merged: Callable[[str, int], CandidateLists]
-    ) -> EvaluationSums:
-        """`merged` gives a retriever's lists before any fallback, at its `longest_budget`s."""
+    def evaluate(self, retrievers: Retrievers, final_lists: FinalLists) -> EvaluationSums:
         rankings, held_out, budgets = self.rankings, self.held_out, retrievers.budgets
         best_sellers = Model.fit(MostPopular(), rankings.train)
         lists = best_sellers.rank(rankings.train, rankings.requests, self.item_filter, budgets[-1])
         popular = {n: Hits.find(lists, held_out, n) for n in budgets}
 
         def judge(name: str) -> _Judged:
-            read = cache(partial(merged, name))
-            plain = self._lists(retrievers.plain[name], read)
-            cells = [
-                self._cell(retrievers.plain[name][n].merge, plain[n], popular[n]) for n in budgets
-            ]
-            advised = self._lists(retrievers.with_fallback[name], read)
+            plan = retrievers.plain[name]
+            plain, advised = (cut_to_budgets(plan, each) for each in final_lists(name))
+            cells = [self._cell(plan[n].merge, plain[n], popular[n]) for n in budgets]
             sums, hits = zip(*cells, strict=True)
             return _Judged(
                 sums,
@@ -124,14 +120,6 @@ class Evaluator:
             overlap=np.array(thread_map(overlap, budgets)),
             curves=np.array(thread_map(self._curves, [each.longest for each in judged])),
         )
-
-    def _lists(
-        self, plan: Plan, merged: Callable[[int], CandidateLists]
-    ) -> dict[int, CandidateLists]:
-        longest = {
-            n: plan[n].with_cold_lists(merged(n), self.rankings, n) for n in longest_budgets(plan)
-        }
-        return cut_to_budgets(plan, longest)
 
     def _cell(self, merge: Merge, lists: CandidateLists, popular: Hits) -> tuple[CellSums, Hits]:
         held_out = self.held_out

@@ -2,13 +2,16 @@
 
 import numpy as np
 import polars as pl
+from scipy.sparse import csr_array
 
 from recs_core.data.item_filter import ItemFilter
 from recs_core.data.requests import Requests
 from recs_core.data.rows import Rows
-from recs_core.numerics.arrays import Indices, Int64Array
+from recs_core.data.rules import MAX_PER
+from recs_core.numerics.arrays import Indices, Int64Array, offsets
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.candidates import CandidateLists
+from recs_core.retriever.rules.fitting import FittedRules
 from recs_core.splits import SplitRule, TimeCut
 from recs_core.splits.splitter import Split
 
@@ -59,6 +62,22 @@ def faulty_lists(
             "fault": pl.Series(_FAULTS).gather(faults[users]),
         }
     )
+
+
+def over_caps(lists: CandidateLists, requests: Requests, rules: FittedRules) -> pl.DataFrame:
+    """The users whose list breaks `max_per`. It counts by a product, and not as the walk does."""
+    broken = np.zeros(0, np.int64)
+    if caps := rules.get(MAX_PER):
+        items = lists.items[lists.filled()]
+        shape = (requests.n_items, len(caps["limits"]))
+        groups = csr_array((np.ones(len(caps["groups"])), caps["groups"], caps["indptr"]), shape)
+        listed = csr_array(
+            (np.ones(len(items)), items, offsets(lists.lengths)), (requests.count, shape[0])
+        )
+        counts = (listed @ groups).tocoo()
+        broken = np.unique(counts.row[counts.data > caps["limits"][counts.col]])
+    users = requests.user_ids.gather(broken).to_frame("user")
+    return users.with_columns(fault=pl.lit("over a cap of `max_per`"))
 
 
 @kernel

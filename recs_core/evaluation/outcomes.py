@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -24,7 +25,6 @@ from recs_core.numerics.arrays import Float64Array, Int64Array, Mask
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.hits import Hits
-from recs_core.retriever.recipe import Variant
 
 Bits = NDArray[np.uint8]
 
@@ -41,7 +41,7 @@ def found_by(lists: Mapping[int, CandidateLists], held_out: HeldOut) -> Mask:
 
 
 def outcome_rows(
-    held_out: HeldOut, segments: Segments, found: Mapping[Variant, Sequence[Mask]]
+    held_out: HeldOut, segments: Segments, found: Mapping[Any, Sequence[Mask]]
 ) -> pl.DataFrame:
     """One row for each item that a request wants. `found` has each variant's `found_by`."""
     owners = held_out.groups()

@@ -39,6 +39,7 @@ class Results:
     fold_recall: pl.DataFrame
     notes: tuple[str, ...]
     benchmarked: Benchmarked = field(repr=False)
+    rule_costs: pl.DataFrame | None = None
     ranked: pl.DataFrame | None = None
     ranked_deltas: pl.DataFrame | None = None
     ranked_budgets: pl.DataFrame | None = None
@@ -87,6 +88,8 @@ def benchmark(
         lambda name: runner[stages[name]],
         has_ranker=bool(method.second),
         advised=dict(advised["advice"]["budget", "retriever"].iter_rows()),
+        has_rules=bool(method.first.rules),
+        unavailable=experiment.rules.unavailable,
     )
     shown = {each.name for each in fields(Results)}
     return Results(

@@ -8,14 +8,17 @@ from typing import Any
 from recs_core.errors import InputError, unknown
 from recs_core.experiment.stages.fitting import Fitted
 from recs_core.experiment.stages.loading import Loaded
+from recs_core.experiment.stages.obeying import PreparedRules
 from recs_core.experiment.stages.reranking import Rankers
 from recs_core.experiment.stages.resolving import Resolved
 from recs_core.experiment.stages.splitting import Fold
 from recs_core.rankers.ranker import Ranker
+from recs_core.reading.files.items import read_stock_list
 from recs_core.retrieval.generators.base import Generator, Model
 from recs_core.retrieval.generators.imported import Imported
 from recs_core.retriever.fitted import Retriever
 from recs_core.retriever.recipe import Plan, Recipe, Variant, generators_of, with_ranker
+from recs_core.retriever.rules.fitting import fit_rules
 
 ADVICE = "advice"
 
@@ -27,6 +30,9 @@ class Benchmarked:
     has_ranker: bool
     advised: Mapping[int, str]
     why_no_advice: str = ""
+    has_rules: bool = False
+    unavailable: str | None = None
+    """The file of that rule."""
 
     @cached_property
     def fold(self) -> Fold:
@@ -62,7 +68,10 @@ class Benchmarked:
     def as_judged(self, name: str, plan: Plan) -> Retriever:
         split = self.fold.load()
         models = {g: self.fitted(g).model.load() for g in generators_of(plan.values())}
-        return Retriever(name, plan, models, split.train, split.item_filter)
+        rules = self._rules.fitted if self._rules else None
+        return Retriever(
+            name, plan, models, split.train, split.item_filter, rules, self.unavailable_ids
+        )
 
     def refitted(self, name: str, plan: Plan) -> Retriever:
         """Its generators keep their tuned settings. A ranker is never fitted again."""
@@ -71,7 +80,19 @@ class Benchmarked:
         splitter = self.fold.splitter
         rows = splitter.for_serving(loaded.all_rows())
         models = {member: Model.fit(each, replace(rows)) for member, each in generators.items()}
-        return Retriever(name, plan, models, rows, splitter.item_filter(rows))
+        item_filter = splitter.item_filter(rows)
+        settings = self._rules.settings if self._rules else None
+        rules = fit_rules(settings, rows, item_filter, splitter.blocked)
+        return Retriever(name, plan, models, rows, item_filter, rules, self.unavailable_ids)
+
+    @cached_property
+    def unavailable_ids(self) -> list[str]:
+        return read_stock_list(self.unavailable) if self.unavailable else []
+
+    @cached_property
+    def _rules(self) -> PreparedRules | None:
+        rules: PreparedRules | None = self.value_of("rules/items") if self.has_rules else None
+        return rules
 
     def fitted(self, generator: str) -> Fitted:
         fitted: Fitted = self.value_of(f"models/{generator}")

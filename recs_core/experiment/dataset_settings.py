@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
+from recs_core.data.rules import Rules
 from recs_core.data.settings import LogSettings
 from recs_core.experiment.suite import SuiteSettings, changed
 from recs_core.reading.demo import Demo
@@ -30,6 +31,7 @@ class DatasetSettings(LogSettings):
     eligible: str | None = Field(
         default=None, description="A file of the item ids that may be recommended."
     )
+    rules: Rules = Field(default_factory=Rules, description="What every list must obey.")
     allow_repeats: bool | None = Field(
         default=None, description="Let a user's own items be retrieved, and count as hits."
     )

@@ -5,17 +5,21 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+from recs_core.data.attributes import ID
 from recs_core.data.placements import Placement
+from recs_core.data.rules import Rules
 from recs_core.data.settings import LogSettings, Ties
 from recs_core.decision.settings import DecisionSettings
 from recs_core.errors import InputError, unknown
 from recs_core.experiment.dataset_settings import BUILT_IN, DatasetSettings, own_suite
 from recs_core.experiment.defaults import Defaults, Logs
 from recs_core.experiment.suite import Suite, SuiteSettings
+from recs_core.reading.cleaning.filtering import filter_columns
 from recs_core.reading.demo import Demo
 from recs_core.reading.movielens import RELEASES
 from recs_core.reading.sources import Files, Generated, MovieLens, Source
 from recs_core.retrieval.generators.imported import CUT, Imported
+from recs_core.retriever.rules.fitting import attribute_column
 from recs_core.splits import SPLITS, SplitRule, check_times, default_kind
 from recs_core.splits.splitter import Splitter
 
@@ -53,6 +57,7 @@ class Experiment:
     """The retriever that the release serves. Under a ranker it must be among those ranked."""
     inferred: Mapping[str, Any] = field(default_factory=dict)
     """The defaults that came from a user's own log."""
+    rules: Rules = field(default_factory=Rules)
 
     @classmethod
     def of(
@@ -77,7 +82,8 @@ class Experiment:
         is_built_in = isinstance(log, MovieLens | Generated)
         suite_settings = own_suite(shared, own, "reference" if is_built_in else STANDARD)
         suite = Suite.of(suite_settings, own.placement)
-        sources = _sources(log, own, given, suite.uses_attributes or bool(own.segments))
+        wants_attributes = suite.uses_attributes or bool(own.segments or own.rules.judged)
+        sources = _sources(log, own, given, wants_attributes)
         test = sources.test
         if test and own.split:
             raise InputError(f"{name} has both a held-out file and a split. Give only one.")
@@ -125,8 +131,17 @@ class Experiment:
             raise InputError(f"decision.metric is recall_weighted, so {name} needs a `weight`.")
         suite = suite.against(decision.baseline)
         _check_imported(suite, splitter.rule)
+        _check_rules(own, sources, has_column, f"datasets.{name}." * (not given))
         described_log = (sources, reading, has_column, has_times)
-        return cls(*described_log, splitter, suite, decision, repeats, inferred=defaults.inferred)
+        return cls(
+            *described_log,
+            splitter,
+            suite,
+            decision,
+            repeats,
+            inferred=defaults.inferred,
+            rules=own.rules,
+        )
 
     @property
     def placement(self) -> Placement:
@@ -249,6 +264,21 @@ def _movielens_file(log: Source, part: str) -> Source | None:
     return next(
         (Files(str(path.parent / n)) for n in names if n and (path.parent / n).is_file()), None
     )
+
+
+def _check_rules(own: DatasetSettings, sources: Sources, has_time_column: bool, where: str) -> None:
+    """An item table that cannot be read yet fails its own dataset when that runs."""
+    rules = own.rules
+    if rules.new_items and not has_time_column:
+        raise InputError(f"{where}rules.new_items needs a log with a time column.")
+    if not (rules.block or rules.max_per):
+        return
+    listed = sources.items.attribute_names(own.item) if sources.items else []
+    if listed is not None:
+        columns = list(dict.fromkeys([ID, *listed, *own.item_columns]))
+        filter_columns(rules.block, columns, f"{where}rules.block")
+        for attribute in rules.max_per:
+            attribute_column(attribute, columns, f"{where}rules.max_per")
 
 
 def _check_imported(suite: Suite, rule: SplitRule) -> None:

@@ -2,22 +2,24 @@
 
 from typing import Any
 
-from recs_core.experiment.stage import Blocks, Stage
+from recs_core.data.rules import Rules
+from recs_core.experiment.stage import Blocks, Inputs, Stage
 from recs_core.experiment.stages.evaluating import Evaluate, Measure
 from recs_core.experiment.stages.fitting import RANKING, Fit, Fitted, Import, Rank
 from recs_core.experiment.stages.learning import LearnMerges
 from recs_core.experiment.stages.merging import Combine
+from recs_core.experiment.stages.obeying import CostRules, Obey, PrepareRules, lists_name
 from recs_core.experiment.stages.resolving import Resolve
 from recs_core.experiment.stages.splitting import Divide, Validate
 from recs_core.experiment.stages.tuning import Past, Tune
 from recs_core.experiment.suite import Suite
 from recs_core.reading.sources import Files
 from recs_core.retrieval.generators.imported import Imported
-from recs_core.retriever.recipe import Plan, longest_budget, longest_budgets, plan_of
+from recs_core.retriever.recipe import Variant, longest_budget, longest_budgets, plan_of
 
 
 class FirstStage:
-    def __init__(self, suite: Suite, split: Divide) -> None:
+    def __init__(self, suite: Suite, split: Divide, rules: Rules | None = None) -> None:
         self.suite = suite
         self.split = split
         self.past = self._past() if suite.needs_validation else None
@@ -44,9 +46,22 @@ class FirstStage:
             name: Rank(f"rankings/{name}", split, name, model, suite.depth(name))
             for name, model in self.models.items()
         }
-        self.candidates = {n: self._candidates(n) for n in suite.budgets}
+        self.candidates = {} if rules else {n: self._candidates(n) for n in suite.budgets}
+        self.rules = self.obeying = self.rule_costs = None
+        if rules:
+            self.rules = PrepareRules("rules/items", split, rules)
+            self.obeying = Obey("rules/candidates", split, self.rules, self.resolved, self.models)
+            self.rule_costs = CostRules(
+                "rules/costs", split, self.rules, self.resolved, self.obeying
+            )
         self.evaluation = Evaluate(
-            "evaluation", split, self.resolved, self.rankings, self.candidates, suite.unlisted
+            "evaluation",
+            split,
+            self.resolved,
+            self.rankings,
+            self.candidates,
+            self.obeying,
+            suite.unlisted,
         )
         self.metrics = Measure("metrics", self.evaluation)
 
@@ -58,6 +73,7 @@ class FirstStage:
             *self.rankings.values(),
             self.resolved,
             *self.candidates.values(),
+            *filter(None, [self.rules, self.obeying, self.rule_costs]),
         ]
         return [
             self.split,
@@ -68,11 +84,15 @@ class FirstStage:
             self.metrics,
         ]
 
-    def lists_of(self, retriever: str, plan: Plan, n: int) -> tuple[Stage[Blocks], str]:
+    def lists_of(self, fold: Inputs, retriever: str, n: int) -> tuple[Stage[Blocks], str]:
         """The stage whose lists start with a retriever's candidates, and their name there."""
+        retrievers = fold[self.resolved].retrievers
+        longest = longest_budget(retrievers.plain[retriever], n)
+        if self.obeying:
+            return self.obeying, lists_name(retrievers, retriever, Variant.PLAIN, longest)
         if retriever in self.rankings:
             return self.rankings[retriever], RANKING
-        return self.candidates[longest_budget(plan, n)], retriever
+        return self.candidates[longest], retriever
 
     @property
     def _horizons(self) -> int:

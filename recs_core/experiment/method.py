@@ -39,8 +39,9 @@ class Method:
             sources.eligible,
             experiment.has_time_column,
             experiment.has_times,
+            experiment.rules.block,
         )
-        self.first = first = FirstStage(suite, self.split)
+        self.first = first = FirstStage(suite, self.split, experiment.rules.judged)
         self.second = self._second_stage(suite.ranker) if suite.ranker else None
         judged = (self.split, first.resolved, first.models, first.metrics, self.second)
         self.compared = Compare(
@@ -59,7 +60,12 @@ class Method:
         self.repeats = None
         if experiment.repeats:
             self.repeats = Repeat(
-                "repeats", self.rows, self.split, suite.refittable, experiment.repeats
+                "repeats",
+                self.rows,
+                self.split,
+                suite.refittable,
+                experiment.rules.judged,
+                experiment.repeats,
             )
 
     def stages(self) -> list[Stage[Any]]:
@@ -105,6 +111,7 @@ class Method:
             rankers,
             first.models,
             first.rankings,
+            first.rules,
             settings.top,
         )
         return SecondStage(self.split, rankers, lists, settings.top)
@@ -142,4 +149,5 @@ class Method:
         plans = self.plans(inputs, variant)
         needed = generators_of(recipe for plan in plans.values() for recipe in plan.values())
         models = {name: inputs[self.first.models[name]].model.load() for name in needed}
-        return timing.latencies(inputs[self.split].load(), models, plans)
+        rules = inputs[self.first.rules].fitted if self.first.rules else {}
+        return timing.latencies(inputs[self.split].load(), models, plans, rules)

@@ -57,6 +57,8 @@ class Summary:
         own = measured.tables._asdict() | {"fold_recall": measured.fold_recall} | self._learned()
         own["costs"] = inputs[method.options][*CELL, "members", "fallback", "cost", "megabytes"]
         del own["trades"]
+        if method.first.rule_costs:
+            own["rule_costs"] = inputs[method.first.rule_costs]
         if method.repeats:
             others = inputs[method.repeats]
             own["repeats"] = pl.concat(
@@ -83,6 +85,7 @@ class Summary:
             method.rows,
             method.split,
             *method.first.models.values(),
+            method.first.rules,
             method.compared,
             method.top_tables,
         ]

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import PurePath
 from typing import Any
 
@@ -14,7 +14,7 @@ from recs_core.data.cells import as_ids
 from recs_core.data.settings import LogSettings
 from recs_core.errors import InputError
 from recs_core.reading import files
-from recs_core.reading.addresses import movielens_address, source_files, table_address
+from recs_core.reading.addresses import movielens_address, own_stamps, source_files, table_address
 from recs_core.reading.cleaning.cleaner import Log, clean, clean_batches
 from recs_core.reading.cleaning.frames import as_frame
 from recs_core.reading.cleaning.roles import HEAD_ROWS, find_roles
@@ -44,6 +44,10 @@ class Source(ABC):
 
     def attributes(self, id_name: object) -> pl.DataFrame | None:
         """None if a built-in dataset lacks this file."""
+        return None
+
+    def attribute_names(self, id_name: object) -> list[str] | None:
+        """The columns of `attributes`, if they can be told at once."""
         return None
 
     def item_ids(self) -> pl.Series:
@@ -80,6 +84,11 @@ class Files(Source):
     def attributes(self, id_name: object) -> pl.DataFrame:
         return files.read_attributes(self.path, id_name)
 
+    def attribute_names(self, id_name: object) -> list[str] | None:
+        with suppress(InputError, OSError):
+            return _attribute_names(self.path, id_name, *own_stamps([self.path]))
+        return None
+
     def item_ids(self) -> pl.Series:
         return files.read_item_ids(self.path)
 
@@ -88,6 +97,11 @@ class Files(Source):
 
     def titles_in_log(self, settings: LogSettings) -> list[pl.DataFrame]:
         return files.read_log_titles(self.path, settings)
+
+
+@lru_cache(32)
+def _attribute_names(path: str, id_name: object, *stamps: object) -> list[str]:
+    return files.read_attributes(path, id_name).columns
 
 
 @cache
@@ -144,6 +158,9 @@ class Frame(Source):
 
     def attributes(self, id_name: object) -> pl.DataFrame:
         return self.rows
+
+    def attribute_names(self, id_name: object) -> list[str]:
+        return self.rows.columns
 
     def item_ids(self) -> pl.Series:
         ids = as_ids(self.rows[item_column(self.rows.columns)])

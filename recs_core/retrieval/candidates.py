@@ -1,11 +1,13 @@
 """Candidate lists for many requests: one array, and the length of each row."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from recs_core.numerics.arrays import Float64Array, Indices, Mask
+from recs_core.numerics.kernels import kernel
 
 
 class CandidateLists(NamedTuple):
@@ -27,6 +29,20 @@ class CandidateLists(NamedTuple):
     def cut(self, n: int) -> "CandidateLists":
         """The first `n` of each list."""
         return self._replace(lengths=np.minimum(self.lengths, np.int32(n)))
+
+    @classmethod
+    def stacked(cls, parts: Sequence["CandidateLists"]) -> "CandidateLists":
+        """They must be equally wide."""
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def followed_by(self, more: "CandidateLists") -> "CandidateLists":
+        """Each list, and then the items of its list in `more` that it lacks, with lower scores."""
+        both = CandidateLists.blank(len(self.lengths), self.items.shape[1] + more.items.shape[1])
+        _follow(*self, *more, *both)
+        return both
+
+    def among(self, choices: Indices) -> "CandidateLists":
+        return self._only(np.isin(self.items, choices))
 
     def filled(self) -> Mask:
         """Which slots hold an item."""
@@ -63,7 +79,10 @@ class CandidateLists(NamedTuple):
         return labels[owners].hstack(pl.DataFrame(columns))
 
     def without(self, items: Indices) -> "CandidateLists":
-        keep = self.filled() & ~np.isin(self.items, items)
+        return self._only(~np.isin(self.items, items))
+
+    def _only(self, keep: Mask) -> "CandidateLists":
+        keep &= self.filled()
         lengths = keep.sum(axis=1, dtype=np.int32)
         return CandidateLists.from_flat(self.items[keep], self.scores[keep], lengths)
 
@@ -76,3 +95,27 @@ class CandidateLists(NamedTuple):
             lists.scores[rows, slots] = source.scores[rows]
             lists.lengths[rows] = source.lengths[rows]
         return lists
+
+
+@kernel
+def _follow(
+    items: Indices,
+    scores: Float64Array,
+    lengths: Indices,
+    more: Indices,
+    more_scores: Float64Array,
+    more_lengths: Indices,
+    both: Indices,
+    both_scores: Float64Array,
+    both_lengths: Indices,
+) -> None:
+    for row in range(len(both)):
+        length = lengths[row]
+        both[row, :length], both_scores[row, :length] = items[row, :length], scores[row, :length]
+        listed = set(items[row, :length])
+        for rank in range(more_lengths[row]):
+            if more[row, rank] not in listed:
+                score = both_scores[row, length - 1] - 1 if lengths[row] else more_scores[row, rank]
+                both[row, length], both_scores[row, length] = more[row, rank], score
+                length += 1
+        both_lengths[row] = length

@@ -24,6 +24,12 @@ History: TypeAlias = Iterable[Id] | Mapping[Id, float]
 _LAST_SECOND = 9 * 10**9
 
 
+def as_written(given: object) -> str:
+    if isinstance(given, float | np.floating) and given.is_integer():
+        given = int(given)
+    return "" if given is None else str(given)
+
+
 class IdIndex(dict[Any, int | None]):
     """From an id as a caller may write it to its index, or to None."""
 
@@ -36,9 +42,7 @@ class IdIndex(dict[Any, int | None]):
 
     def spelled(self, given: object) -> str:
         """As the data writes it: 7 and 7.0 are `7`, or else `7.0`. None is no one's id."""
-        if isinstance(given, float | np.floating) and given.is_integer():
-            given = int(given)
-        text = "" if given is None else str(given)
+        text = as_written(given)
         return f"{text}.0" if text not in self and f"{text}.0" in self else text
 
     def indices(self, ids: list[Any]) -> tuple[Indices, Mask | None]:
@@ -82,13 +86,18 @@ def with_history(
 
 
 def with_context(
-    one: Requests, context: Iterable[Id], items: IdIndex, placement: Placement, end: int
+    one: Requests,
+    context: Indices,
+    placement: Placement,
+    end: int,
+    values: Float64Array | None = None,
 ) -> Requests:
-    """One request with this context, less its unknown items, as the placement is judged."""
-    indices, _ = items.indices(context if type(context) is list else as_list("context", context))
+    """One request with this context, as the placement is judged."""
     if placement.hides_context:  # a cart holds each item once
-        indices = np.fromiter(dict.fromkeys(indices.tolist()), np.int32)
-    both = one.with_context(_plain_rows(len(indices))[0], indices, end)
+        context = np.fromiter(dict.fromkeys(context.tolist()), np.int32)
+    both = one.with_context(_plain_rows(len(context))[0], context, end)
+    if values is not None:
+        both.values[len(one) :] = values
     return both if placement.has_context else replace(both, in_context=None)
 
 

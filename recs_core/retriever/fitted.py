@@ -1,18 +1,20 @@
 """A retriever that is fitted, for one request at a time or for many."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
+from recs_core.data.placements import Placement
 from recs_core.data.requests import Requests
-from recs_core.numerics.arrays import Indices, offsets
+from recs_core.numerics.arrays import NO_INDICES, Indices, offsets
 from recs_core.numerics.parallel import spans
 from recs_core.rankers.ranker import Reranker
 from recs_core.retrieval.candidates import CandidateLists
@@ -30,8 +32,13 @@ from recs_core.retriever.arguments import (
     with_context,
     with_history,
 )
+from recs_core.retriever.events import Event, Fresh, apart_from, not_yet_in
 from recs_core.retriever.recipe import Plan, Recipe, generators_of, lists_at
+from recs_core.retriever.rules.batch import DeepRankings, in_parts
+from recs_core.retriever.rules.fitting import FittedRules
+from recs_core.retriever.rules.walk import NO_WISHES, Ruler, Wishes
 from recs_core.retriever.single_request import Candidates, Route
+from recs_core.retriever.where import AttributeIndex
 from recs_core.splits.splitter import BLOCK_REQUESTS
 from recs_core.splits.time_cut import as_moment
 
@@ -50,6 +57,8 @@ class Retriever:
         models: Mapping[str, Model],
         train: Interactions,
         item_filter: ItemFilter,
+        rules: FittedRules | None = None,
+        unavailable: Iterable[Id] = (),
     ) -> None:
         self.name = name
         self.version: str | None = None
@@ -68,6 +77,9 @@ class Retriever:
         scorers = (generator.scorer for generator in self._ready.values())
         self._reads_user_ids = bool(rankers) or any(each.reads_user_ids for each in scorers)
         self._users, self._items = id_indices(train)
+        self._attributes = AttributeIndex(train.attributes, self._items)
+        self.rules = rules or {}
+        self.set_unavailable(unavailable)
         self._known = Requests.of_train_users(train)
 
         budgets = sorted(plan)
@@ -77,7 +89,28 @@ class Retriever:
         self._cold_routes = [self._route(r.cold_merge, r, is_cold=True) for r in self._recipes]
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Retriever, (self.name, self.plan, self.models, self.train, self.item_filter)
+        fitted = (self.models, self.train, self.item_filter, self.rules, self.unavailable)
+        return Retriever, (self.name, self.plan, *fitted)
+
+    def set_unavailable(self, item_ids: Iterable[Id]) -> None:
+        """From now on, these items are in no list. They take the place of the last such items."""
+        ids = [self._items.spelled(each) for each in as_list("unavailable", item_ids)]
+        items, _ = self._items.indices(ids)
+        has_rules = self.rules or len(items)
+        self._ruler = (
+            Ruler(self.rules, self.item_filter, self.train.n_items, items) if has_rules else None
+        )
+        self.unavailable = ids
+
+    @property
+    def never_offered(self) -> Indices:
+        """The items that are not eligible, are blocked, or are unavailable."""
+        ruled_out = self._ruler.ruled_out if self._ruler else NO_INDICES
+        return np.union1d(self.item_filter.blocked, ruled_out).astype(np.int32)
+
+    @cached_property
+    def _no_rules(self) -> Ruler:
+        return Ruler({}, self.item_filter, self.train.n_items)
 
     @property
     def user_ids(self) -> pl.Series:
@@ -98,38 +131,44 @@ class Retriever:
         times: Iterable[float] | None = None,
         context: Iterable[Id] | None = None,
         eligible: Iterable[Id] | None = None,
+        exclude: Iterable[Id] | None = None,
+        where: Mapping[str, Iterable[Any]] | None = None,
         now: float | None = None,
+        events: Sequence[Event] = (),
     ) -> Candidates:
         """Up to `n` candidates for one user.
 
         `history` replaces what is known of the user: item ids, oldest first, or a mapping from
         them to values. Unknown items are ignored. `times` gives each one's Unix time in seconds,
         which a learned merge can use. `context` lists the items just chosen, oldest first, and adds
-        to that. `eligible` limits the items of this request. `now` is the request's Unix time;
-        without it, the present is where the rows end.
+        to that. `eligible`, `exclude` and `where` limit the items of this request. `now` is its
+        Unix time; without it, the present is where the rows end. `events` are the user's latest,
+        and count as far as the rows do not cover them.
         """
         n = n if type(n) is int and n > 0 else whole_number(n)
         if not self._knows_user:
-            user_id = history = times = None
-        requests = self._known
-        request = self._users[user_id] if history is None else None
-        is_train_user = request is not None
+            user_id, history, times, events = None, None, None, ()
+        user = self._users[user_id] if history is None else None
+        requests, request = self._known, user
         if request is None:
             requests, request = self._with_history(user_id, history, times), 0
         if now is not None:
             requests, request = at_time(requests, request, now), 0
-        if context is not None or self._has_context:
+        if events or context is not None or self._has_context:
             one = requests if requests.count == 1 else requests.span(slice(request, request + 1))
-            given = [] if context is None else context
-            requests = with_context(one, given, self._items, self.placement, self.train.end)
-            request = 0
-        routes = self._warm_routes if is_train_user or len(requests.items) else self._cold_routes
-        choices = None if eligible is None else self._choices(eligible, requests, request)
+            fresh = self._fresh(user, events) if events and history is None else []
+            requests, request = self._with_context(one, context, fresh), 0
+        routes = self._warm_routes if user is not None or len(requests) else self._cold_routes
+
+        ruler, wishes = self._ruler, NO_WISHES
+        if eligible is not None or where or exclude is not None:
+            wishes = self._wishes(eligible, where, exclude, requests, request)
+            ruler = ruler or (self._no_rules if len(wishes.excluded) else None)
         at = bisect_left(self._thresholds, n)
         n = min(n, requests.n_items)
-        found = routes[at].answer(requests, request, n, choices)
+        found = routes[at].answer(requests, request, n, ruler, wishes)
         if not found.item_ids and self._recipes[at].fallback:  # no member can use the history
-            return self._cold_routes[at].answer(requests, request, n, choices)
+            return self._cold_routes[at].answer(requests, request, n, ruler, wishes)
         return found
 
     def retrieve_many(self, user_ids: Iterable[Id], n: int) -> pl.DataFrame:
@@ -177,6 +216,13 @@ class Retriever:
         """The lists of a batch, made as the benchmark makes them."""
         recipe = self._recipes[bisect_left(self._thresholds, n)]
         n = min(n, self.train.n_items)
+        if ruler := self._ruler:
+
+            def obeying(deep: DeepRankings) -> dict[int, CandidateLists]:
+                return {n: deep.obeying([ruler], recipe, n, self._reranker(recipe))[0]}
+
+            sources = {name: self._ready[name] for name in recipe.sources}
+            return in_parts(obeying, sources, self.train, requests)[n]
         rankings = Rankings.blank(recipe.sources, recipe.depth(n), self.train, requests)
         for name in recipe.merge.members:
             self._ready[name].rank_into(rankings.lists(name), requests)
@@ -192,12 +238,48 @@ class Retriever:
         rows = [] if history is None else history
         return with_history(rows, times, self._items, self.train, user_ids)
 
-    def _choices(self, eligible: Iterable[Id], requests: Requests, request: int) -> Indices:
-        """In ascending order, so that equal scores still go to the lower index."""
-        items, _ = self._items.indices(as_list("eligible", eligible))
+    def _fresh(self, user: int | None, events: Sequence[Event]) -> list[Fresh]:
+        return not_yet_in(self.train, self.data_until is not None, user, events, self._items)
+
+    def _with_context(
+        self, one: Requests, context: Iterable[Id] | None, fresh: list[Fresh]
+    ) -> Requests:
+        """Fresh events add to the history. A session that names no context has them as that."""
+        given = NO_INDICES if context is None else self._indices("context", context)
+        if fresh := apart_from(given, fresh):
+            items, values = (
+                np.array([each.item for each in fresh], np.int32),
+                np.array([each.value for each in fresh], np.float64),
+            )
+            if context is None and self.placement == Placement.SESSION:
+                return with_context(one, items, self.placement, self.train.end)
+            one = with_context(one, items, Placement.USER, self.train.end, values)
+        if len(given) or self._has_context:
+            return with_context(one, given, self.placement, self.train.end)
+        return one
+
+    def _indices(self, argument: str, ids: Iterable[Id]) -> Indices:
+        return self._items.indices(ids if type(ids) is list else as_list(argument, ids))[0]
+
+    def _wishes(
+        self,
+        eligible: Iterable[Id] | None,
+        where: Mapping[str, Iterable[Any]] | None,
+        exclude: Iterable[Id] | None,
+        requests: Requests,
+        request: int,
+    ) -> Wishes:
+        excluded = NO_INDICES if exclude is None else self._indices("exclude", exclude)
+        choices = self._attributes.items(where) if where else None
+        if eligible is not None:
+            named = np.unique(self._indices("eligible", eligible))
+            choices = named if choices is None else np.intersect1d(named, choices)
+        if choices is None:
+            return Wishes(excluded)
         seen = self.item_filter.seen(requests)
-        own = seen_by(seen.indptr, seen.items, request).tolist()
-        return np.sort(np.fromiter(set(items.tolist()).difference(own), np.int32))
+        return Wishes(
+            excluded, choices[~np.isin(choices, seen_by(seen.indptr, seen.items, request))]
+        )
 
     def _reranker(self, recipe: Recipe) -> Reranker | None:
         return self._rerankers[recipe.ranker] if recipe.ranker else None

@@ -1,6 +1,6 @@
 """What a retriever is, and the one way in which a batch of requests gets its lists.
 
-The benchmark, an export's batch and a release's checks all come through `lists_at`.
+The benchmark, an export's batch and a release's checks all come through `Recipe.candidates`.
 """
 
 from collections.abc import Iterable, Mapping
@@ -66,13 +66,16 @@ class Recipe:
         features = self.ranker.layout.generators if self.ranker else ()
         return tuple(dict.fromkeys([*self.sources, *features]))
 
-    def depth(self, n: int) -> int:
-        """How many items each of its sources must rank."""
-        return self.merge.member_depth(n) + self.merge.conceal_top
+    def depth(self, n: int, deeper: int | None = None) -> int:
+        """How many items each of its sources must rank for `candidates`."""
+        longest = self.merge.list_lengths(n, deeper or n)[-1]
+        return self.merge.member_depth(longest) + self.merge.conceal_top
 
-    def candidates(self, rankings: Rankings, n: int) -> CandidateLists:
-        """The first stage's lists."""
-        return self.with_cold_lists(self.merged(rankings, n), rankings, n)
+    def candidates(self, rankings: Rankings, n: int, deeper: int | None = None) -> CandidateLists:
+        """The first stage's lists at the budget `n`, which may be followed `deeper`."""
+        length = deeper or n
+        shown = rankings.concealing(self.merge.conceal_top, self.merge.members)
+        return self.with_cold_lists(self.merge.ranking(shown, n, length), rankings, length)
 
     def merged(self, rankings: Rankings, n: int) -> CandidateLists:
         return _combined(self.merge, rankings, n)

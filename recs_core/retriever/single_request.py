@@ -1,7 +1,8 @@
 """The fast path for one request. A property test holds its lists equal to those of a batch."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,10 @@ from recs_core.retrieval.generators.base import ReadyGenerator
 from recs_core.retrieval.merges.base import Merge, Single
 from recs_core.retrieval.rankings import Rankings
 from recs_core.retrieval.top_k import top_k_of_row
+from recs_core.retriever.rules.walk import Ruler, Wishes, walk_until_full
+
+_FEW_CHOICES = 1000
+"""So many are scored one by one. For more, it is quicker to block all the others."""
 
 
 @dataclass(slots=True, eq=False)
@@ -56,30 +61,16 @@ class Route:
         self._alone = self._members.get(merge.members[0]) if is_alone else None
 
     def answer(
-        self, requests: Requests, request: int, n: int, choices: Indices | None
+        self, requests: Requests, request: int, n: int, ruler: Ruler | None, wishes: Wishes
     ) -> Candidates:
-        """`choices` are the only items that it may offer, in ascending order."""
-        if self._alone is None or choices is not None:
-            return self._merged(requests, request, n, choices)
-        # A request to one generator is so short that building `Rankings` would dominate it.
-        scorer, is_blocked, seen, _ = self._alone
-        items = np.empty((1, n), np.int32)
-        scores = np.empty((1, n))
-        lengths = np.empty(1, np.int32)
-        scorer.top_k(requests, request, seen(requests), is_blocked, items, scores, lengths)
-        length = lengths.item()
-        item_ids = self._item_ids.take(items[0, :length]).tolist()
-        return Candidates(item_ids, scores[0, :length], {}, self._is_cold)
-
-    def _merged(
-        self, requests: Requests, request: int, n: int, choices: Indices | None
-    ) -> Candidates:
-        lists = self._merge.combine(self._rankings(requests, request, n, choices), n)
-        if self._reranker and choices is None:
-            lists = self._reranker.scored(lists, requests, request).best_first()
-        elif self._reranker:
-            usual = self._usual_scores(self._reranker, requests, request)
-            lists = _in_order_of(usual, lists)
+        """Without a `ruler`, the request may wish only for its `choices`."""
+        if ruler:
+            ranking = self._ranking(requests, request, n, wishes.choices)
+            (lists,) = walk_until_full(ranking, [ruler], requests, request, n, wishes)
+        elif self._alone and wishes.choices is None:
+            lists = self._top_alone(requests, request, n)
+        else:
+            lists = self._ranking(requests, request, n, wishes.choices)(n)
         length = lists.lengths.item()
         items, scores = lists.items[0, :length], lists.scores[0, :length]
         item_ids = self._item_ids.take(items).tolist()
@@ -90,12 +81,50 @@ class Route:
             opinions.fill_in()
         return Candidates(item_ids, scores, opinions, self._is_cold)
 
+    def _top_alone(self, requests: Requests, request: int, depth: int) -> CandidateLists:
+        """A request to one generator is so short that building `Rankings` would dominate it."""
+        assert self._alone
+        scorer, is_blocked, seen, _ = self._alone
+        top = np.empty((1, depth), np.int32), np.empty((1, depth)), np.empty(1, np.int32)
+        scorer.top_k(requests, request, seen(requests), is_blocked, *top)
+        return CandidateLists._make(top)
+
+    def _ranking(
+        self, requests: Requests, request: int, n: int, choices: Indices | None
+    ) -> Callable[[int], CandidateLists]:
+        """The start of the request's whole ranking, to any depth from `n` on."""
+        if self._alone and choices is None:
+            return partial(self._top_alone, requests, request)
+        first_stage = partial(self._first_stage, requests, request, n, choices)
+        if not self._reranker:
+            return first_stage
+        candidates = first_stage(n)
+        if choices is None:
+            head = self._reranker.scored(candidates, requests, request).best_first()
+        else:
+            head = _in_order_of(self._usual_scores(self._reranker, requests, request), candidates)
+        return lambda depth: head if depth == n else head.followed_by(first_stage(depth))
+
+    def _first_stage(
+        self, requests: Requests, request: int, n: int, choices: Indices | None, depth: int
+    ) -> CandidateLists:
+        merge = self._merge
+        if choices is not None and (beyond := merge.beyond_its_lists):
+            trained = merge.member_depth(1)
+            usual = self._first_stage(requests, request, trained, None, trained)
+            others = beyond.combine(self._rankings(requests, request, depth, choices), depth)
+            return usual.among(choices).followed_by(others).cut(depth)
+        if depth == n:
+            return merge.combine(self._rankings(requests, request, n, choices), n)
+        longest = merge.list_lengths(n, depth)[-1]
+        return merge.ranking(self._rankings(requests, request, longest, choices), n, depth)
+
     def _usual_scores(
         self, reranker: Reranker, requests: Requests, request: int
     ) -> dict[int, float]:
         """A ranker has only ever seen the top of the whole catalogue, so it judges only that."""
-        rankings = self._rankings(requests, request, reranker.depth, None)
-        lists = reranker.scored(self._merge.combine(rankings, reranker.depth), requests, request)
+        usual = self._first_stage(requests, request, reranker.depth, None, reranker.depth)
+        lists = reranker.scored(usual, requests, request)
         filled = lists.filled()
         return dict(zip(lists.items[filled].tolist(), lists.scores[filled].tolist(), strict=True))
 
@@ -110,7 +139,8 @@ class Route:
         for at, name in enumerate(names):
             if not (member := self._members.get(name)):
                 continue
-            if choices is None:
+            if choices is None or len(choices) > _FEW_CHOICES:
+                member = member if choices is None else member.only(choices, self._train.n_items)
                 scorer, is_blocked, seen, _ = member
                 top = (items[at], scores[at], lengths[at])
                 scorer.top_k(requests, request, seen(requests), is_blocked, *top)

@@ -13,6 +13,7 @@ from recs_core.retrieval.generators import GENERATORS, Model
 from recs_core.retrieval.rankings import Rankings
 from recs_core.retriever.fitted import Retriever
 from recs_core.retriever.recipe import Plan
+from recs_core.retriever.rules.fitting import FittedRules
 from recs_core.retriever.single_request import MemberScores
 from recs_core.splits.splitter import Split
 
@@ -51,14 +52,16 @@ def _calls(requests: Requests) -> list[Call]:
 
 
 def latencies(
-    split: Split, models: Mapping[str, Model], plans: Mapping[str, Plan]
+    split: Split, models: Mapping[str, Model], plans: Mapping[str, Plan], rules: FittedRules
 ) -> Iterator[tuple[str, int, Latency]]:
     """Of each retriever at each budget. One that is another under a new name is timed once."""
     sample = split.sample(_UNTIMED + _MAX_REQUESTS)
     calls = _calls(sample)
     measured = {}
     for name, plan in plans.items():
-        retriever = cache(partial(Retriever, name, plan, models, split.train, split.item_filter))
+        retriever = cache(
+            partial(Retriever, name, plan, models, split.train, split.item_filter, rules)
+        )
         for n, recipe in plan.items():
             merge = recipe.merge
             members = [GENERATORS.dump(models[member].generator) for member in merge.members]

@@ -89,7 +89,7 @@ def place_sessions(
 ) -> Placed:
     """A request's context is the start of a session, and it wants what comes next.
 
-    A row that was returned has the value 0. It is not wanted, but it was in the cart.
+    A row with the value 0 is not wanted, though it may be in a context.
     """
     sessions = held.by_session
     if placement != Placement.SESSION:

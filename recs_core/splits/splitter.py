@@ -147,6 +147,8 @@ class Splitter:
     """The items' attributes that give away the held-out rows, and are left out."""
     placement: Placement = Placement.USER
     sample_requests: int | None = None
+    blocked: pl.Series | None = None
+    """The items of the rule `block`, which no request wants."""
 
     def usable(self, data: Interactions) -> Interactions:
         """A list for a user is nothing to a guest."""
@@ -238,7 +240,7 @@ class Splitter:
 
     def _assemble(self, bought: Interactions, held: Interactions, capped_rows: int) -> Split | None:
         train = bought.after_returns()
-        held = held.shrunk_by_returns() if self.placement.has_context else held.after_returns()
+        held = self._as_wanted(held)
         if not (len(train) and len(held)):
             return None
         train, dropped = self._without_rare(train)
@@ -272,6 +274,16 @@ class Splitter:
             before_returns = replace(bought, attributes=train.attributes)
         others = (dropped, placed.cold_weight, before_returns, placed.contexts)
         return Split(train, placed.held_out, item_filter, counts, *others)
+
+    def _as_wanted(self, held: Interactions) -> Interactions:
+        """A returned or blocked row goes. It may be in a context, so there its value is 0."""
+        if held.returns is None and self.blocked is None:
+            return held
+        held = held.shrunk_by_returns()
+        if self.blocked is not None:
+            is_blocked = held.item_ids.is_in(self.blocked.implode()).to_numpy()
+            held = replace(held, values=np.where(is_blocked[held.items], 0, held.values))
+        return held if self.placement.has_context else held.where(held.values > 0)
 
     def item_filter(self, train: Interactions) -> ItemFilter:
         return ItemFilter.of(train, self.eligible, self.allow_repeats, self.placement)

@@ -17,7 +17,7 @@ from recs_core.reading.demo import Demo
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.merges import Single
 from recs_core.retrieval.rankings import Rankings
-from recs_core.retriever.recipe import Retrievers, plan_of
+from recs_core.retriever.recipe import Retrievers, candidates_at, plan_of
 from recs_core.splits import Random
 from recs_core.splits.splitter import Splitter
 from tests.simulation import comparisons_of
@@ -98,7 +98,7 @@ def judge(pack):
         requests, held_out = split.batch()
         rankings, segments = Rankings.of(packed, train, requests), Segments.of(split)
         sums = Evaluator(rankings, held_out, split.item_filter, segments).evaluate(
-            Retrievers(plans, plans), lambda name, n: plans[name][n].merged(rankings, n)
+            Retrievers(plans, plans), lambda name: [candidates_at(plans[name], rankings)] * 2
         )
         outcomes = Outcomes.pooled([Outcomes(sums.outcomes[0], tuple(plans), tuple(budgets))])
         tables = pool([metric_tables(sums, plans, list(lists), segments)], outcomes)

@@ -212,7 +212,10 @@ check_address(f"{teams}?api-version=2016-06-01&sig=abc")
 @pytest.mark.long
 def test_the_lowest_version_of_every_library_installs_and_runs(tmp_path):
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
-    extras = (project["optional-dependencies"][name] for name in ("ranker", "index", "dask", "s3"))
+    extras = (
+        project["optional-dependencies"][name]
+        for name in ("ranker", "index", "dask", "s3", "redis")
+    )
     needed = [*project["dependencies"], *(each for extra in extras for each in extra)]
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     own_python = tmp_path / "venv" / "bin" / "python"

@@ -30,6 +30,8 @@ class Advice:
     segments: Sequence[Row]
     """What is advised against the baseline, in each segment."""
     notes: Sequence[Note]
+    rule_costs: Sequence[Row] = ()
+    """For what is advised."""
 
     @classmethod
     def read(cls, db: DuckDBPyConnection, dataset: str) -> Self:
@@ -37,7 +39,8 @@ class Advice:
         cells = named_query(db, "advice_cells", dataset)
         segments = named_query(db, "advice_segments", dataset)
         notes = rows(db, "FROM notes WHERE dataset = $dataset ORDER BY position", dataset=dataset)
-        return cls(about, cells, segments, list(map(note_of, notes)))
+        rule_costs = named_query(db, "advice_rule_costs", dataset)
+        return cls(about, cells, segments, list(map(note_of, notes)), rule_costs)
 
     def only(self, budget: int) -> Self:
         return replace(

@@ -6,12 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from recs_core.data.rules import BLOCK, MAX_PER, NEW_ITEMS
 from recs_core.notes import listed
-from warehouse.prose.advice import Advice
+from warehouse.prose.advice import Advice, difference
 from warehouse.prose.glossary import PLACEMENTS, SEGMENT_NAMES, explain, has_context
 from warehouse.prose.grids import Row, at, duration, percent
 
 _NAMED_SEGMENTS = 3
+_RULES = {
+    BLOCK: "leaving out blocked items",
+    MAX_PER: "the caps for variety",
+    NEW_ITEMS: "the places for new items",
+}
 _BY_HISTORY = ("short_history", "medium_history", "long_history", "cold", "guests")
 
 
@@ -21,12 +27,15 @@ class Answer:
     cell: Row
     segments: Sequence[Row]
     figure: str
+    rule_costs: Sequence[Row]
 
     @classmethod
     def by_budget(cls, advice: Advice) -> dict[int, Self]:
         """For those that have advice."""
         return {
-            n: cls(advice.about, cell, at(advice.segments, n), advice.figure)
+            n: cls(
+                advice.about, cell, at(advice.segments, n), advice.figure, at(advice.rule_costs, n)
+            )
             for n, cell in ((cell["budget"], cell) for cell in advice.cells)
         }
 
@@ -120,6 +129,16 @@ class Answer:
         if cell["megabytes"] is not None:
             text += f" It needs {max(cell['megabytes'], 0.1):,.1f} MB."
         return text
+
+    def rules(self) -> str:
+        """What each rule costs, if there are any."""
+        changes = [f"{_RULES[row['rule']]}, {difference(row)}" for row in self.rule_costs]
+        if not changes:
+            return ""
+        return (
+            "Every figure is under your rules, the baseline's too. Each rule changes the recall "
+            f"of its candidates by this much, with the 95% interval: {'; '.join(changes)}."
+        )
 
     def serves_worse(self) -> str:
         """Those for whom it trails the baseline, and the users for whom it finds least."""

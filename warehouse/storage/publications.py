@@ -67,6 +67,8 @@ class Publication:
     """The defaults that came from the log. Later runs keep them."""
     has_context: bool = False
     """Then its files number the requests."""
+    unavailable: str | None = None
+    """The file of that rule, which each export reads afresh."""
     format: int = FORMAT
 
     @property

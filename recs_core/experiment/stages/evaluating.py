@@ -1,6 +1,6 @@
 """From candidates to metrics: for each fold a block at a time, and then over all folds."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
@@ -9,19 +9,21 @@ import polars as pl
 
 from recs_core.comparison.views import CELL
 from recs_core.data.segment_names import JUDGED
-from recs_core.evaluation.evaluator import EvaluationSums, Evaluator
+from recs_core.evaluation.evaluator import EvaluationSums, Evaluator, FinalLists
 from recs_core.evaluation.outcomes import Outcomes, numbered
 from recs_core.evaluation.pooling import pool
 from recs_core.evaluation.segments import Segments
 from recs_core.evaluation.tables import MetricTables, metric_tables
 from recs_core.experiment.stage import Blocks, FoldStage, Inputs, Lazy, Output, Stage
 from recs_core.experiment.stages.fitting import ranked_block
+from recs_core.experiment.stages.obeying import lists_name
 from recs_core.experiment.stages.resolving import Resolved
 from recs_core.experiment.stages.splitting import Fold
 from recs_core.numerics.parallel import distribute
 from recs_core.progress import with_progress
 from recs_core.retrieval.candidates import CandidateLists
-from recs_core.retriever.recipe import Variant
+from recs_core.retrieval.rankings import Rankings
+from recs_core.retriever.recipe import Retrievers, Variant, longest_budgets
 from recs_core.splits.splitter import Split
 
 
@@ -43,6 +45,8 @@ class Evaluate(FoldStage[Evaluated]):
     resolved: Stage[Resolved]
     rankings: Mapping[str, Stage[Blocks]]
     candidates: Mapping[int, Stage[Blocks]]
+    obeying: Stage[Blocks] | None
+    """Under rules, it has the lists in place of `candidates`."""
     unlisted: tuple[str, ...]
 
     def run(self, inputs: Inputs) -> Output[Evaluated]:
@@ -51,14 +55,9 @@ class Evaluate(FoldStage[Evaluated]):
 
         def evaluate(split: Split, number: int) -> EvaluationSums:
             batch, rankings = ranked_block(inputs, self.rankings, split, number)
-            by_budget = {n: inputs[stage].block(number) for n, stage in self.candidates.items()}
-
-            def merged(name: str, n: int) -> CandidateLists:
-                return rankings.lists(name) if name in self.rankings else by_budget[n][name]
-
-            return Evaluator(rankings, batch.held_out, split.item_filter, segments).evaluate(
-                retrievers, merged
-            )
+            final_lists = self._final_lists(inputs, retrievers, rankings, number)
+            evaluator = Evaluator(rankings, batch.held_out, split.item_filter, segments)
+            return evaluator.evaluate(retrievers, final_lists)
 
         blocks = distribute(evaluate, fold.load, range(fold.blocks))
         sums = reduce(
@@ -73,6 +72,31 @@ class Evaluate(FoldStage[Evaluated]):
             for rows in sums.outcomes
         ]
         return Output(Evaluated(tables, Lazy.of(outcomes), hits))
+
+    def _final_lists(
+        self, inputs: Inputs, retrievers: Retrievers, rankings: Rankings, number: int
+    ) -> FinalLists:
+        by_budget = {n: inputs[stage].block(number) for n, stage in self.candidates.items()}
+        ruled = inputs[self.obeying].block(number) if self.obeying else None
+
+        def final_lists(name: str) -> Iterator[dict[int, CandidateLists]]:
+            plans = {
+                Variant.PLAIN: retrievers.plain[name],
+                Variant.WITH_FALLBACK: retrievers.with_fallback[name],
+            }
+            budgets = longest_budgets(plans[Variant.PLAIN])
+            if ruled:
+                for variant in plans:
+                    yield {n: ruled[lists_name(retrievers, name, variant, n)] for n in budgets}
+                return
+            is_generator = name in self.rankings
+            merged = {
+                n: rankings.lists(name) if is_generator else by_budget[n][name] for n in budgets
+            }
+            for plan in plans.values():
+                yield {n: plan[n].with_cold_lists(merged[n], rankings, n) for n in budgets}
+
+        return final_lists
 
 
 def _user_hits(block: Outcomes, unlisted: Iterable[str]) -> pl.DataFrame:

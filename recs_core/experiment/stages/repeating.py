@@ -6,6 +6,7 @@ import polars as pl
 
 from recs_core.comparison.views import CELL
 from recs_core.data.interactions import Interactions
+from recs_core.data.rules import Rules
 from recs_core.experiment.first_stage import FirstStage
 from recs_core.experiment.in_memory import InMemory
 from recs_core.experiment.stage import Inputs, Lazy, Output, Stage
@@ -25,6 +26,7 @@ class Repeat(Stage[pl.DataFrame]):
     rows: Stage[Loaded]
     split: Divide
     suite: Suite
+    rules: Rules | None
     count: int
 
     def run(self, inputs: Inputs) -> Output[pl.DataFrame]:
@@ -37,7 +39,7 @@ class Repeat(Stage[pl.DataFrame]):
                 rows = rows.shuffle_ties(own.rule.seed)
             split = replace(self.split, splitter=own, eligible=None)
             runner = InMemory(split, {self.rows.name: replace(loaded, rows=Lazy.of(rows))})
-            recall = runner[FirstStage(self.suite, split).metrics].tables.recall
+            recall = runner[FirstStage(self.suite, split, self.rules).metrics].tables.recall
             return recall.select(pl.lit(number).alias("repeat"), *CELL, "recall")
 
         tables = distribute(repeat, loaded.rows.load, range(1, self.count + 1))

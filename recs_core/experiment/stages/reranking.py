@@ -14,13 +14,18 @@ from recs_core.evaluation.top_lists import BothOrders, top_list_rows
 from recs_core.experiment.ranker_fitting import RankerFitter
 from recs_core.experiment.stage import Block, Blocks, BlockStage, FoldStage, Inputs, Output, Stage
 from recs_core.experiment.stages.fitting import Fitted, ranked_block
+from recs_core.experiment.stages.obeying import PreparedRules
 from recs_core.experiment.stages.resolving import Resolved
 from recs_core.experiment.stages.tuning import Past
 from recs_core.notes import Note
 from recs_core.rankers.learners import CustomRanker, Learner
 from recs_core.rankers.ranker import Ranker, Reranker
-from recs_core.retrieval.generators.base import Model
+from recs_core.retrieval.candidates import CandidateLists
+from recs_core.retrieval.generators.base import Model, ReadyGenerator
+from recs_core.retrieval.rankings import Rankings
 from recs_core.retriever.recipe import Plan, Variant, candidates_at
+from recs_core.retriever.rules.batch import DeepRankings, in_parts
+from recs_core.retriever.rules.walk import Ruler
 from recs_core.splits.splitter import Split
 
 TOP, OUTCOMES = "top", "outcomes"
@@ -129,6 +134,7 @@ class Rerank(BlockStage):
     rankers: Stage[Rankers]
     models: Mapping[str, Stage[Fitted]]
     rankings: Mapping[str, Stage[Blocks]]
+    rules: Stage[PreparedRules] | None
     top: int
 
     def load(self, fold: Inputs) -> dict[str, Model]:
@@ -142,12 +148,18 @@ class Rerank(BlockStage):
         ready = {g: model.ready(split.train, split.item_filter) for g, model in loaded.items()}
         batch, rankings = ranked_block(fold, self.rankings, split, number)
         plans = fold[self.resolved].retrievers.with_fallback
-        lists = {
-            name: BothOrders.of(
-                candidates_at(plans[name], rankings, Reranker(ranker, ready, split.train)), self.top
-            )
+        rerankers = {
+            name: Reranker(ranker, ready, split.train)
             for name, ranker in fold[self.rankers].rankers.items()
         }
+        if self.rules:
+            ruler = fold[self.rules].ruler(split)
+            lists = self._obeying(ruler, plans, rerankers, ready, rankings)
+        else:
+            lists = {
+                name: BothOrders.of(candidates_at(plans[name], rankings, reranker), self.top)
+                for name, reranker in rerankers.items()
+            }
         labels = batch.held_out.labels()
         top = pl.concat(
             own.to_rows(labels, split.train.item_ids).with_columns(retriever=pl.lit(name), budget=n)
@@ -160,3 +172,28 @@ class Rerank(BlockStage):
                 OUTCOMES: top_list_rows(batch.held_out, Segments.of(split), [*lists.values()]),
             }
         )
+
+    def _obeying(
+        self,
+        ruler: Ruler,
+        plans: Mapping[str, Plan],
+        rerankers: Mapping[str, Reranker],
+        ready: Mapping[str, ReadyGenerator],
+        rankings: Rankings,
+    ) -> dict[str, BothOrders]:
+        def both_orders(deep: DeepRankings) -> dict[tuple[str, int, bool], CandidateLists]:
+            return {
+                (name, n, bool(ranker)): deep.obeying([ruler], recipe, n, ranker)[0]
+                for name, reranker in rerankers.items()
+                for n, recipe in plans[name].items()
+                for ranker in (None, reranker)
+            }
+
+        made = in_parts(both_orders, ready, rankings.train, rankings.requests)
+        return {
+            name: BothOrders(
+                {n: made[name, n, False] for n in plans[name]},
+                {n: made[name, n, True].cut(self.top) for n in plans[name]},
+            )
+            for name in rerankers
+        }

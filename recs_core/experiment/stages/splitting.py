@@ -9,6 +9,7 @@ import polars as pl
 from recs_core.data.fingerprint import fingerprint
 from recs_core.data.interactions import Interactions
 from recs_core.evaluation.integrity import leaking_rows, overlapping_rows
+from recs_core.experiment.blocking import blocked_ids
 from recs_core.experiment.stage import FoldStage, Inputs, Lazy, Output, Stage
 from recs_core.experiment.stages.loading import Loaded
 from recs_core.notes import Note
@@ -66,6 +67,7 @@ class Divide(FoldStage[Fold]):
     has_time_column: bool
     has_times: bool
     """Whether the rows on both sides have an order."""
+    block: str | None = None
 
     @property
     def checks(self) -> Mapping[str, str]:
@@ -80,6 +82,9 @@ class Divide(FoldStage[Fold]):
         if self.eligible:
             splitter = replace(splitter, eligible=self.eligible.item_ids())
         rows = loaded.rows.load()
+        if self.block:
+            test_ids = loaded.test.load().item_ids if loaded.test else None
+            splitter = replace(splitter, blocked=blocked_ids(self.block, rows, test_ids))
         if item_numbers(rows):
             splitter = replace(splitter, leaks=self._leaks(loaded, rows))
         if loaded.test:

@@ -15,21 +15,26 @@ from recs_core.reading.cleaning.times import as_times
 _AS_TEXT = r'col\("{}"\)\.(strict_)?cast\(String\)'
 
 
-def filter_columns(condition: str | None, columns: Sequence[str]) -> dict[str, str]:
+def filter_columns(
+    condition: str | None, columns: Sequence[str], key: str = "filter"
+) -> dict[str, str]:
     """The column behind each name in the condition."""
     try:
         names = pl.sql_expr(condition).meta.root_names() if condition else []
         return {name: find_column(name, columns) for name in names}
     except (pl.exceptions.PolarsError, InputError) as error:
-        raise _unusable(condition, error) from None
+        raise _unusable(key, condition, error) from None
 
 
-def passes(frame: pl.DataFrame, settings: LogSettings, time: str | None) -> pl.Series:
-    """Whether each row meets `settings.filter`. As in SQL, an unknown answer is no."""
+def passes(
+    frame: pl.DataFrame, settings: LogSettings, time: str | None, key: str = "filter"
+) -> pl.Series:
+    """Whether each row meets `settings.filter`, which a message calls `key`. As in SQL, an unknown
+    answer is no."""
     given: dict[str, pl.Series] = {}
     typed: dict[str, pl.Series] = {}
     fault: CellError | None = None
-    for name, column in filter_columns(settings.filter, frame.columns).items():
+    for name, column in filter_columns(settings.filter, frame.columns, key).items():
         cells = frame[column]
         given[name] = as_text(cells) if cells.dtype == pl.String else cells
         if column == time and re.search(r"'\d{4}-\d\d-\d\d[ T']", settings.filter or ""):
@@ -50,23 +55,23 @@ def passes(frame: pl.DataFrame, settings: LogSettings, time: str | None) -> pl.S
                 plan = (result := columns.sql(query)).explain()
                 if not any(re.search(_AS_TEXT.format(re.escape(name)), plan) for name in names):
                     kept = result.collect().to_series().fill_null(False)
-                    _refuse_ordering_as_text(str(settings.filter), typed.keys() - set(names))
+                    _refuse_ordering_as_text(key, str(settings.filter), typed.keys() - set(names))
                     return kept
             except pl.exceptions.PolarsError as error:
                 failures.append(error)
     if fault and "numeric" in str(failures[-1]):
-        raise CellError(fault.row, f"filter {settings.filter!r} cannot be used: {fault.problem}")
-    raise _unusable(settings.filter, failures[-1])
+        raise CellError(fault.row, f"{key} {settings.filter!r} cannot be used: {fault.problem}")
+    raise _unusable(key, settings.filter, failures[-1])
 
 
-def _refuse_ordering_as_text(condition: str, names: set[str]) -> None:
+def _refuse_ordering_as_text(key: str, condition: str, names: set[str]) -> None:
     """As text, 9 is more than 10. Beside a quoted value that is meant, and otherwise it is not."""
     for name in names:
         column = rf'"?\b{re.escape(name)}\b"?'
         sign = r"(?<![<>])[<>]=?+(?!>)"
         if re.search(rf"[^'\s]\s*{sign}\s*{column}|{column}\s*{sign}\s*[^'\s]", condition):
             raise InputError(
-                f"filter {condition!r} uses {name!r} both as text and as a number. Write "
+                f"{key} {condition!r} uses {name!r} both as text and as a number. Write "
                 f"CAST({name} AS DOUBLE) for the number, or IS NOT NULL to test for an empty cell."
             )
 
@@ -76,8 +81,8 @@ def _numbers(text: pl.Series, settings: LogSettings) -> pl.Series:
     return integers if integers.null_count() == text.null_count() else as_numbers(text, settings)
 
 
-def _unusable(condition: str | None, error: Exception) -> InputError:
+def _unusable(key: str, condition: str | None, error: Exception) -> InputError:
     return InputError(
-        f"filter {condition!r} cannot be used: {str(error).splitlines()[0].rstrip('.')}. "
+        f"{key} {condition!r} cannot be used: {str(error).splitlines()[0].rstrip('.')}. "
         f"Write it {IN_SETTINGS} as SQL, such as \"Unit Price\" > 0 AND country = 'FR'."
     )

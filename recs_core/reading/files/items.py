@@ -8,6 +8,9 @@ from recs_core.data.settings import LogSettings
 from recs_core.errors import InputError
 from recs_core.reading.cleaning.roles import candidates
 from recs_core.reading.files.file_set import FileSet
+from recs_core.reading.files.paths import first_bytes, list_files
+
+_BLANK, _BLANK_BYTES = b" \t\r\n\0\xef\xbb\xbf\xff\xfe", 4096
 
 
 def read_titles(path: str) -> pl.DataFrame:
@@ -27,7 +30,7 @@ def read_titles(path: str) -> pl.DataFrame:
     return titles.drop_nulls().unique("item", keep="first", maintain_order=True)
 
 
-def read_item_ids(path: str) -> pl.Series:
+def read_item_ids(path: str, may_be_empty: bool = False) -> pl.Series:
     """The distinct ids in a list with one id a line, or in the item column of a table."""
     needs = "A list of items needs one id a line."
     files = FileSet(path, LogSettings(layout="rows"), needs)
@@ -39,9 +42,16 @@ def read_item_ids(path: str) -> pl.Series:
     frame = files.load([item])
     with files.locating():
         ids = as_ids(frame[item]).drop_nulls().unique(maintain_order=True)
-        if ids.is_empty():
+        if ids.is_empty() and not may_be_empty:
             raise InputError(f"there are no ids. {needs}")
     return ids.alias("item")
+
+
+def read_stock_list(path: str) -> list[str]:
+    """The items that are unavailable, of which there may well be none."""
+    if not any(first_bytes(file, _BLANK_BYTES).strip(_BLANK) for file in list_files(path)):
+        return []
+    return read_item_ids(path, may_be_empty=True).to_list()
 
 
 def item_column(columns: list[str], has_header: bool = True) -> str:

@@ -214,6 +214,12 @@ class ReadyGenerator(NamedTuple):
         is_blocked[items] = True
         return self._replace(is_blocked=is_blocked)
 
+    def only(self, items: Indices, n_items: int) -> "ReadyGenerator":
+        """The same, which offers no other items."""
+        is_blocked = np.ones(n_items, bool)
+        is_blocked[items] = self.is_blocked[items] if len(self.is_blocked) else False
+        return self._replace(is_blocked=is_blocked)
+
     def score(self, requests: Requests, request: int, items: Indices) -> Float64Array:
         """Minus infinity for an item that it may not offer."""
         scores = self.scorer.score(requests, request, items)

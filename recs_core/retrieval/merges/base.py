@@ -63,6 +63,30 @@ class Merge(Component):
         """Whether the list at `n` always starts the list at `larger`."""
         return self.member_depth(n) == self.member_depth(larger)
 
+    def ranking(self, rankings: Rankings, n: int, depth: int) -> CandidateLists:
+        """The first `depth` of its whole ranking at the budget `n`.
+
+        That starts with its list at `n`, and goes on with what ever longer lists add.
+        """
+        first, *longer = self.list_lengths(n, depth)
+        lists = self.combine(rankings, first)
+        for length in longer:
+            lists = lists.followed_by(self.combine(rankings, length))
+        return lists.cut(depth) if longer else lists
+
+    def list_lengths(self, n: int, depth: int) -> list[int]:
+        if depth == n or self.is_prefix(n, depth):
+            return [depth]
+        lengths = [self.member_depth(n)]
+        while lengths[-1] < depth:
+            lengths.append(2 * lengths[-1])
+        return lengths
+
+    @property
+    def beyond_its_lists(self) -> "Merge | None":
+        """What merges in its place where the members' lists are not those that it learned from."""
+        return None
+
     def work(self, n: int, offered: int) -> float:
         """What `combine` takes for a request whose members offer so many items in all."""
         return 2 * SCATTERED * offered + SORTING * n

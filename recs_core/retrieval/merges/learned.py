@@ -82,9 +82,14 @@ class Learned(Merge):
             lambda span: _rank(*given, scratch_places(n_items), span.start, *merged.rows(span)),
             rankings.n_requests,
         )
-        if n > self.depth:
-            _extend(merged, RoundRobin(members=self.members).combine(rankings, n))
-        return merged
+        if n <= self.depth:
+            return merged
+        return merged.followed_by(self.beyond_its_lists.combine(rankings, n)).cut(n)
+
+    @property
+    def beyond_its_lists(self) -> Merge:
+        """The network knows only each member's top `depth` of the whole catalogue."""
+        return RoundRobin(members=self.members)
 
     def work(self, n: int, offered: int) -> float:
         """Each item gets its features, which take logarithms, and goes through the network."""
@@ -195,18 +200,6 @@ def _rank(
         candidates, features = candidate_features(opinions, known, first + row, places)
         predicted = predict(weights, features)
         lengths[row] = top_k_of_candidates(candidates, predicted, -np.inf, merged[row], scores[row])
-
-
-def _extend(lists: CandidateLists, more: CandidateLists) -> None:
-    """The network knows no rank past its `depth`, so deeper items follow all that it scored."""
-    for request in np.flatnonzero(lists.lengths < more.lengths):
-        own, offered = lists.lengths[request], more.items[request, : more.lengths[request]]
-        extra = offered[~np.isin(offered, lists.items[request, :own])][: len(offered) - own]
-        lists.items[request, own : len(offered)] = extra
-        lists.scores[request, own : len(offered)] = (
-            lists.scores[request, own - 1] - 1 - np.arange(len(extra))
-        )
-        lists.lengths[request] = len(offered)
 
 
 @lru_cache(maxsize=64)

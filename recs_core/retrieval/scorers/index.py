@@ -13,7 +13,7 @@ from recs_core.data.rows import Rows
 from recs_core.limits import thread_count
 from recs_core.numerics.arrays import Float32Array, Float64Array, Indices, Mask
 from recs_core.retrieval.scorers.factors import FactorScorer
-from recs_core.retrieval.top_k import seen_by, top_k_of_candidates
+from recs_core.retrieval.top_k import leave_out, seen_by, top_k_of_candidates, top_k_of_row
 from recs_core.retrieval.work import CALL
 
 _LONGEST_SHARE = 0.1
@@ -41,7 +41,7 @@ def open_index(stored: NDArray[np.uint8], share: float) -> faiss.IndexIVF:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class IndexScorer(FactorScorer):
-    """Every score is the exact one. A list may lack items, and ends where its clusters do."""
+    """Every score is the exact one. A list may lack items. Past its clusters, others follow."""
 
     index: faiss.IndexIVF
 
@@ -65,7 +65,13 @@ class IndexScorer(FactorScorer):
             found = self.index.search(user[None], items.shape[1] + len(own), params=search)[1][0]
             found = np.setdiff1d(np.append(found[found >= 0], longest), own).astype(np.int32)
             exact = self._score(user, found)
-            lengths[row] = top_k_of_candidates(found, exact, -np.inf, items[row], scores[row])
+            length = top_k_of_candidates(found, exact, -np.inf, items[row], scores[row])
+            if length < items.shape[1]:
+                line = np.empty((1, len(self.items)))
+                self.score_all(requests, first + row, line)
+                leave_out(line[0], np.append(own, found), is_blocked)
+                length += top_k_of_row(line[0], items[row, length:], scores[row, length:])
+            lengths[row] = length
 
     def work(self, requests: Requests) -> Float64Array:
         searched = len(self.items) * self.index.nprobe / self.index.nlist

@@ -28,6 +28,7 @@ from recs_core.serving.exports.folder import Index, Write, opened, version_of, w
 from recs_core.settings import Kind
 
 _RANKER_CODE = "_ranker.py"
+_UNAVAILABLE = "unavailable.parquet"
 
 
 def save(retriever: Retriever, folder: str | Path) -> None:
@@ -45,6 +46,10 @@ def _files(retriever: Retriever) -> Iterator[tuple[str, Write]]:
         yield from _code_files(model.generator, f"{name}.py")
     for name, table in train.attribute_tables().items():
         yield f"attributes-{name}.parquet", table.write_parquet
+    for rule, arrays in retriever.rules.items():
+        yield f"rule-{rule}.npz", partial(write_arrays, arrays)
+    if retriever.unavailable:
+        yield _UNAVAILABLE, pl.DataFrame({"id": retriever.unavailable}).write_parquet
     for n, ranker in _rankers(retriever).items():
         yield f"ranker-{n}.npz", partial(write_arrays, ranker.arrays)
         yield from _code_files(ranker.learner, _RANKER_CODE)
@@ -74,6 +79,7 @@ def _index(retriever: Retriever) -> Index:
         "data_until": retriever.data_until and retriever.data_until.isoformat(),
         "allow_repeats": retriever.item_filter.allow_repeats,
         "placement": retriever.placement,
+        "rules": list(retriever.rules),
         "generators": generators,
         "plan": {str(n): MERGES.dump(recipe.as_merge()) for n, recipe in retriever.plan.items()},
         "rankers": {
@@ -148,6 +154,8 @@ def _read(
         ItemFilter(
             arrays["blocked"], index["allow_repeats"], Placement(index.get("placement", "user"))
         ),
+        {rule: load_arrays(files[f"rule-{rule}.npz"]) for rule in index.get("rules", ())},
+        _load_ids(files[_UNAVAILABLE]).to_list() if _UNAVAILABLE in files else (),
     )
 
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from recs_core.evaluation.integrity import faulty_lists
+from recs_core.evaluation.integrity import faulty_lists, over_caps
 from recs_core.retriever.fitted import Retriever
 from recs_core.serving.releases.changes import longest_pause, row_changes
 from recs_core.serving.releases.versions import Version
 
 CHECKS = {
-    "valid_lists": "Lists are distinct, unseen, eligible and within budget, with finite scores.",
+    "valid_lists": "Lists are distinct, unseen, within budget and rules, with finite scores.",
     "full_lists": "Lists are about as long as they were in the benchmark, for cold users too.",
     "coverage": "Lists draw on about as many items as before.",
     "fresh_data": "The log is not too old, and goes on from the rows that are in service.",
@@ -49,7 +49,10 @@ class SampledLists(NamedTuple):
         unscored = np.unique(np.nonzero(~np.isfinite(lists.scores) & lists.filled())[0])
         users = requests.user_ids.gather(unscored).to_frame("user")
         faults = [
-            faulty_lists(lists, requests, retriever.item_filter, n),
+            faulty_lists(
+                lists, requests, retriever.item_filter.blocking(retriever.never_offered), n
+            ),
+            over_caps(lists, requests, retriever.rules),
             users.with_columns(fault=pl.lit("a score is not finite")),
         ]
         distinct = len(np.unique(lists.items[lists.filled()]))
@@ -91,7 +94,7 @@ def check_release(
 
 def _list_changes(serving: Described, new: Described) -> list[str]:
     def on_offer(retriever: Retriever) -> int:
-        return retriever.train.n_items - len(retriever.item_filter.blocked)
+        return retriever.train.n_items - len(retriever.never_offered)
 
     offered = (on_offer(new.retriever), on_offer(serving.retriever))
     changes = _fallen("the number of items that may be offered", *offered, _LEAST_SHARE)

@@ -10,15 +10,25 @@ from recs_core.data.rows import MAX_VALUE
 
 MAX_BODY = 1 << 20
 MAX_HISTORY = MAX_N = 10_000
+MAX_EVENTS = 1000
 
 _Id = str | int | float
 _Seconds = Annotated[float, Field(gt=-9e9, le=9e9)]
 _Value = Annotated[float, Field(gt=0, le=MAX_VALUE)]
 
 
-class RetrieveRequest(BaseModel):
+_KeptId = (
+    Annotated[str, Field(min_length=1, max_length=256)]
+    | Annotated[int, Field(gt=-(10**30), lt=10**30)]
+    | Annotated[float, Field(gt=-1e30, lt=1e30)]
+)
+
+
+class _Body(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 
+
+class RetrieveRequest(_Body):
     user_id: _Id | None = None
     n: int = Field(ge=1, le=MAX_N)
     history: (
@@ -33,6 +43,10 @@ class RetrieveRequest(BaseModel):
         default=None, max_length=MAX_HISTORY, description="The items just chosen, oldest first."
     )
     eligible: list[_Id] | None = Field(default=None, description="The only items to return.")
+    exclude: list[_Id] | None = Field(default=None, description="Items to leave out.")
+    where: dict[str, list[_Id]] | None = Field(
+        default=None, description="For some attributes of items, the values to keep."
+    )
     now: _Seconds | None = Field(default=None, description="The Unix time of the request.")
 
     @model_validator(mode="after")
@@ -49,12 +63,32 @@ class Retrieved(BaseModel):
     version: str
 
 
+class PostedEvent(_Body):
+    user_id: _KeptId
+    item_id: _KeptId
+    time: _Seconds | None = Field(default=None, description="Its Unix time. By default, now.")
+    value: _Value | None = None
+    event_id: _KeptId | None = Field(default=None, description="A repeated one counts once.")
+
+
+class EventsRequest(_Body):
+    events: list[PostedEvent] = Field(max_length=MAX_EVENTS)
+
+
+class Accepted(BaseModel):
+    accepted: int = Field(description="How many are new, and are now kept.")
+    repeated: int = Field(description="How many had an `event_id` that came before.")
+
+
 class Health(BaseModel):
     version: str
     retriever: str
     placement: str
     data_until: str | None = Field(description="The time of the newest row that it was fitted on.")
-    problem: str | None = Field(description="Why the folder's newer export is not in service.")
+    unavailable: int = Field(description="How many ids the rule `unavailable` holds.")
+    problem: str | None = Field(
+        description="Why the folder's newer export, or the file of `unavailable`, is not in use."
+    )
 
 
 class Error(BaseModel):
@@ -69,7 +103,7 @@ def openapi(root: str, has_token: bool) -> dict[str, Any]:
     def errors(*codes: int) -> dict[str, Any]:
         return {str(code): {"description": _ERRORS[code]} | content(Error) for code in codes}
 
-    models = (RetrieveRequest, Retrieved, Health, Error)
+    models = (RetrieveRequest, Retrieved, EventsRequest, Accepted, Health, Error)
     _, schemas = models_json_schema(
         [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"
     )
@@ -78,6 +112,12 @@ def openapi(root: str, has_token: bool) -> dict[str, Any]:
         "summary": "Candidates for one user",
         "requestBody": {"required": True} | content(RetrieveRequest),
         "responses": {"200": {"description": "The list."} | content(Retrieved)} | errors(*_ERRORS),
+    }
+    events = {
+        "summary": "What users have just chosen",
+        "requestBody": {"required": True} | content(EventsRequest),
+        "responses": {"200": {"description": "All are kept."} | content(Accepted)}
+        | errors(*_ERRORS),
     }
     health = {
         "summary": "The version in service",
@@ -93,6 +133,7 @@ def openapi(root: str, has_token: bool) -> dict[str, Any]:
         "servers": [{"url": root or "/"}],
         "paths": {
             "/retrieve": {"post": retrieve | guarded},
+            "/events": {"post": events | guarded},
             "/health": {"get": health},
             "/metrics": {"get": metrics | guarded},
         },
@@ -108,5 +149,5 @@ _ERRORS = {
     401: "The bearer token is missing or wrong.",
     413: f"The body is over {MAX_BODY:,} bytes.",
     422: "An argument cannot be used.",
-    503: "No version is warm yet.",
+    503: "No version is warm yet or, for events, their store is down.",
 }

@@ -28,9 +28,15 @@ class Metrics(Collector):
             buckets=_BUCKETS,
             registry=own,
         )
-        fallbacks = Counter("recs_fallbacks", "Requests for an unknown user.", [_APP], registry=own)
+
+        def counter(name: str, meaning: str) -> Counter:
+            return Counter(name, meaning, [_APP], registry=own).labels(self._app)
+
         self.seconds = seconds.labels(self._app)
-        self.fallbacks = fallbacks.labels(self._app)
+        self.fallbacks = counter("recs_fallbacks", "Requests for an unknown user.")
+        self.events = counter("recs_events", "Events that were accepted.")
+        self.state_failures = counter("recs_state_failures", "Requests that found the store down.")
+        self.state_is_up = True
         self._refusals = Counter(
             "recs_refusals", "Requests refused.", [_APP, "status"], registry=own
         )
@@ -54,6 +60,10 @@ class Metrics(Collector):
         yield from self._own_counts()
         failed = bool(self._live.problem)
         yield GaugeMetricFamily("recs_reload_failed", "1 if the newest export is refused.", failed)
+        yield GaugeMetricFamily("recs_state_up", "1 if events can be kept.", self.state_is_up)
+        if stock := self._live.stock:
+            meaning = "1 if the file of unavailable items is refused."
+            yield GaugeMetricFamily("recs_unavailable_failed", meaning, bool(stock.problem))
         if retriever := self._live.current:
             info = GaugeMetricFamily(
                 "recs_version_info", "What is served.", labels=["version", "retriever"]

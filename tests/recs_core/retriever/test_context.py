@@ -8,7 +8,6 @@ import recs_core
 from recs_core import InputError
 from recs_core.data.requests import Requests
 from recs_core.retriever.timing import _calls
-from recs_core.serving.service.app import http_apps
 from tests.inside import split_of
 from tests.visits import visits
 from tests.workplace import serving
@@ -86,7 +85,7 @@ def test_the_ranker_orders_a_request_over_http_as_it_was_judged(results, tmp_pat
     judged = dict(top.group_by("request", maintain_order=True).agg("item_id").rows())
     for name in ("cart", "other"):
         recs_core.save(results.retriever("Learned", with_ranker=True), tmp_path / name)
-    with serving(http_apps([tmp_path / "cart", tmp_path / "other"], wait=True)) as client:
+    with serving(recs_core.http_app([tmp_path / "cart", tmp_path / "other"], wait=True)) as client:
         for number, (user, context) in enumerate(as_called(split)[::7]):
             answer = client.post(
                 "/cart/retrieve", json={"user_id": user, "n": N, "context": context}

@@ -12,7 +12,7 @@ def test_a_retriever_under_a_second_name_is_timed_once(full, monkeypatch):
     plans = {"EASE": ease, "Twin": twin, "BM25": plans_of(full)["BM25"]}
     cells = {
         (name, n): cell
-        for name, n, cell in timing.latencies(split_of(full), models_of(full), plans)
+        for name, n, cell in timing.latencies(split_of(full), models_of(full), plans, {})
     }
     assert cells["Twin", 5] is cells["EASE", 5]
     assert len(set(map(id, cells.values()))) == 4

@@ -11,7 +11,6 @@ import requests
 import schemathesis
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from prometheus_client.parser import text_string_to_metric_families
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 from starlette.applications import Starlette
@@ -19,16 +18,8 @@ from starlette.applications import Starlette
 import recs_core
 from assets.recommendations import write_recommendations
 from recs_core import InputError
-from recs_core.serving.service import live
 from tests.inside import split_of
 from tests.workplace import Workplace, serving
-
-
-@pytest.fixture(scope="module", autouse=True)
-def quick_polls():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(live, "_POLL_SECONDS", 0.01)
-        yield
 
 
 @pytest.fixture(scope="module")
@@ -158,15 +149,16 @@ def test_a_large_body_is_refused_before_it_has_all_been_sent(client, chunked):
 
 
 @pytest.mark.slow
-def test_generated_requests_get_a_described_answer_and_never_a_5xx(client):
+@pytest.mark.parametrize("path", ["/retrieve", "/events"])
+def test_generated_requests_get_a_described_answer_and_never_a_5xx(client, path):
     schema = schemathesis.openapi.from_dict(client.get("/openapi.json").json())
     statuses = set()
     checks = [not_a_server_error, status_code_conformance, response_schema_conformance]
-    operation = schema["/retrieve"]["POST"]
+    operation = schema[path]["POST"]
     session = requests.Session()
     session.trust_env = False
 
-    @settings(max_examples=200, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=120, suppress_health_check=list(HealthCheck))
     @given(st.one_of(operation.as_strategy(mode) for mode in schemathesis.GenerationMode))
     def request(case):
         base = f"http://127.0.0.1:{client.port}"
@@ -174,11 +166,6 @@ def test_generated_requests_get_a_described_answer_and_never_a_5xx(client):
 
     request()
     assert {200, 422} <= statuses
-
-
-def metrics(client, path="/metrics", **options):
-    families = text_string_to_metric_families(client.get(path, **options).text)
-    return {sample.name: sample for family in families for sample in family.samples}
 
 
 def test_a_damaged_export_is_refused_until_it_is_whole(full, tmp_path):
@@ -191,7 +178,7 @@ def test_a_damaged_export_is_refused_until_it_is_whole(full, tmp_path):
         (new / "retriever.json").replace(folder / "retriever.json")
         assert "model-BM25" in Workplace.wait_for(lambda: client.health()["problem"], every=0.01)
         assert client.retrieve(user_id=1, n=5).json() == before
-        assert metrics(client)["recs_reload_failed"].value == 1
+        assert client.metrics()["recs_reload_failed"].value == 1
         for file in new.glob("model-*"):
             file.replace(folder / file.name)
         Workplace.wait_for(lambda: client.health()["retriever"] == "BM25", every=0.01)
@@ -214,7 +201,7 @@ def test_a_mounted_app_needs_the_token_and_counts_its_requests(full, tmp_path, m
             )
             assert answer.status_code == status
         assert client.get("/recs/metrics").status_code == 401
-        found = metrics(client, "/recs/metrics", headers={"Authorization": "Bearer sesame"})
+        found = client.metrics("/recs/metrics", headers={"Authorization": "Bearer sesame"})
         health = client.get("/recs/health").json()
         assert client.get("/recs/openapi.json").json()["servers"] == [{"url": "/recs"}]
     counts = [

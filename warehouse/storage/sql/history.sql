@@ -8,7 +8,7 @@ CREATE TABLE history.publications (
     trigger VARCHAR, -- What started the run: 'command', 'schedule', 'ui' or 'rollback'.
     version VARCHAR, -- The version of recs-bench.
     fingerprint VARCHAR,
-    split_fingerprint VARCHAR, -- A hash of the train and held-out rows and, after a slash, of any eligible items.
+    split_fingerprint VARCHAR, -- A hash of the train and held-out rows and, after slashes, of any eligible items and rules.
     results_key VARCHAR, -- A hash of the data, settings and code behind the results.
     is_current BOOLEAN -- Whether schema main now holds the results of that key.
 );

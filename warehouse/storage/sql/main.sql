@@ -187,6 +187,17 @@ CREATE TABLE costs (
     megabytes DOUBLE -- The size of its models, the fallback's, any ranker's and the users' train rows.
 );
 
+-- What each of a dataset's rules costs, for everyone and with the fallback.
+CREATE TABLE rule_costs (
+    dataset VARCHAR,
+    retriever VARCHAR,
+    budget INTEGER,
+    rule VARCHAR, -- 'block', 'max_per' or 'new_items'.
+    delta DOUBLE, -- Candidate recall under all the rules, minus that without this one. A cost is negative.
+    ci_low DOUBLE,
+    ci_high DOUBLE
+);
+
 -- The segments, and their sizes.
 CREATE TABLE segments (
     dataset VARCHAR,

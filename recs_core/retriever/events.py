@@ -1,0 +1,59 @@
+"""What a user has done since the rows that a retriever was fitted on."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from recs_core.data.durations import nanoseconds
+from recs_core.data.interactions import Interactions
+from recs_core.retriever.arguments import IdIndex
+
+_DAY, _MINUTE = nanoseconds("1d"), nanoseconds("1min")
+
+
+class Event(NamedTuple):
+    item_id: str
+    time: int
+    """Nanoseconds since the epoch."""
+    value: float = 1.0
+
+
+class Fresh(NamedTuple):
+    item: int
+    value: float
+
+
+def not_yet_in(
+    train: Interactions, has_dates: bool, user: int | None, events: Iterable[Event], items: IdIndex
+) -> list[Fresh]:
+    """Those of known items that the user's train rows do not cover, oldest first.
+
+    An event is timed when it arrives, and its row a little earlier, or just by its day. So near the
+    end of the rows, and in a log without dates, the user's own rows say what is covered.
+    """
+    grain = _DAY if train.end % _DAY == 0 else _MINUTE
+    rows = slice(0) if user is None else slice(train.indptr[user], train.indptr[user + 1])
+    latest = train.items[rows]
+    if has_dates:
+        latest = latest[train.times_or_empty[rows] > train.end - grain]
+    fresh = []
+    for item_id, time, value in sorted(events, key=lambda event: event.time):
+        if (item := items[item_id]) is None or (has_dates and time <= train.end):
+            continue
+        may_be_there = not has_dates or time <= train.end + grain
+        if not (may_be_there and item in latest):
+            fresh.append(Fresh(item, 1.0 if train.binary else value))
+    return fresh
+
+
+def apart_from(context: np.ndarray, events: Sequence[Fresh]) -> list[Fresh]:
+    """A caller may send a click both as an event and in the context. The latest of them go."""
+    left = Counter(context.tolist())
+    kept = []
+    for event in reversed(events):
+        left[event.item] -= 1
+        if left[event.item] < 0:
+            kept.append(event)
+    return kept[::-1]
