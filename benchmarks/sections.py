@@ -14,6 +14,8 @@ import polars as pl
 import recs_core
 from benchmarks import shops, tables
 from benchmarks.commands import FIRST_RELEASE, LAST_RELEASE, THIS_CODE, release, shell
+from benchmarks.live import measure as measure_live
+from benchmarks.rules import measure as measure_rules
 from benchmarks.serving import measure as measure_serving
 from benchmarks.vectors import indexed_requests, sequence_requests
 from recs_core.data.interactions import Interactions
@@ -218,3 +220,11 @@ def scale(_: Inputs) -> Iterator[str]:
 
 def serving(_: Inputs) -> Iterator[str]:
     return measure_serving()
+
+
+def live(_: Inputs) -> Iterator[str]:
+    yield measure_live()
+
+
+def rules(inputs: Inputs) -> Iterator[str]:
+    yield measure_rules(inputs.retail)

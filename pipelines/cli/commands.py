@@ -222,6 +222,7 @@ def export(config: Path | None, out: Path, **given: Any) -> None:
 @option("--unavailable", type=PATH, help="A file of the items to leave out, which it follows.")
 @option(
     "--state",
+    envvar="RECS_BENCH_STATE",
     metavar="PATH",
     help="Where fresh events are kept: a file, or redis://HOST. Default: beside each folder.",
 )
