@@ -48,7 +48,7 @@ _POSITIONS = 10**17
 
 
 class Retriever:
-    """A request changes nothing in it, so any number of threads may share one."""
+    """No request changes what another gets, so any number of threads may share one."""
 
     def __init__(
         self,

@@ -22,8 +22,9 @@ Flags: TypeAlias = np.typing.NDArray[np.uint8]
 
 _OUT, _NEW = 1, 2
 _TEN = 10
-_DEEPER = 4
-_SPARE = 10
+_DEEPER = 3
+_AFTER_MISS, _AFTER_HIT = 1.2, 0.98
+"""The depth to start with settles where about one walk in ten must go deeper."""
 
 
 class Wishes(NamedTuple):
@@ -38,7 +39,7 @@ NO_WISHES = Wishes()
 
 
 class Ruler:
-    """Rules that are ready to be applied. It never changes, so threads may share one."""
+    """Rules that are ready to be applied. Threads may share one."""
 
     def __init__(
         self,
@@ -61,25 +62,21 @@ class Ruler:
         self._flags[rules[BLOCK]["items"] if BLOCK in rules else NO_INDICES] = _OUT
         self._flags[unavailable] = _OUT
         self._room = max(n_items + len(self._caps[2]), len(self._likeness[1][0]))
-        share_kept = max(float(np.mean(self._flags != _OUT)), 0.1)
-        self._stretch = (1.5 if caps else 1) / share_kept
+        self.depths: dict[int, float] = {}
+        """How far walks for each length have lately gone. It decides only how long they take."""
 
     @property
     def ruled_out(self) -> Indices:
         return np.flatnonzero(self._flags == _OUT).astype(np.int32)
 
-    def first_depth(self, n: int) -> int:
-        """About how far a walk must go. It decides only how long that takes."""
-        return int(self._stretch * n) + _SPARE
-
     def walk(
         self, ranked: CandidateLists, requests: Requests, first: int, n: int, wishes: Wishes
-    ) -> CandidateLists:
-        """For the requests from `first` on."""
+    ) -> tuple[CandidateLists, int]:
+        """For the requests from `first` on. Also the longest ranking that left its list short."""
         kept = CandidateLists.blank(len(ranked.lengths), n)
         seen = self._seen(requests)
         excluded, choices = wishes
-        _walk(
+        used_up = _walk(
             *ranked,
             first,
             (requests.indptr, requests.items, seen.indptr, seen.items),
@@ -93,7 +90,7 @@ class Ruler:
             scratch_places(self._room),
             *kept,
         )
-        return kept
+        return kept, used_up
 
 
 def walk_until_full(
@@ -105,25 +102,21 @@ def walk_until_full(
     wishes: Wishes = NO_WISHES,
 ) -> list[CandidateLists]:
     """Each ruler's lists. `ranking` gives the start of the requests' whole rankings, to a depth."""
-    n_items = rulers[0].n_items
-    depth = rulers[0].first_depth(n) + len(wishes.excluded)
+    n_items, depths = rulers[0].n_items, rulers[0].depths
+    usual = depths.get(n, 1.5 * n)
+    depths[n] = max(n + 1, _AFTER_HIT * usual)
+    depth = int(usual) + len(wishes.excluded)
     while True:
         ranked = ranking(depth := min(depth, n_items))
-        kept = [ruler.walk(ranked, requests, first, n, wishes) for ruler in rulers]
-        if depth == n_items or all(
-            _are_done(each.lengths, n, ranked.lengths, depth) for each in kept
-        ):
+        kept, is_done = [], True
+        for ruler in rulers:
+            lists, used_up = ruler.walk(ranked, requests, first, n, wishes)
+            kept.append(lists)
+            is_done &= used_up < depth
+        if is_done or depth == n_items:
             return kept
+        depths[n] = _AFTER_MISS * usual
         depth *= _DEEPER
-
-
-@kernel
-def _are_done(lengths: Indices, n: int, ranked_lengths: Indices, depth: int) -> bool:
-    """Whether each list is full, or its ranking has ended."""
-    for row in range(len(lengths)):
-        if lengths[row] < n and ranked_lengths[row] >= depth:
-            return False
-    return True
 
 
 @kernel
@@ -144,10 +137,10 @@ def _walk(
     items: Indices,
     scores: Float64Array,
     lengths: Indices,
-) -> None:
+) -> int:
     """The last places of each ten go to new items, as far as the ten has too few by itself."""
     indptr, own, seen_indptr, seen_items = known
-    n = items.shape[1]
+    n, used_up = items.shape[1], 0
     for row in range(len(items)):
         request, length = first + row, 0
         alike, seen = new[:0], seen_items[:0]
@@ -183,6 +176,8 @@ def _walk(
             length += 1
             new_in_ten = new_in_ten + (flags[item] == _NEW) if length % _TEN else 0
         lengths[row] = length
+        used_up = max(used_up, ranked_lengths[row] * (length < n))
+    return used_up
 
 
 @kernel
