@@ -37,9 +37,14 @@ class Dataset:
             raise InputError("release.with_ranker needs a [ranker].")
         with_ranker = bool(suite.ranker) if release.with_ranker is None else release.with_ranker
         release = release.model_copy(update={"budget": budget, "with_ranker": with_ranker})
-        in_service = release.in_service(suite)
-        if in_service not in suite.refittable.retrievers:
-            in_service = None
+        if release.trial and not self.experiment.served:
+            raise InputError(
+                f"release.trial needs `served` under [datasets.{self.name}]: the folder that "
+                "`recs-bench serve --log` writes to."
+            )
+        trial = release.trials.open()
+        serving = (release.in_service(suite), trial and trial.challenger)
+        in_service = tuple(name for name in suite.refittable.retrievers if name in serving)
         experiment = replace(self.experiment, served_budget=budget, in_service=in_service)
         return replace(self, experiment=experiment, release=release)
 
@@ -53,5 +58,7 @@ class Dataset:
         """Of the settings that decide what is fitted, on which rows, and what is advised."""
         sources = replace(self.experiment.sources, titles=None)
         decisive = replace(self.experiment, sources=sources, repeats=0, inferred={})
-        decisive = replace(decisive, served_budget=None, in_service=None)
+        decisive = replace(
+            decisive, served_budget=None, in_service=(), served=None, served_window=""
+        )
         return content_digest(decisive)

@@ -1,20 +1,24 @@
 """The settings of a release, and putting one of its versions into service."""
 
 from contextlib import AbstractContextManager, nullcontext, suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Self
 from uuid import uuid4
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from assets.recommendations import staged_recommendations
 from recs_core.data.durations import Duration, nanoseconds
+from recs_core.decision.trial import Ending
 from recs_core.errors import InputError
 from recs_core.experiment.suite import Suite
+from recs_core.live.trials import Outcome, TrialMethod
 from recs_core.progress import log
 from recs_core.reading.files import is_remote
 from recs_core.serving.exports.folder import read_index
 from recs_core.serving.exports.format import load, served_merges
+from recs_core.serving.releases.trials import ReleaseTrial, Trials
 from recs_core.serving.releases.versions import Version, Versions
 from recs_core.settings import Settings
 from warehouse.storage import history
@@ -37,6 +41,16 @@ class Release(Settings):
     """A folder or address for every user's or item's list, or true for `to`."""
     max_age: Duration | None = None
     keep: int = Field(default=5, ge=2)
+    trial: TrialMethod | None = None
+    """With it, a retriever must win live before it replaces the one in service."""
+    trial_share: float = Field(default=0.5, gt=0, le=1)
+    trial_days: float = Field(default=14, gt=0, le=365)
+
+    @model_validator(mode="after")
+    def _a_split_has_two_arms(self) -> Self:
+        if self.trial == TrialMethod.SPLIT and self.trial_share == 1:
+            raise InputError("a split trial needs a `trial_share` under 1.")
+        return self
 
     @field_validator("to")
     @classmethod
@@ -48,6 +62,10 @@ class Release(Settings):
     @property
     def versions(self) -> Versions:
         return Versions(Path(self.to))
+
+    @property
+    def trials(self) -> Trials:
+        return Trials(Path(self.to))
 
     @property
     def lists_folder(self) -> str | None:
@@ -82,8 +100,32 @@ def record(folder: Folder, version: Version, run_id: str, trigger: str) -> None:
     history.append(folder, history.Record(*run, {history.RELEASES: [row]}))
 
 
+def record_trial(
+    release: Release, folder: Folder, trial: ReleaseTrial, dataset: str, run_id: str, trigger: str
+) -> None:
+    """Put its beginning or its end into effect, and into the history."""
+    release.trials.record(trial)
+    rows = {history.TRIALS: [trial.model_dump(mode="json")]}
+    history.append(folder, history.Record(run_id, dataset, trigger, "", rows))
+    if trial.reason:
+        log.info("%s is %s, since %s.", trial.challenger, trial.outcome, trial.reason)
+    else:
+        log.info("%s goes on trial against %s, which stays.", trial.challenger, trial.incumbent)
+
+
+def ended(trial: ReleaseTrial, ending: Ending, now: datetime | None) -> ReleaseTrial:
+    return trial.model_copy(update=ending._asdict() | {"ended": now or trial.begun})
+
+
 def roll_back(release: Release, folder: Folder, version: str | None) -> Version:
     """It waits for no run before the swap, since it is used when something is wrong."""
+    if (trial := release.trials.open()) and (serving := release.versions.current()):
+        trial = ended(trial, Ending(Outcome.WITHDRAWN, "there was a rollback"), serving.data_until)
+        record_trial(release, folder, trial, serving.dataset, str(uuid4()), "rollback")
+        if not (version or release.versions.has_earlier()):
+            with locked(folder):
+                rebuild(folder)
+            return serving
     chosen = release.versions.roll_back(version)
     record(folder, chosen, str(uuid4()), "rollback")
     log.info("%s holds version %s again: %s.", release.to, chosen.version, chosen.retriever)

@@ -24,6 +24,7 @@ SECTIONS = (
     "serving",
     "live",
     "rules",
+    "trials",
     "peers",
     "catalogues",
     "growth",
@@ -36,9 +37,7 @@ _FILE = click.Path(exists=True, resolve_path=True, path_type=Path)
 @click.argument("names", nargs=-1, type=click.Choice(SECTIONS))
 @click.option("--ml-1m", type=_FILE, help="A ratings.dat to use.")
 @click.option("--beauty", type=_FILE, help="Beauty.txt of S3-Rec, for the section `full`.")
-@click.option(
-    "--retail", type=_FILE, help="Online Retail's folder `by-day`, for `defaults` and `rules`."
-)
+@click.option("--retail", type=_FILE, help="Online Retail's folder `by-day`, for some sections.")
 def main(
     names: tuple[str, ...], ml_1m: Path | None, beauty: Path | None, retail: Path | None
 ) -> None:

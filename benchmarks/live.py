@@ -1,4 +1,4 @@
-"""What fresh events take from the HTTP rate."""
+"""What fresh events, records and trials take from the HTTP rate."""
 
 import asyncio
 import subprocess
@@ -17,7 +17,7 @@ from recs_core.serving.state.base import Posted
 _USERS, _ITEMS, _EVENTS = 100_000, 20_000, 3
 _SETTINGS = """suite = "none"
     budgets = [100]
-    generators = { BM25 = {} }
+    generators = { BM25 = {}, ItemKNN = {} }
     datasets.shop = { path = "log", split = "leave-one-out", sample_users = 1000 }"""
 
 
@@ -27,13 +27,18 @@ def measure() -> str:
         ask_for_users(here, _USERS)
         here.measure("run", "--no-timing")
         here.measure("export", "--retriever", "BM25", "--to", "served")
+        here.measure("export", "--retriever", "ItemKNN", "--to", "challenger")
         redis = stack.enter_context(_redis(here))
-        flags: dict[str, list[str]] = {"no events": []}
+        flags: dict[str, list[str]] = {"plain": []}
         for who, every in (("a tenth of the users have", 10), ("every user has", 1)):
             stores = {"SQLite": str(here.folder / f"{every}.sqlite"), "Redis": f"{redis}/{every}"}
             for name, address in stores.items():
                 asyncio.run(_fill(address, range(0, _USERS, every)))
                 flags[f"{name}: {who} {_EVENTS} events"] = ["--state", address]
+        flags["`--log`"] = ["--log", "records"]
+        for method in ("split", "interleave"):
+            trial = ["--challenger", "challenger", "--trial", method]
+            flags[f"`--log` and `--trial {method}`"] = ["--log", method, *trial]
         urls = {}
         for name, own in flags.items():
             url, _ = stack.enter_context(server(here, "pipelines", "serve", "served", *own))

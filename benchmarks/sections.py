@@ -17,6 +17,7 @@ from benchmarks.commands import FIRST_RELEASE, LAST_RELEASE, THIS_CODE, release,
 from benchmarks.live import measure as measure_live
 from benchmarks.rules import measure as measure_rules
 from benchmarks.serving import measure as measure_serving
+from benchmarks.trials import measure as measure_trials
 from benchmarks.vectors import indexed_requests, sequence_requests
 from recs_core.data.interactions import Interactions
 from recs_core.data.settings import LogSettings
@@ -228,3 +229,7 @@ def live(_: Inputs) -> Iterator[str]:
 
 def rules(inputs: Inputs) -> Iterator[str]:
     yield measure_rules(inputs.retail)
+
+
+def trials(inputs: Inputs) -> Iterator[str]:
+    yield measure_trials(inputs.retail) if inputs.retail else "It needs `--retail`."

@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
-from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator
 
 from assets.releases import Release
 from pipelines.webhook import check_address
+from recs_core.data.durations import TimeZone
 from recs_core.decision.settings import DecisionSettings
 from recs_core.errors import InputError, check_format
 from recs_core.experiment.dataset_settings import DatasetSettings
@@ -24,13 +24,13 @@ from recs_core.reading.files.text import decode
 from recs_core.settings import Name, Settings
 
 FORMAT = 1
-_PATH_KEYS = ("path", "test", "titles", "eligible", "items", "users")
+_PATH_KEYS = ("path", "test", "titles", "eligible", "items", "users", "served")
 
 
 class Nightly(Settings):
     enabled: bool = True
     cron: str = "0 2 * * *"
-    timezone: str = "UTC"
+    timezone: TimeZone = "UTC"
     webhook: str | None = Field(default=None, repr=False)
     max_hours: float = Field(default=23, gt=0, le=10_000)
     """A night that takes longer is stopped and alerted, so that it cannot hold up the next."""
@@ -43,14 +43,6 @@ class Nightly(Settings):
         if given is not None:
             check_address(given)
         return given
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str) -> str:
-        try:
-            return ZoneInfo(name).key
-        except (KeyError, ValueError, OSError):
-            raise InputError(f"{name!r} is not a time zone, such as 'Europe/Paris'.") from None
 
 
 class Benchmark(SuiteSettings):

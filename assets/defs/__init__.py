@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import dagster as dg
 
 from assets.dataset import Dataset
-from assets.defs import advice, publishing, raw, release, stages, timing
+from assets.defs import advice, live, publishing, raw, release, stages, timing
 
 
 def dataset_assets(
@@ -17,6 +17,7 @@ def dataset_assets(
         *(stages.stage_asset(dataset, stage) for stage in dataset.method.stages()),
         publishing.published(dataset),
         *timing.timing_assets(dataset),
+        *live.live_assets(dataset),
         advice.advice(dataset),
         advice.report(dataset),
         *release.release_assets(dataset),

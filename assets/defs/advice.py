@@ -34,10 +34,11 @@ _METHOD = """\
 
 def advice(dataset: Dataset) -> dg.AssetsDefinition:
     method = _METHOD.format(f"/assets/{dataset.name}")
+    live = ["live"] if dataset.experiment.served else []
 
     @dg.asset(
         key=key(dataset, "advice"),
-        deps=keys(dataset, "published", "timing/published"),
+        deps=keys(dataset, "published", "timing/published", *live),
         description=f"What to ship for {dataset.name}.{_link(dataset)}\n\n{method}",
         group_name=GROUP,
         kinds={"duckdb"},
@@ -73,6 +74,7 @@ def _shown(advice: Advice) -> dict[str, Any]:
     """Text stands on the asset's page, and each number gets a plot over time."""
     answers = Answer.by_budget(advice)
     metadata: dict[str, Any] = {"Advice": advice.summary()}
+    metadata["Did it work?"] = " ".join(advice.live) or None
     metadata["Warnings.md"] = (
         "\n\n".join(escape_markdown(str(note)) for note in advice.warnings()) or "None."
     )

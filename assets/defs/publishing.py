@@ -50,12 +50,13 @@ def published(dataset: Dataset) -> dg.AssetsDefinition:
         folder = io.bench.folder
         summary = Summary(dataset.method, io.upstream)
         before = publications.find(folder, dataset.name)
-        earlier_notes = []
+        earlier_notes, live = [], {}
         if before:
             earlier = publications.read_tables(folder, dataset.name)
             earlier_notes = earlier["notes"]["note"].to_list()
+            live = {name: table for name, table in earlier.items() if name.startswith("live_")}
         publication = _publication(io, dataset, before)
-        tables = summary.tables()
+        tables = summary.tables() | (live if dataset.experiment.served else {})
         record = _record(io, summary, publication, tables["recall"])
         records = [*history.records(folder, dataset.name), record]
         tables |= overview_tables(summary, tables) | advice_tables(

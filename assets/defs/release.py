@@ -12,10 +12,12 @@ from assets.artifacts.base import Artifact, Offenders
 from assets.artifacts.code import code_digest, digest
 from assets.dataset import Dataset
 from assets.defs.io import AssetIO, blocking_checks, key, keys, stored_afresh
+from assets.defs.trying import Lineup, Trying
 from assets.exports import benchmarked
 from assets.releases import Release, record
 from recs_core.errors import InputError
 from recs_core.experiment.benchmarked import Benchmarked
+from recs_core.live.trials import Outcome
 from recs_core.progress import log
 from recs_core.retriever.fitted import Retriever
 from recs_core.retriever.recipe import Variant, generators_of
@@ -32,6 +34,7 @@ from recs_core.serving.releases.checks import (
 )
 from recs_core.serving.releases.origin import Origin
 from recs_core.serving.releases.versions import Version, Versions
+from warehouse.prose.advice import read_advice
 from warehouse.prose.gate import gate
 from warehouse.storage import publications
 from warehouse.storage.publications import Publication
@@ -43,6 +46,8 @@ _GATE = {"gate": "It is no worse than the one in service or the baseline, and is
 
 class CandidateArtifact(Artifact):
     prepared: Version | None
+    lineup: Lineup | None = None
+    challenger: Version | None = None
 
 
 def release_assets(dataset: Dataset) -> list[dg.AssetsDefinition]:
@@ -68,16 +73,30 @@ def candidate(dataset: Dataset, release: Release, n: int) -> dg.AssetsDefinition
             raise InputError(why_not_released(dataset))
         folder = io.bench.folder
         publication = publications.require(folder, dataset.name)
+        trying = Trying(io, dataset, release)
+        lineup = trying.settled()
         ruling = gate(folder, publication, release.retriever, n, dataset.incumbents())
         checks = {"gate": Offenders.of(problems(ruling.faults))}
         shown = {"gate.md": ruling.markdown}
-        version = None
         results = benchmarked(folder, publication)
-        if ruling.passed and (name := _to_release(io, dataset, release, n, results)):
-            version, others = _prepared(io, dataset, release, n, publication, results, name)
-            checks |= others
-            shown |= version.facts()
-        return CandidateArtifact(files=io.output, prepared=version, checks=checks, metadata=shown)
+        if not (ruling.passed and (name := _to_release(io, dataset, release, n, results))):
+            return CandidateArtifact(files=io.output, prepared=None, checks=checks, metadata=shown)
+
+        lineup = lineup or trying.lineup(name)
+        prepare = partial(_prepared, io, dataset, release, n, publication, results)
+        version, found = prepare(lineup.serve, release.versions)
+        challenger = None
+        if lineup.challenger:
+            challenger, own = prepare(lineup.challenger, Versions(release.trials.challenger_folder))
+            found = {check: rows if rows.count else own[check] for check, rows in found.items()}
+        return CandidateArtifact(
+            files=io.output,
+            prepared=version,
+            lineup=lineup,
+            challenger=challenger,
+            checks=checks | found,
+            metadata=shown | version.facts() | {"on_trial": lineup.challenger},
+        )
 
     return asset
 
@@ -116,8 +135,9 @@ def _prepared(
     publication: Publication,
     results: Benchmarked,
     name: str,
+    place: Versions,
 ) -> tuple[Version, dict[str, Offenders]]:
-    """The refitted version, and what fails each of its checks."""
+    """The refitted version, which waits in that `place`, and what fails each of its checks."""
     variant = results.variant_of(release.retriever, bool(release.with_ranker))
     # Under a ranker the gate judged it with the fallback, and a restored one may have had it.
     if variant == Variant.PLAIN and (results.has_ranker or name != release.retriever):
@@ -135,7 +155,7 @@ def _prepared(
     }
     versions = release.versions
     retriever = _refitted(
-        versions, facts, results.unavailable_ids, partial(results.refitted, name, plan)
+        place, facts, results.unavailable_ids, partial(results.refitted, name, plan)
     )
     lists = SampledLists.of(retriever, n)
     log_address = dataset.experiment.sources.log.address or ""
@@ -192,7 +212,8 @@ def current(dataset: Dataset, release: Release) -> dg.AssetsDefinition:
     )
     @stored_afresh
     def asset(io: AssetIO) -> Artifact:
-        new = io.input("release/candidate", CandidateArtifact).prepared
+        candidate = io.input("release/candidate", CandidateArtifact)
+        new = candidate.prepared
         versions = release.versions
         if new is None:
             return Artifact(files=io.output)
@@ -209,12 +230,31 @@ def current(dataset: Dataset, release: Release) -> dg.AssetsDefinition:
                 record(io.bench.folder, serving, io.run.run_id, io.trigger)
             rebuild(io.bench.folder)
             log.info("Released %s to %s as version %s.", new.retriever, release.to, new.version)
+        if serving and serving.version == new.version:
+            _carry_on_trial(Trying(io, dataset, release), candidate)
         shown = serving.facts() if serving else {}
+        shown["Did it work?"] = " ".join(read_advice(io.bench.folder, dataset.name).live) or None
         return Artifact(
             files=io.output, metadata=shown | {"to": release.to, "recommendations": lists}
         )
 
     return asset
+
+
+def _carry_on_trial(trying: Trying, candidate: CandidateArtifact) -> None:
+    """The challenger is in place before the service hears of its trial."""
+    trials = trying.release.trials
+    if not (candidate.lineup and (trial := candidate.lineup.trial)):
+        return
+    known = next((each for each in trials.all() if each.trial == trial.trial), None)
+    if known and known.outcome != Outcome.OPEN:  # a rollback has ended it since
+        return
+    if candidate.challenger:
+        Versions(trials.challenger_folder).release(
+            candidate.challenger, 1, _begun(trying.io.context)
+        )
+    if trial != known:
+        trying.record(trial)
 
 
 def _is_whole(release: Release) -> bool:

@@ -226,6 +226,9 @@ def export(config: Path | None, out: Path, **given: Any) -> None:
     metavar="PATH",
     help="Where fresh events are kept: a file, or redis://HOST. Default: beside each folder.",
 )
+@option("--log", type=PATH, help="A folder in which to record every answer.")
+@option("--challenger", type=PATH, help="Another export, to try against FOLDER's.")
+@option("--trial", type=Choice(["split", "interleave"]), help="How to try the challenger.")
 def serve(folders: tuple[Path, ...], **flags: Any) -> None:
     """Serve the export or release in FOLDER over HTTP, and follow it as it changes.
 
@@ -241,7 +244,7 @@ def serve(folders: tuple[Path, ...], **flags: Any) -> None:
 @option("--dataset", help="The dataset whose release it is. Default: the only one with a release.")
 @_places
 def rollback(version: str | None, dataset: str | None, config: Path | None, out: Path) -> None:
-    """Put the [release]'s previous version, or VERSION, back into service."""
+    """Put the [release]'s previous version, or VERSION, back into service, and end any trial."""
     from assets.releases import roll_back
     from pipelines.cli import terminal
     from pipelines.project import Project

@@ -106,6 +106,10 @@ def print_advice(advice: Advice) -> None:
         print_prose(out, f"{answer.name} at N = {n}: {answer.made_of()}", "dim")
         if answer.rule_costs:
             print_prose(out, answer.rules())
+    if advice.live:
+        out.print("\nDid it work?", style="bold")
+    for paragraph in advice.live:
+        print_prose(out, paragraph)
     for warning in advice.warnings():
         out.print()
         print_prose(out, str(warning), "yellow")

@@ -13,7 +13,7 @@ from starlette.applications import Starlette
 
 from recs_core.progress import log
 from recs_core.serving.exports.folder import opened
-from recs_core.serving.service.app import by_name, http_app
+from recs_core.serving.service.app import by_name, http_app, trial_by_hand
 from recs_core.serving.service.metrics import SHARED_FOLDER
 from recs_core.serving.service.protocol import TOKEN, read_token
 from recs_core.serving.state import open_store
@@ -31,7 +31,11 @@ def serve(folders: Sequence[Path], host: str, port: int, workers: int, **flags: 
             if len(folders) > 1:
                 log.info("%s is at /%s/retrieve.", folder, name)
     if flags["state"]:
-        open_store(flags["state"])  # likewise
+        open_store(flags["state"])
+    if by_hand := trial_by_hand(len(folders), flags["challenger"], flags["trial"]):
+        with opened(by_hand.folder):
+            if not flags["log"]:
+                log.warning("Without --log, nothing can be learned from this trial.")
     if not read_token() and host not in _LOOPBACK:
         log.warning("Anyone who can reach %s gets any user's list. Set %s.", host, TOKEN)
     options = {

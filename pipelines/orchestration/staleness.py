@@ -27,7 +27,7 @@ def stale_assets(
                 return advice.is_current_advice(by_name[dataset], folder)
             case [_, "report"]:
                 return (folder.root / FILES["html"]).exists()
-            case [_, "release", _]:  # its checks go by the clock, and by what is being served
+            case [_, "release", _] | [_, "live"]:  # they go by the clock, and by the service
                 return False
         return True
 

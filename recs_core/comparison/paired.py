@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+import polars as pl
 from scipy.sparse import csr_array
 
 from recs_core.comparison.statistics import clustered_error, half_width, p_values
@@ -47,6 +48,14 @@ class Sample:
     users: Int64Array
     """Who made each request, numbered from 0 with no gaps."""
     folds: Int64Array
+
+    @classmethod
+    def of(cls, values: Float64Array, users: pl.Series | None = None) -> Self:
+        """Of one fold, with a row of `values` for each request; by default, each user has one."""
+        count = len(values)
+        numbers = np.arange(count) if users is None else users.rank("dense").to_numpy() - 1
+        totals = np.column_stack([values]).astype(np.float64)
+        return cls(totals, np.ones(count), numbers.astype(np.int64), np.ones(count, np.int64))
 
     @property
     def n_users(self) -> int:

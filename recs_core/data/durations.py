@@ -1,7 +1,8 @@
-"""Lengths of time as the settings write them, such as `7d`."""
+"""Lengths of time as the settings write them, such as `7d`, and time zones."""
 
 import re
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator
 
@@ -18,3 +19,13 @@ def nanoseconds(duration: str) -> int:
 
 
 Duration = Annotated[str, AfterValidator(lambda text: nanoseconds(text) and text)]
+
+
+def _known_zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise InputError(f"{name!r} is not a time zone, such as 'Europe/Paris'.") from None
+
+
+TimeZone = Annotated[str, AfterValidator(_known_zone)]

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from recs_core.data.durations import Duration
+from recs_core.data.durations import Duration, TimeZone
 from recs_core.data.placements import Placement
 from recs_core.settings import Settings
 
@@ -42,6 +42,7 @@ class LogSettings(Settings):
     time_format: str | None = Field(
         default=None, description='A strftime format such as "%d/%m/%Y %H:%M", or s, ms, us or ns.'
     )
+    timezone: TimeZone = Field(default="UTC", description="That of times without an offset.")
     ties: Ties | None = Field(
         default=None,
         description="The order of a user's equal times: by item id, shuffled, or as in the file.",

@@ -1,7 +1,7 @@
 """`benchmark()`: the experiment that the assets run, in memory and with nothing stored."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import polars as pl
@@ -13,6 +13,7 @@ from recs_core.experiment.benchmarked import Benchmarked
 from recs_core.experiment.dataset_settings import DatasetSettings
 from recs_core.experiment.description import Experiment
 from recs_core.experiment.in_memory import InMemory
+from recs_core.experiment.live import measure_live
 from recs_core.experiment.method import Method
 from recs_core.experiment.suite import SuiteSettings
 from recs_core.experiment.summary import Summary
@@ -40,6 +41,8 @@ class Results:
     notes: tuple[str, ...]
     benchmarked: Benchmarked = field(repr=False)
     rule_costs: pl.DataFrame | None = None
+    live_recall: pl.DataFrame | None = None
+    live_trials: pl.DataFrame | None = None
     ranked: pl.DataFrame | None = None
     ranked_deltas: pl.DataFrame | None = None
     ranked_budgets: pl.DataFrame | None = None
@@ -83,14 +86,12 @@ def benchmark(
     advised, notes = summary.advised(Circumstances(latencies_us=latencies))
 
     loaded = runner[method.rows]
-    stages = {stage.name: stage for stage in method.stages()}
-    benchmarked = Benchmarked(
-        lambda name: runner[stages[name]],
-        has_ranker=bool(method.second),
-        advised=dict(advised["advice"]["budget", "retriever"].iter_rows()),
-        has_rules=bool(method.first.rules),
-        unavailable=experiment.rules.unavailable,
+    names = dict(advised["advice"]["budget", "retriever"].iter_rows())
+    benchmarked = replace(
+        Benchmarked.of(method, runner, names), unavailable=experiment.rules.unavailable
     )
+    if experiment.served:
+        tables |= measure_live(method, runner, names).tables
     shown = {each.name for each in fields(Results)}
     return Results(
         **{name: table for name, table in (tables | advised).items() if name in shown},

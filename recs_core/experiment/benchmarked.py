@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from recs_core.errors import InputError, unknown
+from recs_core.experiment.method import Method
+from recs_core.experiment.stage import Inputs
 from recs_core.experiment.stages.fitting import Fitted
 from recs_core.experiment.stages.loading import Loaded
 from recs_core.experiment.stages.obeying import PreparedRules
@@ -33,6 +35,12 @@ class Benchmarked:
     has_rules: bool = False
     unavailable: str | None = None
     """The file of that rule."""
+
+    @classmethod
+    def of(cls, method: Method, fold: Inputs, advised: Mapping[int, str]) -> Self:
+        stages = {stage.name: stage for stage in method.stages()}
+        has_rules = bool(method.first.rules)
+        return cls(lambda name: fold[stages[name]], bool(method.second), advised, "", has_rules)
 
     @cached_property
     def fold(self) -> Fold:

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
+from recs_core.data.durations import Duration
 from recs_core.data.rules import Rules
 from recs_core.data.settings import LogSettings
 from recs_core.experiment.suite import SuiteSettings, changed
@@ -32,6 +33,10 @@ class DatasetSettings(LogSettings):
         default=None, description="A file of the item ids that may be recommended."
     )
     rules: Rules = Field(default_factory=Rules, description="What every list must obey.")
+    served: str | None = Field(default=None, description="The folder of `serve --log`.")
+    served_window: Duration = Field(
+        default="1d", description="For how long after it a served list is credited with rows."
+    )
     allow_repeats: bool | None = Field(
         default=None, description="Let a user's own items be retrieved, and count as hits."
     )

@@ -16,6 +16,7 @@ from recs_core.experiment.defaults import Defaults, Logs
 from recs_core.experiment.suite import Suite, SuiteSettings
 from recs_core.reading.cleaning.filtering import filter_columns
 from recs_core.reading.demo import Demo
+from recs_core.reading.files.lists import has_list_times
 from recs_core.reading.movielens import RELEASES
 from recs_core.reading.sources import Files, Generated, MovieLens, Source
 from recs_core.retrieval.generators.imported import CUT, Imported
@@ -53,11 +54,14 @@ class Experiment:
     repeats: int = 0
     served_budget: int | None = None
     """That of its release, if it has one."""
-    in_service: str | None = None
-    """The retriever that the release serves. Under a ranker it must be among those ranked."""
+    in_service: tuple[str, ...] = ()
+    """What the release serves and has on trial. Under a ranker they must be among those ranked."""
     inferred: Mapping[str, Any] = field(default_factory=dict)
     """The defaults that came from a user's own log."""
     rules: Rules = field(default_factory=Rules)
+    served: str | None = None
+    """The folder with the records of its service."""
+    served_window: str = "1d"
 
     @classmethod
     def of(
@@ -94,7 +98,11 @@ class Experiment:
         ties = own.ties or ("item" if is_published else "shuffle")
         reading = _reading(own, suite.needs_sessions).model_copy(update={"ties": ties})
         reading = _shared_reading(reading, own, others, log)
+        if own.served and "session" in (log.roles(reading) or ()):  # guests get lists too
+            reading = _reading(own, needs_sessions=True).model_copy(update={"ties": ties})
         has_column = log.has_time_column(reading)
+        if own.served and not has_column:
+            raise InputError(f"`served` needs a log with a time column, and {name} has none.")
         has_order = has_column or ties == "row"
         has_times = ties == "row" or (has_column and (not test or test.has_time_column(reading)))
 
@@ -141,6 +149,8 @@ class Experiment:
             repeats,
             inferred=defaults.inferred,
             rules=own.rules,
+            served=own.served,
+            served_window=own.served_window,
         )
 
     @property
@@ -219,7 +229,7 @@ def _with_defaults(
     if _allow_repeats(own) is None:
         splitter = replace(splitter, allow_repeats=defaults.allow_repeats())
     imported = (each for each in suite.generators.values() if isinstance(each, Imported))
-    if own.split or splitter.is_given or any(CUT not in each.path for each in imported):
+    if own.split or splitter.is_given or not all(map(_spans_folds, imported)):
         return splitter
     backtest = defaults.backtest(splitter)
     return replace(splitter, rule=SPLITS.parse(backtest)) if backtest else splitter
@@ -281,13 +291,22 @@ def _check_rules(own: DatasetSettings, sources: Sources, has_time_column: bool, 
             attribute_column(attribute, columns, f"{where}rules.max_per")
 
 
+def _spans_folds(lists: Imported) -> bool:
+    return CUT in lists.path or has_list_times(lists.path, lists.time)
+
+
 def _check_imported(suite: Suite, rule: SplitRule) -> None:
     """Lists that were made after a fold's cut would have seen its held-out rows."""
     for name, generator in suite.generators.items():
-        if isinstance(generator, Imported) and (CUT in generator.path) != rule.is_backtest:
+        if not isinstance(generator, Imported):
+            continue
+        if rule.is_backtest and not _spans_folds(generator):
             raise InputError(
                 f"in a backtest, {name} needs the lists that were made at each fold's cut. Write "
-                f"{CUT} in its path for that date, as in lists/{CUT}.csv for lists/2024-06-03.csv."
-                if rule.is_backtest
-                else f"the {CUT} in the path of {name} needs a backtest, such as --horizon 7d."
+                f"{CUT} in its path for that date, as in lists/{CUT}.csv for lists/2024-06-03.csv, "
+                "or give the lists a column `served_at`."
+            )
+        if CUT in generator.path and not rule.is_backtest:
+            raise InputError(
+                f"the {CUT} in the path of {name} needs a backtest, such as --horizon 7d."
             )

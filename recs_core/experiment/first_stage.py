@@ -19,7 +19,10 @@ from recs_core.retriever.recipe import Variant, longest_budget, longest_budgets,
 
 
 class FirstStage:
-    def __init__(self, suite: Suite, split: Divide, rules: Rules | None = None) -> None:
+    def __init__(
+        self, suite: Suite, split: Divide, rules: Rules | None, timezone: str = "UTC"
+    ) -> None:
+        self._timezone = timezone
         self.suite = suite
         self.split = split
         self.past = self._past() if suite.needs_validation else None
@@ -119,9 +122,9 @@ class FirstStage:
     def _model(self, name: str) -> Stage[Fitted]:
         generator = self.suite.generators[name]
         if isinstance(generator, Imported):
-            return Import(
-                f"models/{name}", self.split, name, generator, Files(generator.path_at("*"))
-            )
+            files = Files(generator.path_at("*"))
+            judging = (self.suite.budgets, self._timezone)
+            return Import(f"models/{name}", self.split, name, generator, files, *judging)
         tuning = self.past.tunings[name] if self.past and generator.tune else None
         return Fit(f"models/{name}", self.split, name, generator, tuning)
 

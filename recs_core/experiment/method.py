@@ -41,7 +41,9 @@ class Method:
             experiment.has_times,
             experiment.rules.block,
         )
-        self.first = first = FirstStage(suite, self.split, experiment.rules.judged)
+        self.first = first = FirstStage(
+            suite, self.split, experiment.rules.judged, experiment.reading.timezone
+        )
         self.second = self._second_stage(suite.ranker) if suite.ranker else None
         judged = (self.split, first.resolved, first.models, first.metrics, self.second)
         self.compared = Compare(
@@ -83,7 +85,7 @@ class Method:
         always = {
             experiment.decision.baseline,
             *settings.retrievers,
-            *filter(None, [experiment.in_service]),
+            *experiment.in_service,
         }
         picked = PickForRanking(
             "ranker/retrievers",

@@ -14,6 +14,7 @@ from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
 from recs_core.data.placements import Placement
 from recs_core.data.requests import Requests
+from recs_core.data.rules import NEW_ITEMS
 from recs_core.numerics.arrays import NO_INDICES, Indices, offsets
 from recs_core.numerics.parallel import spans
 from recs_core.rankers.ranker import Reranker
@@ -75,7 +76,8 @@ class Retriever:
         rankers = {recipe.ranker for recipe in plan.values() if recipe.ranker}
         self._rerankers = {ranker: Reranker(ranker, self._ready, train) for ranker in rankers}
         scorers = (generator.scorer for generator in self._ready.values())
-        self._reads_user_ids = bool(rankers) or any(each.reads_user_ids for each in scorers)
+        self.has_ranker = bool(rankers)
+        self._reads_user_ids = self.has_ranker or any(each.reads_user_ids for each in scorers)
         self._users, self._items = id_indices(train)
         self._attributes = AttributeIndex(train.attributes, self._items)
         self.rules = rules or {}
@@ -94,7 +96,7 @@ class Retriever:
 
     def set_unavailable(self, item_ids: Iterable[Id]) -> None:
         """From now on, these items are in no list. They take the place of the last such items."""
-        ids = [self._items.spelled(each) for each in as_list("unavailable", item_ids)]
+        ids = self.spelled(as_list("unavailable", item_ids))
         items, _ = self._items.indices(ids)
         has_rules = self.rules or len(items)
         self._ruler = (
@@ -109,6 +111,22 @@ class Retriever:
         return np.union1d(self.item_filter.blocked, ruled_out).astype(np.int32)
 
     @cached_property
+    def new_item_ids(self) -> set[str]:
+        """Those that the rule `new_items` keeps places for."""
+        return set(self._items.ids[self.rules.get(NEW_ITEMS, {}).get("items", NO_INDICES)])
+
+    def within_rules(self, item_ids: list[str], n: int) -> list[str]:
+        """The first `n` that the rules leave of a ranking from elsewhere, less unknown items."""
+        items, _ = self._items.indices(item_ids)
+        ranked = CandidateLists(
+            items[None], np.zeros((1, len(items))), np.array([len(items)], np.int32)
+        )
+        nobody = self._with_history(None, None, None)
+        wishes = Wishes(choices=np.sort(items))
+        kept, _ = (self._ruler or self._no_rules).walk(ranked, nobody, 0, n, wishes)
+        return list(self._items.ids[kept.items[0, : kept.lengths[0]]])
+
+    @cached_property
     def _no_rules(self) -> Ruler:
         return Ruler({}, self.item_filter, self.train.n_items)
 
@@ -121,6 +139,10 @@ class Retriever:
     def data_until(self) -> datetime | None:
         """The time of the newest row that it was fitted on, stray times aside."""
         return as_moment(self.train.end) if self.train.end > _POSITIONS else None
+
+    def spelled(self, item_ids: Iterable[object]) -> list[str]:
+        """As the log writes them."""
+        return [self._items.spelled(each) for each in item_ids]
 
     def retrieve(
         self,

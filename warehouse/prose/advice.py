@@ -14,6 +14,7 @@ from recs_core.decision.sufficiency import NO_ADVICE
 from recs_core.notes import Note, at_budgets, with_interval
 from warehouse.prose.glossary import PLACEMENTS, has_context, judged
 from warehouse.prose.grids import MISSING, Grid, Row, at, from_records, number
+from warehouse.prose.live import did_it_work
 from warehouse.storage.database import named_query, rows
 from warehouse.storage.folder import Folder
 from warehouse.storage.migration import connect_current
@@ -32,6 +33,8 @@ class Advice:
     notes: Sequence[Note]
     rule_costs: Sequence[Row] = ()
     """For what is advised."""
+    live: Sequence[str] = ()
+    """Whether what is in service has worked."""
 
     @classmethod
     def read(cls, db: DuckDBPyConnection, dataset: str) -> Self:
@@ -40,7 +43,9 @@ class Advice:
         segments = named_query(db, "advice_segments", dataset)
         notes = rows(db, "FROM notes WHERE dataset = $dataset ORDER BY position", dataset=dataset)
         rule_costs = named_query(db, "advice_rule_costs", dataset)
-        return cls(about, cells, segments, list(map(note_of, notes)), rule_costs)
+        return cls(
+            about, cells, segments, list(map(note_of, notes)), rule_costs, did_it_work(db, dataset)
+        )
 
     def only(self, budget: int) -> Self:
         return replace(

@@ -54,6 +54,7 @@ def gate(
     retriever: str | None,
     budget: int | None,
     incumbents: Mapping[int, str] | None,
+    with_fallback: bool = False,
 ) -> Ruling:
     """For the advice unless a `retriever` is named, and at every budget unless one is.
 
@@ -64,7 +65,7 @@ def gate(
         advice = Advice.read(db, dataset)
         options = _frame(rows(db, "FROM options WHERE dataset = $dataset", dataset=dataset))
         is_named = retriever in options["retriever"]
-        variant = Variant.PLAIN if is_named else Variant.WITH_FALLBACK
+        variant = Variant.PLAIN if is_named and not with_fallback else Variant.WITH_FALLBACK
         if advice.about["ranker_top"]:
             variant = Variant.RANKED
         comparisons = _frame(named_query(db, "gate_comparisons", dataset, variant=variant.value))

@@ -15,7 +15,7 @@ from warehouse.storage.folder import Folder
 from warehouse.storage.publications import DAMAGE
 
 FORMAT = 1
-RELEASES = "history.releases"
+RELEASES, TRIALS = "history.releases", "history.trials"
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,11 @@ class Record:
 
     @property
     def kind(self) -> str:
-        return (
-            "results" if self.has_results else "release" if RELEASES in self.tables else "timings"
-        )
+        if TRIALS in self.tables:  # one run may end a trial and begin another
+            return f"trial-{self.tables[TRIALS][0]['outcome']}"
+        if RELEASES in self.tables:
+            return "release"
+        return "results" if self.has_results else "timings"
 
 
 def append(folder: Folder, record: Record) -> None:

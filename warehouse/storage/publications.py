@@ -125,7 +125,7 @@ def amend(
     if publication.key != results_key:
         raise InputError(f"{dataset}/published is out of date. Materialize it first.")
     stored = read_tables(folder, dataset)
-    if all(table.equals(stored[name]) for name, table in tables.items()):
+    if all(name in stored and table.equals(stored[name]) for name, table in tables.items()):
         return False
     commit(folder, publication, stored | dict(tables))
     return True

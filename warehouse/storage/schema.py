@@ -20,7 +20,7 @@ def create_schema(db: DuckDBPyConnection, publications: Sequence[Publication]) -
     sql = files(__package__) / "sql"
     fixed = [
         (sql / f"{name}.sql").read_text("utf-8")
-        for name in ("main", "history", "machine", "ranker", "advice")
+        for name in ("main", "history", "machine", "ranker", "advice", "live")
     ]
     templates = Environment(trim_blocks=True)
     templates.filters.update(text=literal, parquet=_read_parquet)

@@ -81,22 +81,24 @@ class Import(FoldStage[Fitted]):
     generator_name: str
     generator: Imported
     of_every_fold: Source
+    budgets: tuple[int, ...]
+    timezone: str
 
     def fold_files(self, fold: Inputs) -> Sequence[str]:
         return [self.generator.path_at(moment_name(fold[self.split].cut or 0))]
 
     def run(self, inputs: Inputs) -> Output[Fitted]:
         split = inputs[self.split].load()
-        lists = read_lists(*self.fold_files(inputs))
-        (arrays, skipped), seconds = timed(lambda: self.generator.index(lists, split))
+        lists = read_lists(self.fold_files(inputs)[0], self.generator.time, self.timezone)
+        (arrays, skipped), seconds = timed(lambda: self.generator.index(lists, split, self.budgets))
         cold_users = split.held_out.user_ids[split.n_judged :]
         fitted = _fitted(Model(self.generator, arrays), seconds, split)
         fitted = replace(fitted, serves_cold_users=cold_users.is_in(lists["user"].implode()).any())
         counts = ", ".join(f"{n:,} {what.replace('_', ' ')}" for what, n in asdict(skipped).items())
-        return Output(
-            fitted,
-            [Note("imported", f"The imported lists of {self.generator_name} have {counts}.")],
-        )
+        text = f"The imported lists of {self.generator_name} have {counts}."
+        if "served" in lists:
+            text += " They have times, so each held-out row meets the latest list before it."
+        return Output(fitted, [Note("imported", text)])
 
 
 def _fitted(model: Model, seconds: float, split: Split) -> Fitted:

@@ -10,7 +10,7 @@ from recs_core.data.cells import CellError, as_numbers, as_text
 from recs_core.data.columns import find_column
 from recs_core.data.settings import IN_SETTINGS, LogSettings
 from recs_core.errors import InputError
-from recs_core.reading.cleaning.times import as_times
+from recs_core.reading.cleaning.times import as_written_times
 
 _AS_TEXT = r'col\("{}"\)\.(strict_)?cast\(String\)'
 
@@ -38,7 +38,7 @@ def passes(
         cells = frame[column]
         given[name] = as_text(cells) if cells.dtype == pl.String else cells
         if column == time and re.search(r"'\d{4}-\d\d-\d\d[ T']", settings.filter or ""):
-            given[name] = as_times(cells, settings).cast(pl.Datetime("ns"))
+            given[name] = as_written_times(cells, settings).cast(pl.Datetime("ns"))
         elif cells.dtype == pl.String:
             try:
                 typed[name] = _numbers(given[name], settings)

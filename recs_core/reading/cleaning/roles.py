@@ -39,6 +39,7 @@ _NAMES = {
     "title": ("(item|movie|product|book)?title", "(item|movie|product|artist)?name", "description"),
     "session": (f"(session|visit|basket|cart|invoice){_ID}|(order|transaction|receipt){_ID[:-1]}",),
     "visitor": (f"(session|visit|cookie|device|anonymous){_ID}",),
+    "served": (f"(served|shown|generated|made|recommended|computed|scored){_WHEN}",),
     "rank": ("rank|position",),
     "score": ("score|prediction|similarity",),
 }

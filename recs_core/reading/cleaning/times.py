@@ -37,11 +37,47 @@ _DATE = (  # with dots it needs its century, or a version number would pass
     r"\d[-/]\d\d?[-/]\d|\d{4}\.\d\d?\.\d|\d\.\d\d?\.\d{4}"
     r"|\d[ -][A-Za-z]{3,9}[ -]\d\d|[A-Za-z]{3} \d\d?,? \d{4}"
 )
+_HOUR = 3600 * 10**9
+_WITH_CLOCK = r"\d:\d\d|^(19|20)\d{10}(\d\d)?$|^\d{5}[.,]\d"
+"""The last are a compact time, and a spreadsheet's."""
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
 def as_times(cells: pl.Series, settings: LogSettings) -> pl.Series:
-    """Int64 nanoseconds, null where empty. A time without an offset is taken as UTC."""
+    """Int64 nanoseconds, null where empty. A clock without an offset is that of `timezone`."""
+    times = as_written_times(cells, settings)
+    if settings.timezone == "UTC":
+        return times
+
+    def in_zone(clock: pl.Series) -> pl.Series:
+        moments = clock.cast(pl.Datetime("ns")).dt.replace_time_zone(
+            settings.timezone, ambiguous="earliest", non_existent="null"
+        )
+        return moments.dt.epoch("ns")
+
+    local = in_zone(times).fill_null(in_zone(times - _HOUR) + _HOUR)  # in an hour that is skipped
+    return local.zip_with(_is_local(cells, settings.time_format or ""), times)
+
+
+def _is_local(cells: pl.Series, form: str) -> pl.Series:
+    """Whether each has a clock and no offset. A date alone and a Unix time have no zone."""
+    if cells.dtype in (pl.Datetime, pl.Date) or form:
+        is_naive = isinstance(cells.dtype, pl.Datetime) and not cells.dtype.time_zone
+        has_bare_clock = re.search("%[HITR]", form) and not re.search("%[zZ]", form)
+        return pl.repeat(bool(is_naive or has_bare_clock), len(cells), eager=True)
+    text = as_text(cells).fill_null("")
+    return text.str.contains(_WITH_CLOCK) & ~text.str.contains(r"\d:\d\d.*(Z|UTC|GMT|[+-]\d\d)")
+
+
+def are_dates(cells: pl.Series, times: pl.Series) -> bool:
+    """Whether these were written without a time of day."""
+    if isinstance(cells.dtype, pl.Datetime) or (times % (24 * _HOUR)).max():
+        return False
+    return not as_text(cells).str.contains(rf"{_WITH_CLOCK}|^\d{{9}}").any()
+
+
+def as_written_times(cells: pl.Series, settings: LogSettings) -> pl.Series:
+    """The same, but a time without an offset is taken as UTC."""
     if cells.dtype in (pl.Datetime, pl.Date):
         _refuse_outside(cells)
         return cells.dt.epoch("ns")

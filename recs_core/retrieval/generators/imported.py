@@ -1,6 +1,7 @@
 """Candidate lists that another system made."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +11,11 @@ from recs_core.data.indexing import ascending, index_of
 from recs_core.data.interactions import Interactions
 from recs_core.data.requests import Requests
 from recs_core.data.rows import Rows
+from recs_core.data.settings import Column
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import NO_INDICES, Arrays, Float64Array, Indices, Mask, offsets
 from recs_core.retrieval.generators.base import Generator
+from recs_core.retrieval.generators.timed_lists import as_met
 from recs_core.retrieval.scorers.base import Scorer
 from recs_core.retrieval.top_k import seen_by
 from recs_core.splits.splitter import Split
@@ -39,6 +42,8 @@ class Imported(Generator):
 
     path: str
     """In a backtest each fold has its own lists, and `CUT` in the path stands for its cut."""
+    time: Column = None
+    """The column that says when each list was served, or "none"."""
 
     def path_at(self, cut: str) -> str:
         return self.path.replace(CUT, cut)
@@ -52,16 +57,22 @@ class Imported(Generator):
             f"the lists in {self.path} were made elsewhere, so they cannot be fitted to other rows."
         )
 
-    def index(self, lists: pl.DataFrame, split: Split) -> tuple[Arrays, SkippedRows]:
-        """The model for a frame of user and item, with each user's rows best first."""
+    def index(
+        self, lists: pl.DataFrame, split: Split, budgets: Sequence[int] = ()
+    ) -> tuple[Arrays, SkippedRows]:
+        """The model for a frame of user, item and perhaps `served`, with each list best first."""
         train = split.train
-        distinct = lists.unique(["user", "item"], keep="first", maintain_order=True)
+        distinct = lists.unique(keep="first", maintain_order=True)
         known = distinct.filter(pl.col("item").is_in(train.item_ids.implode()))
         fresh = known
         if not split.item_filter.allow_repeats:
             fresh = known.join(
                 train.to_rows(), on=["user", "item"], how="anti", maintain_order="left"
             )
+        counts = [len(lists), len(distinct), len(known), len(fresh)]
+        repeated, unknown, seen = (-np.diff(counts)).tolist()
+        if "served" in lists and len(known):
+            lists = fresh = self._as_met(fresh, lists["user", "served"].unique(), split, budgets)
         judged = split.held_out.user_ids.head(split.n_judged).unique()
         missing = int((~judged.is_in(lists["user"].unique().implode())).sum())
         if known.is_empty() or missing == len(judged):
@@ -77,9 +88,18 @@ class Imported(Generator):
             "indptr": offsets(np.bincount(users, minlength=len(user_ids))),
             "items": items[np.argsort(users, kind="stable")],
         }
-        counts = [len(lists), len(distinct), len(known), len(fresh)]
-        repeated, unknown, seen = (-np.diff(counts)).tolist()
         return arrays, SkippedRows(repeated, unknown, seen, missing)
+
+    def _as_met(
+        self, lists: pl.DataFrame, servings: pl.DataFrame, split: Split, budgets: Sequence[int]
+    ) -> pl.DataFrame:
+        if split.held_out.times is None or not len(met := as_met(lists, servings, split, budgets)):
+            raise InputError(
+                f"no list in {self.path} was served before a held-out row of its user, in at least "
+                "one fold. Judge only the period that the lists cover, with --horizon, --folds and "
+                '--until. If they were made from the train rows alone, set their `time` to "none".'
+            )
+        return met
 
     def scorer(self, arrays: Arrays, train: Interactions) -> Scorer:
         return _Lists(arrays)

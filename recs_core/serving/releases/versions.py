@@ -124,6 +124,11 @@ class Versions:
             if path.is_dir() and path.name not in kept:
                 shutil.rmtree(path)
 
+    def has_earlier(self) -> bool:
+        """Whether there is a version to go back to."""
+        ledger = self.ledger()
+        return sum(each.version not in ledger.withdrawn for each in ledger.versions) > 1
+
     def roll_back(self, version: str | None) -> Version:
         """To that version, or else to the last one in service before that was not withdrawn."""
         if not self.place(LEDGER).exists():

@@ -30,6 +30,7 @@ class _Body(BaseModel):
 
 class RetrieveRequest(_Body):
     user_id: _Id | None = None
+    session_id: _Id | None = Field(default=None, description="It stands in for a guest's user id.")
     n: int = Field(ge=1, le=MAX_N)
     history: (
         Annotated[list[_Id], Field(max_length=MAX_HISTORY)]
@@ -49,6 +50,13 @@ class RetrieveRequest(_Body):
     )
     now: _Seconds | None = Field(default=None, description="The Unix time of the request.")
 
+    @property
+    def visitor(self) -> _Id | None:
+        """Whose events and arm it has."""
+        if self.user_id not in (None, ""):
+            return self.user_id
+        return None if self.session_id == "" else self.session_id
+
     @model_validator(mode="after")
     def _times_are_of_a_history(self) -> Self:
         if self.times is not None and self.history is None:
@@ -61,6 +69,7 @@ class Retrieved(BaseModel):
     scores: list[float | None]
     fallback: bool = Field(description="Whether it had nothing to go by, as for an unknown user.")
     version: str
+    request_id: str = Field(description="That of its record.")
 
 
 class PostedEvent(_Body):
@@ -86,8 +95,9 @@ class Health(BaseModel):
     placement: str
     data_until: str | None = Field(description="The time of the newest row that it was fitted on.")
     unavailable: int = Field(description="How many ids the rule `unavailable` holds.")
+    trial: dict[str, Any] | None = Field(description="The trial that is under way.")
     problem: str | None = Field(
-        description="Why the folder's newer export, or the file of `unavailable`, is not in use."
+        description="What is wrong with any file that it follows or writes."
     )
 
 

@@ -1,7 +1,8 @@
 """Folders' retrievers over HTTP, as an ASGI app."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,10 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 
 from recs_core.errors import InputError
+from recs_core.live.trials import TrialMethod
 from recs_core.serving.service.fresh_events import FreshEvents
 from recs_core.serving.service.live import LiveRetriever
+from recs_core.serving.service.live_trial import ByHand, LiveTrial
 from recs_core.serving.service.protocol import as_json
 from recs_core.serving.service.routes import Routes
 from recs_core.serving.service.stock import Stock
@@ -28,33 +31,58 @@ def http_app(
     wait: bool = False,
     state: str | Path | None = None,
     unavailable: str | Path | None = None,
+    log: str | Path | None = None,
+    challenger: str | Path | None = None,
+    trial: str | None = None,
 ) -> Starlette:
     """It follows the export in `folder`. Of several, each one's routes lie under its name.
 
     With `wait`, this returns only once all are warm. The rest are the flags of `recs-bench serve`.
     """
     folders = by_name([folder] if isinstance(folder, str | Path) else folder)
+    by_hand = trial_by_hand(len(folders), challenger, trial)
     stock = Stock(Path(unavailable).absolute()) if unavailable else None
     events_at = cache(lambda address: FreshEvents(open_store(address)))
     services = {}
     for name, own in folders.items():
         live = LiveRetriever(own, mmap, stock)
-        services[name] = Routes(live, events_at(state or f"{own}.events.sqlite"))
-        if wait:
-            live.refresh()
-        live.watch()  # not in a lifespan, which a mounted app does not get
-    return _of_one(*services.values()) if len(services) == 1 else _of_several(services)
+        events = events_at(state or f"{own}.events.sqlite")
+        records = Path(log, name if len(folders) > 1 else "").absolute() if log else None
+        services[name] = Routes(live, LiveTrial(live, by_hand), events, records)
+        services[name].start(wait)  # not in the lifespan, which a mounted app does not get
+
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        yield
+        for service in services.values():
+            service.stop()
+
+    routing = _of_one(*services.values()) if len(services) == 1 else _of_several(services)
+    return Starlette(**routing, lifespan=lifespan)
+
+
+def trial_by_hand(folders: int, challenger: str | Path | None, method: str | None) -> ByHand | None:
+    if not (challenger or method):
+        return None
+    if not (challenger and method) or method not in [*TrialMethod] or folders > 1:
+        raise InputError(
+            "a trial by hand needs one folder, --challenger, and --trial split or interleave."
+        )
+    return ByHand(_in_full(challenger), TrialMethod(method))
 
 
 def by_name(folders: Sequence[str | Path]) -> dict[str, Path]:
-    paths = [Path(os.path.normpath(Path(each).absolute())) for each in folders]
-    named = {path.name: path for path in paths}
+    named = {path.name: path for path in map(_in_full, folders)}
     if len(named) < len(folders):
         raise InputError("two of the folders have the same name, which would be their path.")
     return named
 
 
-def _of_one(service: Routes) -> Starlette:
+def _in_full(folder: str | Path) -> Path:
+    return Path(os.path.normpath(Path(folder).absolute()))
+
+
+def _of_one(service: Routes) -> dict[str, Any]:
     routes = [
         Route("/retrieve", service.retrieve, methods=["POST"]),
         Route("/events", service.take_events, methods=["POST"]),
@@ -62,10 +90,10 @@ def _of_one(service: Routes) -> Starlette:
         Route("/metrics", service.report_metrics),
         Route("/openapi.json", service.describe),
     ]
-    return Starlette(routes=routes, exception_handlers={HTTPException: service.refuse})
+    return {"routes": routes, "exception_handlers": {HTTPException: service.refuse}}
 
 
-def _of_several(services: dict[str, Routes]) -> Starlette:
+def _of_several(services: dict[str, Routes]) -> dict[str, Any]:
     first, *others = services.values()
 
     async def health(_: Request) -> Response:
@@ -80,7 +108,6 @@ def _of_several(services: dict[str, Routes]) -> Starlette:
     routes = [
         Route("/health", health),
         Route("/events", partial(first.take_events, others=others), methods=["POST"]),
-        *(Mount(f"/{name}", _of_one(service)) for name, service in services.items()),
+        *(Mount(f"/{name}", Starlette(**_of_one(service))) for name, service in services.items()),
     ]
-    handlers: dict[Any, Any] = {404: not_found, HTTPException: first.refuse}
-    return Starlette(routes=routes, exception_handlers=handlers)
+    return {"routes": routes, "exception_handlers": {404: not_found, HTTPException: first.refuse}}

@@ -28,6 +28,10 @@ class LiveRetriever:
         self._polls = 0
         self._watcher = Watcher(self.refresh)
 
+    def beside(self, folder: Path) -> "LiveRetriever":
+        """Another folder's, served in the same way."""
+        return LiveRetriever(folder, self._mmap, self.stock)
+
     def watch(self) -> None:
         self._watcher.start()
         if self.stock:
@@ -67,4 +71,5 @@ def warm_up(retriever: Retriever) -> None:
             retriever.retrieve(user_id, n, eligible=items, now=0)
             retriever.retrieve(user_id, n, exclude=items, events=events)
         retriever.retrieve(None, n, history=items, times=range(len(items)))
+        retriever.within_rules(items, n)
         retriever.retrieve(None, n, history=dict.fromkeys(items, 1))

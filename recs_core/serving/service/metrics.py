@@ -36,6 +36,7 @@ class Metrics(Collector):
         self.fallbacks = counter("recs_fallbacks", "Requests for an unknown user.")
         self.events = counter("recs_events", "Events that were accepted.")
         self.state_failures = counter("recs_state_failures", "Requests that found the store down.")
+        self.records_lost = counter("recs_records_lost", "Answers that could not be recorded.")
         self.state_is_up = True
         self._refusals = Counter(
             "recs_refusals", "Requests refused.", [_APP, "status"], registry=own

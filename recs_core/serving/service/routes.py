@@ -1,6 +1,7 @@
 """What each route does for one folder."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from time import perf_counter
 
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -10,13 +11,17 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from recs_core.errors import InputError
+from recs_core.live.trials import Trial
 from recs_core.retriever.events import Event
 from recs_core.retriever.fitted import Retriever
+from recs_core.serving.service.answering import answer
 from recs_core.serving.service.api import EventsRequest, RetrieveRequest, openapi
 from recs_core.serving.service.fresh_events import FreshEvents
 from recs_core.serving.service.live import LiveRetriever
+from recs_core.serving.service.live_trial import LiveTrial
 from recs_core.serving.service.metrics import Metrics
 from recs_core.serving.service.protocol import as_json, authorize, read_body, read_token
+from recs_core.serving.service.recorder import Recorder
 from recs_core.serving.state.base import StoreError
 
 _SOON = {"Retry-After": "1"}
@@ -25,34 +30,45 @@ _SOON = {"Retry-After": "1"}
 class Routes:
     """They answer on the event loop, since most requests take less than a change of thread."""
 
-    def __init__(self, live: LiveRetriever, events: FreshEvents) -> None:
+    def __init__(
+        self, live: LiveRetriever, trial: LiveTrial, events: FreshEvents, log: Path | None
+    ) -> None:
         self.live = live
+        self._trial = trial
         self._events = events
         self._token = read_token()
         self._metrics = Metrics(live)
+        self._recorder = log and Recorder(log, self._metrics.records_lost.inc)
+
+    def start(self, wait: bool = False) -> None:
+        """Follow the files, unless that is under way. With `wait`, first load what is there."""
+        if wait:
+            self.live.refresh()
+            self._trial.refresh()
+        self.live.watch()
+        self._trial.watcher.start()
+
+    def stop(self) -> None:
+        if self._recorder:
+            self._recorder.write()
 
     async def retrieve(self, request: Request) -> Response:
         authorize(request, self._token)
         asked = await read_body(request, RetrieveRequest)
         started = perf_counter()
-        retriever = self._current()
-        events = await self._fresh_events(asked) if retriever.placement.knows_user else ()
+        incumbent = self._current()
+        events = await self._fresh_events(asked) if incumbent.placement.knows_user else ()
         try:
-            found = retriever.retrieve(**asked.__dict__, events=events)
+            given = answer(asked, events, incumbent, self._trial.against(incumbent))
         except InputError as error:
             raise HTTPException(422, str(error)) from None
-        answer = as_json(
-            {
-                "item_ids": found.item_ids,
-                "scores": found.scores.tolist(),
-                "fallback": found.fallback,
-                "version": retriever.version,
-            }
-        )
+        if self._recorder:
+            self._recorder.add(given.record(asked))
+        response = as_json(given.body())
         self._metrics.seconds.observe(perf_counter() - started)
-        if found.fallback:
+        if given.fallback:
             self._metrics.fallbacks.inc()
-        return answer
+        return response
 
     async def take_events(self, request: Request, others: Iterable["Routes"] = ()) -> Response:
         """For this folder and any `others`. A store that several of them share gets them once."""
@@ -69,8 +85,13 @@ class Routes:
         return as_json({"accepted": added, "repeated": len(events) - added})
 
     async def health(self, _: Request) -> Response:
-        retriever, stock = self._current(), self.live.stock
-        problems = [self.live.problem, stock.problem if stock else None]
+        retriever = self._current()
+        parts = (self.live, self._trial, self.live.stock, self._recorder)
+        problems = [part.problem for part in parts if part]
+        on_trial = None
+        if contest := self._trial.against(retriever):
+            on_trial = contest.trial.model_dump(include={*Trial.model_fields})
+            on_trial["version"] = contest.challenger.version
         return as_json(
             {
                 "version": retriever.version,
@@ -78,6 +99,7 @@ class Routes:
                 "placement": retriever.placement,
                 "data_until": retriever.data_until,
                 "unavailable": len(retriever.unavailable),
+                "trial": on_trial,
                 "problem": " ".join(filter(None, problems)) or None,
             }
         )
@@ -96,14 +118,14 @@ class Routes:
         return as_json({"error": error.detail}, error.status_code, error.headers)
 
     def _current(self) -> Retriever:
-        self.live.watch()
+        self.start()
         if not (retriever := self.live.current):
             raise HTTPException(503, self.live.problem or "it is warming up.", _SOON)
         return retriever
 
     async def _fresh_events(self, asked: RetrieveRequest) -> Sequence[Event]:
-        if asked.user_id is None or asked.history is not None:
+        if asked.visitor is None or asked.history is not None:
             return ()
-        if (events := await self._events.of_user(asked.user_id)) is None:
+        if (events := await self._events.of_user(asked.visitor)) is None:
             self._metrics.state_failures.inc()
         return events or ()

@@ -34,7 +34,7 @@ class RedisStore(EventStore):
 
     async def add(self, events: Sequence[Posted]) -> int:
         posted = [[each.user, to_json(each.event).decode(), each.digest or ""] for each in events]
-        arguments = [to_json(posted), base.MOST_OF_A_USER, base.MOST_IN_ALL]
+        arguments: list[Any] = [to_json(posted), base.MOST_OF_A_USER, base.MOST_IN_ALL]
         added = self._add([_BY_USER, _ORDER, _DIGESTS], arguments)
         return int(await _within(_WRITE_SECONDS, added))
 

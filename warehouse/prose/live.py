@@ -1,0 +1,74 @@
+"""Did it work? The live tables, in sentences."""
+
+from duckdb import DuckDBPyConnection
+
+from recs_core.comparison.verdicts import LOSES, PAYS
+from recs_core.live.trials import Outcome, TrialMethod
+from recs_core.notes import with_interval
+from warehouse.prose.grids import Row, percent
+from warehouse.storage.database import named_query, rows
+
+
+def did_it_work(db: DuckDBPyConnection, dataset: str) -> list[str]:
+    """A paragraph on each recent trial, and one on each retriever that was lately served."""
+    week = "FROM live_week WHERE dataset = $dataset AND ci_low IS NOT NULL ORDER BY lists DESC"
+    return [
+        *map(_trial, named_query(db, "latest_trials", dataset)),
+        *map(_week, rows(db, week, dataset=dataset)),
+    ]
+
+
+def _trial(row: Row) -> str:
+    challenger, incumbent = row["challenger"], row["incumbent"]
+    if challenger == incumbent:
+        challenger, incumbent = f"the challenger ({challenger})", "the incumbent"
+    kind = "a split trial" if row["method"] == TrialMethod.SPLIT else "an interleaved trial"
+    if row["ci_low"] is None:
+        begun = f"Too early to say: {kind} of {challenger} against {incumbent} has too few lists."
+        return " ".join(filter(None, [begun, _next(row, challenger)]))
+    answer, finding = {
+        PAYS: ("Yes", "beats"),
+        LOSES: ("No", "loses to"),
+    }.get(row["verdict"], ("Not clear", "is not shown to differ from"))
+    change = with_interval(row["estimate"], row["ci_low"], row["ci_high"])
+    text = (
+        f"{answer}: in {kind} with {row['users']:,} users, {challenger} {finding} {incumbent}. The "
+        f"difference in recommended items that a user chose is {change}, on the "
+        f"{row['incumbent_hits']:.3f} of {incumbent}."
+    )
+    return " ".join(filter(None, [text, _totals(row), _next(row, challenger)]))
+
+
+def _totals(row: Row) -> str:
+    changes = [
+        f"{what} {with_interval(*(row[f'{of}_{end}'] for end in ('delta', 'ci_low', 'ci_high')))}"
+        for of, what in (("rows", "a user's rows change by"), ("weight", "their weight by"))
+        if row[f"{of}_delta"] is not None
+    ]
+    return f"Recommended or not, {', and '.join(changes)}." if changes else ""
+
+
+def _next(row: Row, challenger: str) -> str:
+    if row["outcome"] in (Outcome.PROMOTED, Outcome.WITHDRAWN):
+        return f"{challenger} was {row['outcome']}, since {row['reason']}."
+    if row["ci_low"] is None or row["verdict"] in (PAYS, LOSES):
+        return ""
+    if not row["arms_fit"]:
+        return "The arms do not have the sizes that they should, so there is no verdict."
+    if not (days := row["days_needed"]):
+        return "If that difference holds, even a year is unlikely to give a verdict."
+    return f"If that difference holds, a verdict needs about {days} more day{'s' * (days > 1)}."
+
+
+def _week(row: Row) -> str:
+    text = (
+        f"From {row['since']} to {row['until']}, the lists of {row['retriever']} held "
+        f"{percent(row['recall'])} of what {row['users']:,} users went on to choose, with a 95% "
+        f"interval from {percent(row['ci_low'])} to {percent(row['ci_high'])}."
+    )
+    if row["backtest_recall"] is None:
+        return text
+    promise = percent(row["backtest_recall"])
+    if row["dropped"]:
+        return f"{text} That is clearly under the {promise} that its backtest promised."
+    return f"{text} Its backtest promised {promise}."
