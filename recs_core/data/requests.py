@@ -48,7 +48,9 @@ class Requests(Rows):
         """The requests without their histories; but under the placement `user`, with them."""
         return self if self.in_context is None else self.only(self.in_context)
 
-    def with_context(self, indptr: Int64Array, items: Indices, end: int) -> Self:
+    def with_context(
+        self, indptr: Int64Array, items: Indices, end: int, is_marked: bool = True
+    ) -> Self:
         """A caller names a context's items and nothing else. So wherever it is judged or served,
         each has the value 1 and the request's time, which is the train rows' `end` if none is set.
         """
@@ -56,8 +58,9 @@ class Requests(Rows):
         own = (self.indptr, self.items, self.values, self.times_or_empty)
         indptr, items, values, times, in_context = _followed_by(*own, indptr, items, moment)
         rows = (indptr, items, values, None if self.times is None else times)
+        marks = in_context if is_marked else None
         return type(self)(
-            self.user_ids, self.item_ids, *rows, self.new_items, None, self.now, None, in_context
+            self.user_ids, self.item_ids, *rows, self.new_items, None, self.now, None, marks
         )
 
     def span(self, groups: slice) -> Self:

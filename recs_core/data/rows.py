@@ -115,7 +115,7 @@ class Rows:
         n_old = self.n_items - self.new_items
         is_old = self.items < n_old
         rows = self if is_old.all() else self.only(is_old)
-        return replace(rows, item_ids=self.item_ids[:n_old], new_items=0)
+        return replace(rows, item_ids=self.item_ids.head(n_old), new_items=0)
 
     def _with_rows(
         self, rows: NDArray[Any] | slice, lengths: Int64Array, user_ids: pl.Series

@@ -85,28 +85,37 @@ def with_history(
     return Requests(user_ids, train.item_ids, *rows, train.new_items, None, now)
 
 
+def of_train_user(train: Interactions, user: int, user_ids: pl.Series) -> Requests:
+    """One request with that user's own rows."""
+    start, stop = train.indptr[user : user + 2].tolist()
+    times = None if train.times is None else train.times[start:stop]
+    rows = (_plain_rows(stop - start)[0], train.items[start:stop], train.values[start:stop], times)
+    own = np.array([user], np.int32)
+    return Requests(user_ids, train.item_ids, *rows, train.new_items, None, train.now, own)
+
+
 def with_context(
     one: Requests,
     context: Indices,
     placement: Placement,
     end: int,
-    values: Float64Array | None = None,
+    values: list[float] | None = None,
 ) -> Requests:
     """One request with this context, as the placement is judged."""
     if placement.hides_context:  # a cart holds each item once
         context = np.fromiter(dict.fromkeys(context.tolist()), np.int32)
-    both = one.with_context(_plain_rows(len(context))[0], context, end)
+    both = one.with_context(_plain_rows(len(context))[0], context, end, placement.has_context)
     if values is not None:
         both.values[len(one) :] = values
-    return both if placement.has_context else replace(both, in_context=None)
+    return both
 
 
-def at_time(requests: Requests, request: int, now: object) -> Requests:
+def at_time(one: Requests, now: object) -> Requests:
     """One request as of `now`, unless the retriever learned to go by each user's last row."""
-    if _numbers([now], -_LAST_SECOND, _LAST_SECOND) is None:
+    if not (isinstance(now, Real) and -_LAST_SECOND < float(now) <= _LAST_SECOND):
         raise InputError(f"`now` must be a Unix time in seconds, not {now!r}.")
-    own = requests.span(slice(request, request + 1))
-    return own if own.now is None else replace(own, now=int(_nanoseconds([now], 1)[0]))
+    moment = int(now) * 10**9 if isinstance(now, Integral) else round(float(now) * 1e9)
+    return one if one.now is None else replace(one, now=moment)
 
 
 @lru_cache(maxsize=512)

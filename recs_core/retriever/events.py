@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -34,18 +35,19 @@ def not_yet_in(
     end of the rows, and in a log without dates, the user's own rows say what is covered.
     """
     grain = _DAY if train.end % _DAY == 0 else _MINUTE
-    rows = slice(0) if user is None else slice(train.indptr[user], train.indptr[user + 1])
-    latest = train.items[rows]
-    if has_dates:
-        latest = latest[train.times_or_empty[rows] > train.end - grain]
-    fresh = []
-    for item_id, time, value in sorted(events, key=lambda event: event.time):
-        if (item := items[item_id]) is None or (has_dates and time <= train.end):
-            continue
-        may_be_there = not has_dates or time <= train.end + grain
-        if not (may_be_there and item in latest):
-            fresh.append(Fresh(item, 1.0 if train.binary else value))
-    return fresh
+
+    def is_covered(item: int, time: int) -> bool:
+        if has_dates and not train.end < time <= train.end + grain:
+            return time <= train.end
+        rows = slice(0) if user is None else slice(train.indptr[user], train.indptr[user + 1])
+        is_late = train.times_or_empty[rows] > train.end - grain if has_dates else True
+        return bool(np.any((train.items[rows] == item) & is_late))
+
+    return [
+        Fresh(item, 1.0 if train.binary else value)
+        for item_id, time, value in sorted(events, key=attrgetter("time"))
+        if (item := items[item_id]) is not None and not is_covered(item, time)
+    ]
 
 
 def apart_from(context: np.ndarray, events: Sequence[Fresh]) -> list[Fresh]:

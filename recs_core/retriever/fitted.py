@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -29,6 +28,7 @@ from recs_core.retriever.arguments import (
     as_list,
     at_time,
     id_indices,
+    of_train_user,
     whole_number,
     with_context,
     with_history,
@@ -171,15 +171,18 @@ class Retriever:
         if not self._knows_user:
             user_id, history, times, events = None, None, None, ()
         user = self._users[user_id] if history is None else None
-        requests, request = self._known, user
-        if request is None:
+        fresh = self._fresh(user, events) if events and history is None else ()
+        adds_rows = fresh or context is not None or self._has_context
+        if user is None:
             requests, request = self._with_history(user_id, history, times), 0
+        elif adds_rows or now is not None:
+            requests, request = self._of_train_user(user), 0
+        else:
+            requests, request = self._known, user
         if now is not None:
-            requests, request = at_time(requests, request, now), 0
-        if events or context is not None or self._has_context:
-            one = requests if requests.count == 1 else requests.span(slice(request, request + 1))
-            fresh = self._fresh(user, events) if events and history is None else []
-            requests, request = self._with_context(one, context, fresh), 0
+            requests = at_time(requests, now)
+        if adds_rows:
+            requests = self._with_context(requests, context, fresh)
         routes = self._warm_routes if user is not None or len(requests) else self._cold_routes
 
         ruler, wishes = self._ruler, NO_WISHES
@@ -228,8 +231,8 @@ class Retriever:
             return requests
         is_known = [each in self._items for each in contexts or [""] * len(users)]
         items, _ = self._items.indices(contexts or [])
-        both = requests.with_context(offsets(np.array(is_known, bool)), items, self.train.end)
-        return both if self._has_context else replace(both, in_context=None)
+        indptr = offsets(np.array(is_known, bool))
+        return requests.with_context(indptr, items, self.train.end, self._has_context)
 
     def requests_after(self, item_ids: list[str]) -> Requests:
         return self.requests_of([""] * len(item_ids), item_ids)
@@ -256,23 +259,27 @@ class Retriever:
         return lists_at({n: recipe}, rankings, self._reranker(recipe))[n]
 
     def _with_history(self, user_id: Id | None, history: History | None, times: object) -> Requests:
-        user_ids = pl.Series([self._users.spelled(user_id)]) if self._reads_user_ids else _ANYONE
         rows = [] if history is None else history
-        return with_history(rows, times, self._items, self.train, user_ids)
+        return with_history(rows, times, self._items, self.train, self._named(user_id))
+
+    def _of_train_user(self, user: int) -> Requests:
+        return of_train_user(self.train, user, self._named(self._users.ids[user]))
+
+    def _named(self, user_id: Id | None) -> pl.Series:
+        """Making a series takes as long as a short request, and few generators read it."""
+        return pl.Series([self._users.spelled(user_id)]) if self._reads_user_ids else _ANYONE
 
     def _fresh(self, user: int | None, events: Sequence[Event]) -> list[Fresh]:
         return not_yet_in(self.train, self.data_until is not None, user, events, self._items)
 
     def _with_context(
-        self, one: Requests, context: Iterable[Id] | None, fresh: list[Fresh]
+        self, one: Requests, context: Iterable[Id] | None, fresh: Sequence[Fresh]
     ) -> Requests:
         """Fresh events add to the history. A session that names no context has them as that."""
         given = NO_INDICES if context is None else self._indices("context", context)
-        if fresh := apart_from(given, fresh):
-            items, values = (
-                np.array([each.item for each in fresh], np.int32),
-                np.array([each.value for each in fresh], np.float64),
-            )
+        if fresh := apart_from(given, fresh) if len(given) else fresh:
+            items = np.array([each.item for each in fresh], np.int32)
+            values = [each.value for each in fresh]
             if context is None and self.placement == Placement.SESSION:
                 return with_context(one, items, self.placement, self.train.end)
             one = with_context(one, items, Placement.USER, self.train.end, values)

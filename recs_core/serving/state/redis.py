@@ -25,10 +25,13 @@ _WRITE_SECONDS, _READ_SECONDS = 5, 0.5
 class RedisStore(EventStore):
     def __init__(self, address: str) -> None:
         try:  # a write that is tried again might count twice
-            self._client: Any = Redis.from_url(address, retry=Retry(NoBackoff(), 0))
+            self._client: Any = Redis.from_url(
+                address, retry=Retry(NoBackoff(), 0), socket_timeout=None
+            )
         except ValueError:
             raise InputError("the state's address must be like redis://HOST:6379/0.") from None
         self._add = self._client.register_script((files(__package__) / "add.lua").read_text())
+        self._reading = asyncio.Lock()
         self._users: list[str] = []
         self._lookup: asyncio.Task[dict[str, bytes | None]] | None = None
 
@@ -39,7 +42,7 @@ class RedisStore(EventStore):
         return int(await _within(_WRITE_SECONDS, added))
 
     async def of_user(self, user: str) -> list[Event]:
-        """A command costs half as much as a request, so those that arrive together share one."""
+        """A command costs half as much as a request, so those that wait together share one."""
         self._users.append(user)
         self._lookup = self._lookup or asyncio.create_task(self._look_up())
         lines = (await asyncio.shield(self._lookup))[user]
@@ -49,8 +52,9 @@ class RedisStore(EventStore):
         await _within(_READ_SECONDS, self._client.ping())
 
     async def _look_up(self) -> dict[str, bytes | None]:
-        users, self._users, self._lookup = self._users, [], None
-        found = await _within(_READ_SECONDS, self._client.hmget(_BY_USER, users))
+        async with self._reading:
+            users, self._users, self._lookup = self._users, [], None
+            found = await _within(_READ_SECONDS, self._client.hmget(_BY_USER, users))
         return dict(zip(users, found, strict=True))
 
 
