@@ -63,9 +63,9 @@ def _recall(record: Record, name: str) -> pl.DataFrame:
 def _paired(before: Record, after: Record) -> pl.DataFrame:
     files = zip(before.hit_files, after.hit_files, strict=True)
     blocks = [_changes(_hits(old), _hits(new)) for old, new in files]
-    users = pl.concat(block.user_ids for block in blocks).rank("dense").cast(pl.Int64) - 1
+    users = pl.concat(block.user_ids for block in blocks)
     changes = np.concatenate([block.changes for block in blocks])
-    sample = Sample(changes, np.ones(len(users)), users.to_numpy(), np.zeros(len(users), np.int64))
+    sample = Sample.of(changes, users)
     mean = sample.means().round(12)
     error = sample.errors()
     reach = half_width(error, sample.n_users)

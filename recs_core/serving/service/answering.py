@@ -14,6 +14,8 @@ from recs_core.serving.service.api import RetrieveRequest
 from recs_core.serving.service.live_trial import Contest
 from recs_core.serving.state.base import user_key
 
+_OF_TRIAL = tuple(Trial.model_fields)
+
 
 class Answer(NamedTuple):
     request_id: str
@@ -50,7 +52,7 @@ class Answer(NamedTuple):
             "n": asked.n,
             "context": asked.context and retriever.spelled(asked.context),
             "item_ids": self.item_ids,
-            **(vars(self.trial) if self.trial else {}),
+            **{name: getattr(self.trial, name, None) for name in _OF_TRIAL},
             "arm": self.arm,
             "teams": self.teams,
         }

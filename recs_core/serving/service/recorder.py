@@ -15,7 +15,9 @@ from time import monotonic
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.json as pj
 import pyarrow.parquet as pq
+from pydantic_core import to_json
 
 from recs_core.atomic import replacing
 from recs_core.live.records import SCHEMA
@@ -25,8 +27,7 @@ from recs_core.serving.service.watching import Watcher
 _MOST_WAITING = 50_000
 _FILE_ROWS = 5000
 _LONGEST_PAUSE_SECONDS = 5
-_AT_ONCE = 200
-"""Turning records into a table holds the GIL, so requests get a turn after so many."""
+_AS_WAITING = pj.ParseOptions(SCHEMA.set(SCHEMA.names.index("time"), pa.field("time", pa.int64())))
 
 
 class Recorder:
@@ -34,7 +35,8 @@ class Recorder:
         self.problem: str | None = None
         self._folder = folder
         self._count_lost = count_lost
-        self._waiting = deque[dict[str, Any]]()
+        self._waiting = deque[bytes]()
+        """As JSON, which Arrow turns into a table without holding the GIL."""
         self._watcher = Watcher(self._write_if_due)
         self._writing = threading.Lock()
         self._file: Path | None = None
@@ -44,7 +46,7 @@ class Recorder:
     def add(self, record: dict[str, Any]) -> None:
         self._watcher.start()
         if len(self._waiting) < _MOST_WAITING:
-            self._waiting.append(record)
+            self._waiting.append(to_json(record))
         else:
             self._count_lost(1)
 
@@ -53,10 +55,12 @@ class Recorder:
         with self._writing:
             if not (count := len(self._waiting)):
                 return
-            sizes = (min(_AT_ONCE, count - start) for start in range(0, count, _AT_ONCE))
-            parts = [[self._waiting.popleft() for _ in range(size)] for size in sizes]
+            lines = b"\n".join([self._waiting.popleft() for _ in range(count)])
             try:
-                self._append([pa.Table.from_pylist(part, SCHEMA) for part in parts])
+                reading = pj.ReadOptions(use_threads=False, block_size=len(lines) + 1)
+                self._append(
+                    pj.read_json(pa.BufferReader(lines), reading, _AS_WAITING).cast(SCHEMA)
+                )
                 self.problem = None
             except (OSError, pa.ArrowException) as error:
                 if not self.problem:
@@ -68,14 +72,14 @@ class Recorder:
         if monotonic() >= self._due or len(self._waiting) >= _FILE_ROWS:
             self.write()
 
-    def _append(self, tables: list[pa.Table]) -> None:
+    def _append(self, table: pa.Table) -> None:
         now = datetime.now(UTC)
         day = self._folder / f"{now:%Y-%m-%d}"
         if (path := self._file) and path.parent == day and path.exists():
-            tables.insert(0, pq.ParquetFile(path).read(use_threads=False).cast(SCHEMA))
+            earlier = pq.ParquetFile(path).read(use_threads=False).cast(SCHEMA)
+            table = pa.concat_tables([earlier, table])
         else:
             path = day / f"{now:%H%M%S}-{token_hex(4)}.parquet"
-        table = pa.concat_tables(tables)
         with replacing(path) as scratch:
             pq.write_table(table, scratch, compression="zstd")
         self._file = path if len(table) < _FILE_ROWS else None
