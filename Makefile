@@ -30,7 +30,7 @@ lint: .venv/installed-torch
 	$(BIN)/lint-imports
 
 bench: .venv/installed
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[peers,index,torch]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[peers,index,postgres,redis,torch]'
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/python:

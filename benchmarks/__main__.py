@@ -25,6 +25,7 @@ SECTIONS = (
     "live",
     "rules",
     "trials",
+    "databases",
     "peers",
     "catalogues",
     "growth",

@@ -14,6 +14,7 @@ import polars as pl
 import recs_core
 from benchmarks import shops, tables
 from benchmarks.commands import FIRST_RELEASE, LAST_RELEASE, THIS_CODE, release, shell
+from benchmarks.databases import measure as measure_databases
 from benchmarks.live import measure as measure_live
 from benchmarks.rules import measure as measure_rules
 from benchmarks.serving import measure as measure_serving
@@ -233,3 +234,7 @@ def rules(inputs: Inputs) -> Iterator[str]:
 
 def trials(inputs: Inputs) -> Iterator[str]:
     yield measure_trials(inputs.retail) if inputs.retail else "It needs `--retail`."
+
+
+def databases(_: Inputs) -> Iterator[str]:
+    yield measure_databases()

@@ -15,9 +15,11 @@ from recs_core.experiment.dataset_settings import BUILT_IN, DatasetSettings
 from recs_core.experiment.defaults import Logs
 from recs_core.experiment.description import Experiment
 from recs_core.progress import log
+from recs_core.reading.sources import MovieLens
 from recs_core.settings import safe_name
 from recs_core.splits import BACKTEST_KEYS, TimeCut, with_backtest
 from warehouse.storage import publications
+from warehouse.storage.erased import read_erased
 from warehouse.storage.folder import Folder
 
 FORMAT = 1
@@ -160,6 +162,8 @@ class Project:
             logs=logs,
             others=settings.datasets.values(),
         )
+        if not isinstance(experiment.sources.log, MovieLens):  # its users are nobody's customers
+            experiment = replace(experiment, erased=read_erased(self.folder))
         nightly = settings.nightly
         return Dataset(name, experiment, nightly.max_drift, nightly.keep_runs, tuple(flags))
 
@@ -167,6 +171,8 @@ class Project:
 def _overlay(table: Flags, flags: Flags) -> Flags:
     """A flag for the split, for a backtest or for the held-out file replaces the others."""
     replaced = {"split", "test", *BACKTEST_KEYS} if flags.keys() & {"split", "test"} else set()
+    if flags.keys() & {"table", "query"}:
+        replaced |= {"table", "query"}
     if "horizon" in flags:
         replaced |= {"test"} if isinstance(table.get("split"), dict) else {"test", "split"}
     return {key: value for key, value in table.items() if key not in replaced} | flags

@@ -15,16 +15,17 @@ from pipelines.webhook import check_address
 from recs_core.data.durations import TimeZone
 from recs_core.decision.settings import DecisionSettings
 from recs_core.errors import InputError, check_format
-from recs_core.experiment.dataset_settings import DatasetSettings
+from recs_core.experiment.dataset_settings import SOURCE_KEYS, DatasetSettings
 from recs_core.experiment.suite import SuiteSettings
 from recs_core.rankers.ranker import RankerSettings
 from recs_core.reading.files import is_remote
 from recs_core.reading.files.paths import at_home
 from recs_core.reading.files.text import decode
+from recs_core.reading.queries.address import Address, without_password
 from recs_core.settings import Name, Settings
 
 FORMAT = 1
-_PATH_KEYS = ("path", "test", "titles", "eligible", "items", "users", "served")
+_PATH_KEYS = (*SOURCE_KEYS, "served")
 
 
 class Nightly(Settings):
@@ -109,10 +110,15 @@ class Benchmark(SuiteSettings):
         )
 
 
-def anchor(path: str | None, base: Path) -> str | None:
-    if not path or path == "none" or is_remote(path := path.removeprefix("file://")):
-        return path
-    return os.path.normpath(base / at_home(path))
+def anchor(text: str | None, base: Path) -> str | None:
+    if not text or text == "none":
+        return text
+    address = Address.of(without_password(text))
+    path = address.path.removeprefix("file://")
+    scheme = "sqlite:///" if path.startswith("sqlite:///") else ""
+    if not is_remote(path := path.removeprefix(scheme)):
+        path = scheme + os.path.normpath(base / at_home(path))
+    return str(address._replace(path=path))
 
 
 def _anchor_dataset(own: DatasetSettings, base: Path) -> DatasetSettings:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from io import BytesIO
@@ -140,6 +140,15 @@ def claim(address: str, owner: str) -> None:
     write_bytes(f"{address}/{_USED_BY}{owner}", owner.encode())
 
 
+def is_claim(name: str) -> bool:
+    return name.startswith(_USED_BY)
+
+
+def is_used_by(owner: str, names: Collection[str]) -> bool:
+    """Of an artifact with these files. One that nobody has claimed may be anyone's."""
+    return f"{_USED_BY}{owner}" in names or not any(map(is_claim, names))
+
+
 def prune(root: str, keep: Iterable[str], owner: str) -> int:
     """Give up the artifacts under `root` but those at these addresses, and delete the unused.
 
@@ -156,7 +165,7 @@ def prune(root: str, keep: Iterable[str], owner: str) -> int:
         if _KEY.fullmatch(file.parent.name):
             contents[str(file.parent)].add(file.name)
     for folder, names in contents.items():
-        claims = {name for name in names if name.startswith(_USED_BY)}
+        claims = set(filter(is_claim, names))
         is_only_mine = claims == {mine} or (not claims and owner == _OWN)
         if folder in kept:
             unused = {name for name in names if is_scratch(name) and is_only_mine}

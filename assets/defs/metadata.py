@@ -22,7 +22,7 @@ from recs_core.experiment.stages.resolving import Resolved
 from recs_core.experiment.stages.splitting import Fold
 from recs_core.experiment.stages.tuning import Tuned
 from recs_core.progress import log
-from recs_core.reading.sources import Files
+from recs_core.reading.sources import Location
 from recs_core.retrieval.generators import GENERATORS
 from recs_core.retriever.recipe import Variant
 from recs_core.splits.account import FOLDS
@@ -39,7 +39,7 @@ def kinds(stage: Stage[Any]) -> set[str]:
 
 def announce(dataset: Dataset, stage: Stage[Any], artifact: Artifact) -> None:
     """How a log was read and any warnings, at once, so that a misread log can be stopped."""
-    if stage.GROUP != "data" or not isinstance(dataset.experiment.sources.log, Files):
+    if stage.GROUP != "data" or not isinstance(dataset.experiment.sources.log, Location):
         return
     lines = [note.text for note in artifact.notes if note.code == FOLDS]
     if isinstance(stage, Load):

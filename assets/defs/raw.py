@@ -11,7 +11,7 @@ from assets.defs.io import AssetIO, key, stored_afresh
 from recs_core.progress import log
 from recs_core.reading import movielens
 from recs_core.reading.addresses import source_files
-from recs_core.reading.sources import Files, MovieLens
+from recs_core.reading.sources import Location, MovieLens
 
 
 class RawArtifact(Artifact):
@@ -34,7 +34,7 @@ def raw(dataset: Dataset, upstream: Sequence[dg.AssetDep]) -> dg.AssetsDefinitio
     )
     @stored_afresh
     def asset(io: AssetIO) -> RawArtifact:
-        origin = source.path if isinstance(source, Files) else "generated from a seed: synthetic"
+        origin = source.path if isinstance(source, Location) else "generated from a seed: synthetic"
         official = False
         if isinstance(source, MovieLens):
             release = movielens.fetch(source.release, log.info)

@@ -19,6 +19,7 @@ from assets.artifacts.values import load_split
 from assets.cluster import on_cluster
 from recs_core.numerics.kernels import on_compile
 from recs_core.progress import log
+from recs_core.reading.queries.snapshot import one_snapshot
 from warehouse.storage.folder import Folder, locked
 
 PROCESS_TAG = "recs-bench/process"
@@ -58,6 +59,7 @@ class Bench(dg.ConfigurableResource["Bench"]):
             stack.enter_context(
                 on_compile(lambda: log.info("Compiling kernels; this happens once."))
             )
+            stack.enter_context(one_snapshot())
             stack.callback(self.store.forget)
             stack.callback(load_split.cache_clear)
             if self.scheduler:

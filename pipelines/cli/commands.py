@@ -32,6 +32,8 @@ _places = _together(
 )
 _name_and_roles = _together(
     option("--name", help="A name for the data. Default: the file's."),
+    option("--query", metavar="SQL", help="What gives the log, from a database or from files."),
+    option("--table", help="The table that holds the log."),
     option("--user", help="The user column: a header name or a position from 1."),
     option("--item", help="The item column."),
     option("--value", help="The rating or count column, or 'none'."),
@@ -54,7 +56,7 @@ def app() -> None:
 
 @app.command()
 @option("--dataset", multiple=True, help="ml-100k, ml-1m, demo, ... or one of yours. Repeatable.")
-@option("--data", metavar="PATH", help="Your file, folder or glob.")
+@option("--data", metavar="PATH", help="Your file, folder, glob or database.")
 @_name_and_roles
 @option("--split", metavar="KIND", help="cold-start, leave-one-out, time-cut or random.")
 @option("--horizon", help="Backtest: hold out this long after each cut, such as 7d.")
@@ -116,7 +118,8 @@ def run(
     usual = [] if data else list(project.settings.datasets) or [DEFAULT_DATASET]
     requests = project.requested(list(dataset) or usual, flags)
     if data:
-        requests[name or name_for(data)] = flags | {"path": anchor(data, Path.cwd())}
+        path = str(anchor(data, Path.cwd()))
+        requests[name or name_for(path)] = flags | {"path": path}
 
     with terminal.progress():
         outcome = running.run(project, requests, force, not no_timing, not no_release, accept)
@@ -219,7 +222,7 @@ def export(config: Path | None, out: Path, **given: Any) -> None:
 @option("--port", type=click.IntRange(1, 65535), default=8000, show_default=True)
 @option("--host", default="127.0.0.1", show_default=True)
 @option("--workers", type=click.IntRange(1), default=1, help="Processes, which share the arrays.")
-@option("--unavailable", type=PATH, help="A file of the items to leave out, which it follows.")
+@option("--unavailable", metavar="PATH", help="The items to leave out, which it follows.")
 @option(
     "--state",
     envvar="RECS_BENCH_STATE",
@@ -313,6 +316,45 @@ def forget(dataset: str, config: Path | None, out: Path) -> None:
     from pipelines.project import Project
 
     forget(Project.open(config, out), dataset)
+
+
+@app.command()
+@option("--user", "users", multiple=True, metavar="ID", help="A user to erase. Repeatable.")
+@option("--file", metavar="PATH", help="A file of such ids.")
+@option(
+    "--state",
+    "states",
+    multiple=True,
+    envvar="RECS_BENCH_STATE",
+    metavar="PATH",
+    help="Any --state of the service. Repeatable.",
+)
+@_places
+def erase(
+    users: tuple[str, ...],
+    file: str | None,
+    states: tuple[str, ...],
+    config: Path | None,
+    out: Path,
+) -> None:
+    """Remove users from all that is stored, and leave them out of later runs."""
+    from pipelines.erasure.erase import OUT_OF_REACH, erase
+    from pipelines.project import Project
+    from recs_core.reading.files.items import read_user_ids
+
+    ids = [*filter(None, map(str.strip, users)), *(read_user_ids(file) if file else ())]
+    if not (ids := list(dict.fromkeys(ids))):
+        raise InputError("name the users with --user or --file.")
+    project = Project.open(config, out)
+    if not (project.config or out.is_dir()):
+        raise InputError(
+            f"there are no settings here, and no results in {out}. See --config and --out."
+        )
+    print(f"Erasing {len(ids):,} {'user' if len(ids) == 1 else 'users'}. These are removed:")
+    for removed in erase(project, ids, states):
+        print(f"- {removed}", flush=True)
+    print("These are out of reach:", *(f"- {each}" for each in OUT_OF_REACH), sep="\n")
+    print("The next run computes everything again. Until then, `export` and `gate` ask for it.")
 
 
 def _given(**flags: Any) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from pipelines.project import Project
 from pipelines.settings import Benchmark
 from recs_core.errors import InputError
 from recs_core.reading.addresses import checksums
+from recs_core.reading.queries.address import Address
 from warehouse.storage.folder import Folder
 from warehouse.storage.publications import Publication
 
@@ -72,7 +73,11 @@ def _rerun_hint(folder: Folder, publication: Publication) -> str:
 
 
 def _changed_files(publication: Publication) -> list[str]:
+    """A database is never at rest, so its results stand for the rows that it had then."""
+
     def is_same(address: str) -> bool:
+        if Address.of(address).database:
+            return True
         with suppress(InputError, OSError):
             return checksums(address) == publication.sources[address]
         return False

@@ -11,14 +11,16 @@ from jinja2 import Environment
 
 from recs_core.atomic import write_whole
 from recs_core.data.placements import Placement
-from recs_core.data.settings import LogSettings
 from recs_core.errors import InputError
+from recs_core.experiment.dataset_settings import DatasetSettings
 from recs_core.experiment.defaults import Defaults, repeat_share
 from recs_core.notes import dropped_notes
 from recs_core.reading.cleaning.cleaner import Log
 from recs_core.reading.cleaning.roles import candidates
 from recs_core.reading.files import is_remote
-from recs_core.reading.sources import Files
+from recs_core.reading.queries.address import Address, is_database, without_password
+from recs_core.reading.queries.snapshot import one_snapshot
+from recs_core.reading.sources import Location
 from recs_core.settings import safe_name
 from recs_core.splits import TimeCut
 from recs_core.splits.splitter import Splitter
@@ -27,6 +29,8 @@ from warehouse.prose.glossary import PLACEMENTS
 
 def name_for(path: str) -> str:
     """A dataset name from the last part of a path that has no wildcard."""
+    path = Address.of(path).path
+    path = path.partition("?")[0] if is_database(path) else path
     parts = [part for part in Path(path).resolve().parts if not re.search(r"[*?]", part)]
     return re.sub(r"[^A-Za-z0-9_-]+", "-", parts[-1].split(".")[0]).strip("-_")[:64] or "data"
 
@@ -34,9 +38,10 @@ def name_for(path: str) -> str:
 def write_starter(config: Path, path: str | None, name: str | None, roles: dict[str, Any]) -> None:
     if config.exists():
         raise InputError(f"{config} exists. Remove it, or name another file with --config.")
+    path = path and without_password(path)
     facts: dict[str, Any] = {"name": safe_name(name or (name_for(path) if path else "ml-100k"))}
     if path:
-        facts |= _inspect(path, LogSettings.parse(roles))
+        facts |= _inspect(path, DatasetSettings.parse(roles))
         facts["path"] = (
             path
             if is_remote(path) or Path(path).is_absolute()
@@ -48,9 +53,12 @@ def write_starter(config: Path, path: str | None, name: str | None, roles: dict[
     write_whole(config, templates.from_string(template).render(facts).encode())
 
 
-def _inspect(path: str, settings: LogSettings) -> dict[str, Any]:
+@one_snapshot()
+def _inspect(path: str, settings: DatasetSettings) -> dict[str, Any]:
     placement = settings.placement
-    defaults = Defaults(Files(path), settings.model_copy(update={"ties": "shuffle"}), {})
+    defaults = Defaults(
+        Location(settings.log_address(path)), settings.model_copy(update={"ties": "shuffle"}), {}
+    )
     log = defaults.log
     rows = log.rows
     allow_repeats = placement == Placement.SESSION or (

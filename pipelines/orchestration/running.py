@@ -20,7 +20,8 @@ from pipelines.orchestration.instance import forget_old_runs, open_instance, rea
 from pipelines.orchestration.staleness import stale_assets, unrecorded_inputs
 from pipelines.project import Flags, Project
 from recs_core.progress import log
-from recs_core.reading.sources import Files
+from recs_core.reading.queries.snapshot import one_snapshot
+from recs_core.reading.sources import Location
 from recs_core.serving.releases.versions import Version
 from recs_core.settings import require_distinct
 from warehouse.storage import publications
@@ -35,6 +36,7 @@ class Outcome(NamedTuple):
     """Whether bad input explains every problem."""
 
 
+@one_snapshot()
 def run(
     project: Project,
     requests: Mapping[str, Flags],
@@ -118,5 +120,5 @@ def _reading_notes(folder: Folder, dataset: Dataset) -> list[str]:
     if not (artifact := Artifact.open(address)):
         return []
     loaded = value_of(artifact)
-    is_own = isinstance(dataset.experiment.sources.log, Files)
+    is_own = isinstance(dataset.experiment.sources.log, Location)
     return [loaded.columns, *loaded.layout, loaded.found] if is_own else [loaded.found]

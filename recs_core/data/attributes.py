@@ -45,6 +45,11 @@ class Attributes:
         is_gone = pl.col(ID).is_in(items.implode())
         return self if self.items is None else replace(self, items=self.items.remove(is_gone))
 
+    def without_users(self, ids: Collection[str]) -> Self:
+        if self.users is None or not (is_gone := self.users[ID].is_in(list(ids))).any():
+            return self
+        return replace(self, users=self.users.filter(~is_gone))
+
     def without_columns(self, names: Collection[str]) -> Self:
         """Of the items."""
         tables = {name: table for name, table in self.tables().items() if name != "users"}

@@ -89,7 +89,7 @@ class LogSettings(Settings):
     )
     decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark.")
     table: str | None = Field(
-        default=None, description="The DuckDB table, xlsx sheet or zip member."
+        default=None, description="The database table, xlsx sheet or zip member."
     )
     layout: Literal["rows", "adjacency"] | None = Field(
         default=None,

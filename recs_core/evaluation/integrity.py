@@ -1,5 +1,7 @@
 """What must hold for any result to mean something. Each function lists the offenders."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
@@ -8,10 +10,9 @@ from recs_core.data.item_filter import ItemFilter
 from recs_core.data.requests import Requests
 from recs_core.data.rows import Rows
 from recs_core.data.rules import MAX_PER
-from recs_core.numerics.arrays import Indices, Int64Array, offsets
+from recs_core.numerics.arrays import Arrays, Indices, Int64Array, offsets
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.candidates import CandidateLists
-from recs_core.retriever.rules.fitting import FittedRules
 from recs_core.splits import SplitRule, TimeCut
 from recs_core.splits.splitter import Split
 
@@ -64,7 +65,9 @@ def faulty_lists(
     )
 
 
-def over_caps(lists: CandidateLists, requests: Requests, rules: FittedRules) -> pl.DataFrame:
+def over_caps(
+    lists: CandidateLists, requests: Requests, rules: Mapping[str, Arrays]
+) -> pl.DataFrame:
     """The users whose list breaks `max_per`. It counts by a product, and not as the walk does."""
     broken = np.zeros(0, np.int64)
     if caps := rules.get(MAX_PER):

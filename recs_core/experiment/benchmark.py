@@ -19,6 +19,7 @@ from recs_core.experiment.suite import SuiteSettings
 from recs_core.experiment.summary import Summary
 from recs_core.progress import log
 from recs_core.reading import movielens
+from recs_core.reading.queries.snapshot import one_snapshot
 from recs_core.reading.sources import MovieLens, Source, as_id_source, as_source
 from recs_core.retriever.fitted import Retriever
 from recs_core.splits import BACKTEST_KEYS, with_backtest
@@ -54,6 +55,7 @@ class Results:
         return self.benchmarked.as_judged(name, self.benchmarked.plan(name, variant))
 
 
+@one_snapshot()
 def benchmark(
     frame: Any = None,
     *,
@@ -119,7 +121,7 @@ def describe_experiment(frame: Any, settings: Mapping[str, Any]) -> Experiment:
 
     given: dict[str, Source] = {}
     for key in ("test", "items", "users", "titles", "eligible"):
-        if key in rest and not isinstance(rest[key], str):
+        if key in rest and not isinstance(rest[key], str | dict):
             table = rest.pop(key)
             given[key] = as_id_source(table) if key == "eligible" else as_source(table)
     names_a_log = rest.keys() & {"path", "source", "demo"}
@@ -129,4 +131,5 @@ def describe_experiment(frame: Any, settings: Mapping[str, Any]) -> Experiment:
         )
     if frame is not None:
         given["log"] = as_source(frame)
+        rest["path"] = given["log"].address  # other tables may be in its database
     return Experiment.of(_NAME, DatasetSettings.parse(rest), suite, decision, given=given)

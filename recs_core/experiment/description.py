@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from recs_core.data.attributes import ID
+from recs_core.data.erased import Erased
 from recs_core.data.placements import Placement
 from recs_core.data.rules import Rules
 from recs_core.data.settings import LogSettings, Ties
@@ -18,7 +19,8 @@ from recs_core.reading.cleaning.filtering import filter_columns
 from recs_core.reading.demo import Demo
 from recs_core.reading.files.lists import has_list_times
 from recs_core.reading.movielens import RELEASES
-from recs_core.reading.sources import Files, Generated, MovieLens, Source
+from recs_core.reading.queries.address import Address
+from recs_core.reading.sources import Generated, Location, MovieLens, Source
 from recs_core.retrieval.generators.imported import CUT, Imported
 from recs_core.retriever.rules.fitting import attribute_column
 from recs_core.splits import SPLITS, SplitRule, check_times, default_kind
@@ -28,7 +30,7 @@ STANDARD = "standard"
 _TOO_FEW_ROWS = "the train rows are too few to learn from"
 _OF_SPLITTER = {"allow_repeats", "sample_users", "min_user_rows", "min_item_rows"}
 _OF_SESSIONS = {"placement", "session", "session_gap"}
-_FILES = {"path", "test", "items", "users"}
+_FILES = {"path", "query", "test", "items", "users"}
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Experiment:
     served: str | None = None
     """The folder with the records of its service."""
     served_window: str = "1d"
+    erased: Erased = field(default_factory=Erased)
 
     @classmethod
     def of(
@@ -83,6 +86,11 @@ class Experiment:
         """
         given = given or {}
         log = given.get("log") or _log(name, own)
+        if "log" in given and isinstance(log, Location):
+            log = Location(own.log_address(log.path))
+        given = {**given, "log": log} if given else {}
+        if own.query and not isinstance(log, Location):
+            raise InputError(f"`query` needs files or a database, and {name} has none.")
         is_built_in = isinstance(log, MovieLens | Generated)
         suite_settings = own_suite(shared, own, "reference" if is_built_in else STANDARD)
         suite = Suite.of(suite_settings, own.placement)
@@ -241,11 +249,11 @@ def _sources(
     """MovieLens's own attributes are read only on demand, so the default run is without."""
     paths = own.model_dump(include={"items", "users", "eligible", "titles"}, exclude_none=True)
     named: dict[str, Source | None] = {
-        key: None if path == "none" else Files(path) for key, path in paths.items()
+        key: None if path == "none" else Location(path) for key, path in paths.items()
     }
     usual = {
         "titles": _movielens_file(log, "titles"),
-        "test": own.test and Files(own.test, own.table),
+        "test": own.test and Location(own.in_table(own.test)),
     }
     if wants_attributes:
         usual |= {"items": usual["titles"], "users": _movielens_file(log, "profiles")}
@@ -256,7 +264,7 @@ def _log(name: str, own: DatasetSettings) -> Source:
     if own.path and (own.source or own.demo):
         raise InputError(f"datasets.{name} has a `path`, so it cannot be built in as well.")
     if own.path:
-        return Files(own.path, own.table)
+        return Location(own.log_address(own.path))
     source = own.source or ("demo" if own.demo else name)
     if source not in BUILT_IN:
         raise InputError(f"{unknown('dataset', source, BUILT_IN)} Your own needs a `path`.")
@@ -267,12 +275,12 @@ def _movielens_file(log: Source, part: str) -> Source | None:
     """A release's "titles" or "profiles", or such a file beside a copy of its ratings."""
     if isinstance(log, MovieLens):
         return MovieLens(log.release, part) if getattr(RELEASES[log.release], part) else None
-    if not isinstance(log, Files):
+    if not isinstance(log, Location):
         return None
-    path = Path(log.path)
+    path = Path(Address.of(log.path).path)
     names = (getattr(each, part) for each in RELEASES.values() if each.ratings == path.name)
     return next(
-        (Files(str(path.parent / n)) for n in names if n and (path.parent / n).is_file()), None
+        (Location(str(path.parent / n)) for n in names if n and (path.parent / n).is_file()), None
     )
 
 

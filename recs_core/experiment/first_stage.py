@@ -7,22 +7,24 @@ from recs_core.experiment.stage import Blocks, Inputs, Stage
 from recs_core.experiment.stages.evaluating import Evaluate, Measure
 from recs_core.experiment.stages.fitting import RANKING, Fit, Fitted, Import, Rank
 from recs_core.experiment.stages.learning import LearnMerges
+from recs_core.experiment.stages.loading import Load
 from recs_core.experiment.stages.merging import Combine
 from recs_core.experiment.stages.obeying import CostRules, Obey, PrepareRules, lists_name
 from recs_core.experiment.stages.resolving import Resolve
 from recs_core.experiment.stages.splitting import Divide, Validate
 from recs_core.experiment.stages.tuning import Past, Tune
 from recs_core.experiment.suite import Suite
-from recs_core.reading.sources import Files
+from recs_core.reading.sources import Location
 from recs_core.retrieval.generators.imported import Imported
 from recs_core.retriever.recipe import Variant, longest_budget, longest_budgets, plan_of
 
 
 class FirstStage:
     def __init__(
-        self, suite: Suite, split: Divide, rules: Rules | None, timezone: str = "UTC"
+        self, suite: Suite, split: Divide, rules: Rules | None, rows: Load | None = None
     ) -> None:
-        self._timezone = timezone
+        self._rows = rows
+        """Imported lists are read as its log is."""
         self.suite = suite
         self.split = split
         self.past = self._past() if suite.needs_validation else None
@@ -122,8 +124,9 @@ class FirstStage:
     def _model(self, name: str) -> Stage[Fitted]:
         generator = self.suite.generators[name]
         if isinstance(generator, Imported):
-            files = Files(generator.path_at("*"))
-            judging = (self.suite.budgets, self._timezone)
+            files = Location(generator.path_at("*"))
+            assert self._rows
+            judging = (self.suite.budgets, self._rows.settings.timezone, self._rows.erased)
             return Import(f"models/{name}", self.split, name, generator, files, *judging)
         tuning = self.past.tunings[name] if self.past and generator.tune else None
         return Fit(f"models/{name}", self.split, name, generator, tuning)

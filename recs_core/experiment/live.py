@@ -48,6 +48,7 @@ def measure_live(
         fold.splitter.blocked,
     )
     lists = later.credited(files := RecordFiles(experiment.served))
+    lists = lists.filter(~experiment.erased.among(lists["user"]))
     folds = [Benchmarked.of(method, each, advised) for each in inputs.folds]
     tables = live_recall(lists, partial(_promise, folds, window), earlier)
     trials = live_trials(lists, later)

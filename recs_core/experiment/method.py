@@ -31,6 +31,7 @@ class Method:
             sources.items,
             sources.users,
             experiment.reading,
+            experiment.erased,
         )
         self.split = Divide(
             "split",
@@ -41,9 +42,7 @@ class Method:
             experiment.has_times,
             experiment.rules.block,
         )
-        self.first = first = FirstStage(
-            suite, self.split, experiment.rules.judged, experiment.reading.timezone
-        )
+        self.first = first = FirstStage(suite, self.split, experiment.rules.judged, self.rows)
         self.second = self._second_stage(suite.ranker) if suite.ranker else None
         judged = (self.split, first.resolved, first.models, first.metrics, self.second)
         self.compared = Compare(

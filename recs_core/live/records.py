@@ -1,8 +1,13 @@
 """The record of one answer, as the service writes it to Parquet."""
 
+from pathlib import Path
+
 import pyarrow as pa
+from filelock import FileLock
 
 FORMAT = 1
+LONGEST_PAUSE_SECONDS = 5
+"""For so long, a service may hold a record before it writes it."""
 
 SCHEMA = pa.schema(
     {
@@ -29,3 +34,8 @@ SCHEMA = pa.schema(
     },
     {"format": str(FORMAT)},
 )
+
+
+def day_lock(folder: Path) -> FileLock:
+    """Whoever replaces a file of that day holds it, so that no erased record comes back."""
+    return FileLock(folder / ".lock")

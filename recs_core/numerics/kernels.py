@@ -71,7 +71,7 @@ def _writable_copy(compiled: list[Path]) -> str:
     atexit.register(shutil.rmtree, copy, ignore_errors=True)
     for file in compiled:
         (copy / file.parent.name).mkdir(exist_ok=True)
-        shutil.copyfile(file, copy / file.parent.name / file.name)
+        (copy / file.parent.name / file.name).symlink_to(file.absolute())
     return str(copy)
 
 

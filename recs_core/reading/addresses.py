@@ -1,4 +1,4 @@
-"""The outside files that an asset reads, as addresses that can stand in its definition."""
+"""The outside files and queries that an asset reads, as addresses in its definition."""
 
 import hashlib
 from collections.abc import Iterable
@@ -16,9 +16,10 @@ from recs_core.reading.files.paths import (
     seekable,
 )
 from recs_core.reading.files.table import naming
+from recs_core.reading.queries.address import Address
+from recs_core.reading.queries.snapshot import snapshot
 
 _MOVIELENS = "movielens://"
-_TABLE = "#table="
 
 
 def movielens_address(release: str, part: str) -> str:
@@ -30,10 +31,6 @@ def is_movielens(address: str) -> bool:
     return address.startswith(_MOVIELENS)
 
 
-def table_address(path: str, table: str | None) -> str:
-    return f"{path}{_TABLE}{table}" if table else path
-
-
 def source_files(*addresses: str) -> list[File]:
     """The files at these paths, folders and globs. MovieLens is looked up, never downloaded."""
     files: list[File] = []
@@ -41,15 +38,18 @@ def source_files(*addresses: str) -> list[File]:
         if is_movielens(address):
             release, part = address.removeprefix(_MOVIELENS).split("/")
             files += filter(None, [getattr(movielens.find(release), part)])
-        else:
-            files += list_files(address.partition(_TABLE)[0])
+        elif not (own := Address.of(address)).database:
+            files += list_files(own.path)
     return files
 
 
 def checksums(address: str) -> list[str]:
     """Of the content of each file at an address, and of any keys in its folders' names."""
-    path, _, table = address.partition(_TABLE)
-    return [_checksum(file, table or None) + _keys(path, file) for file in source_files(address)]
+    own = Address.of(address)
+    if own.needs_sql:
+        with naming(own):
+            return [snapshot(own).checksum]
+    return [_checksum(file, own.table) + _keys(own.path, file) for file in source_files(address)]
 
 
 def _keys(path: str, file: File) -> str:
@@ -73,4 +73,6 @@ def stamps(files: Iterable[File]) -> list[tuple[Path, int, int]]:
 
 def own_stamps(addresses: Iterable[str]) -> list[tuple[Path, int, int]]:
     """The UI asks every few seconds, so no store is asked. Nor does a download outdate an asset."""
-    return stamps(source_files(*(each for each in addresses if not is_remote(each))))
+    return stamps(
+        source_files(*(each for each in addresses if not is_remote(Address.of(each).path)))
+    )

@@ -1,4 +1,4 @@
-"""Where a table comes from: files, a frame, a MovieLens release or the generator of `demo`."""
+"""Where a table comes from: files or a database, a frame, a MovieLens release or `demo`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -14,13 +14,14 @@ from recs_core.data.cells import as_ids
 from recs_core.data.settings import LogSettings
 from recs_core.errors import InputError
 from recs_core.reading import files
-from recs_core.reading.addresses import movielens_address, own_stamps, source_files, table_address
+from recs_core.reading.addresses import movielens_address, own_stamps, source_files
 from recs_core.reading.cleaning.cleaner import Log, clean, clean_batches
 from recs_core.reading.cleaning.frames import as_frame
 from recs_core.reading.cleaning.roles import HEAD_ROWS, find_roles
 from recs_core.reading.demo import Demo
 from recs_core.reading.files.items import item_column
 from recs_core.reading.files.paths import at_home
+from recs_core.reading.queries.address import Address, is_plain_path, without_password
 
 
 class Source(ABC):
@@ -61,14 +62,13 @@ class Source(ABC):
 
 
 @dataclass(frozen=True)
-class Files(Source):
+class Location(Source):
     path: str
-    """A file, folder or glob, here or in a store."""
-    table: str | None = None
+    """A file, folder or glob, here or in a store; or a database. It may name a table or a query."""
 
     @property
     def address(self) -> str:
-        return table_address(self.path, self.table)
+        return self.path
 
     def log(self, settings: LogSettings) -> Log:
         return files.read_log(self.path, settings)
@@ -76,7 +76,7 @@ class Files(Source):
     def roles(self, settings: LogSettings) -> dict[str, str] | None:
         # An unreadable file fails its own dataset when that runs, and no other before then.
         with suppress(InputError, OSError):
-            if files.is_remote(self.path):
+            if files.is_remote(Address.of(self.path).path):
                 return _remote_roles(self.path, settings.model_dump_json())
             return files.detect_roles(self.path, settings)
         return None
@@ -93,7 +93,8 @@ class Files(Source):
         return files.read_item_ids(self.path)
 
     def titles(self) -> list[pl.DataFrame]:
-        return [files.read_titles(str(file)) for file in source_files(self.path)]
+        paths = source_files(self.path) if is_plain_path(self.path) else [self.path]
+        return [files.read_titles(str(each)) for each in paths]
 
     def titles_in_log(self, settings: LogSettings) -> list[pl.DataFrame]:
         return files.read_log_titles(self.path, settings)
@@ -130,8 +131,8 @@ class MovieLens(Source):
     def titles(self) -> list[pl.DataFrame]:
         return [table for each in self._files() for table in each.titles()]
 
-    def _files(self) -> list[Files]:
-        return [Files(str(file)) for file in source_files(self.address)]
+    def _files(self) -> list[Location]:
+        return [Location(str(file)) for file in source_files(self.address)]
 
 
 @dataclass(frozen=True)
@@ -170,7 +171,9 @@ class Frame(Source):
 def as_source(given: Any) -> Source:
     """From a path, or from a Polars or pandas frame."""
     if isinstance(given, str | PurePath):
-        return Files(str(given) if files.is_remote(str(given)) else str(at_home(given)))
+        return Location(
+            without_password(str(given) if files.is_remote(given) else str(at_home(given)))
+        )
     return Frame(as_frame(given))
 
 

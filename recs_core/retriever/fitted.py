@@ -1,7 +1,8 @@
 """A retriever that is fitted, for one request at a time or for many."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -93,6 +94,18 @@ class Retriever:
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         fitted = (self.models, self.train, self.item_filter, self.rules, self.unavailable)
         return Retriever, (self.name, self.plan, *fitted)
+
+    def without_users(self, user_ids: Collection[str]) -> "Retriever | None":
+        """None if it holds nothing of theirs. What its models have learned from them stays."""
+        train = self.train
+        keep = ~train.user_ids.is_in(list(user_ids)).to_numpy()
+        attributes = train.attributes and train.attributes.without_users(user_ids)
+        models = {name: model.without_users(user_ids, keep) for name, model in self.models.items()}
+        if keep.all() and attributes is train.attributes and models == self.models:
+            return None
+        rest = replace(train.take(np.flatnonzero(keep)), attributes=attributes)
+        rules = (self.item_filter, self.rules, self.unavailable)
+        return Retriever(self.name, self.plan, models, rest, *rules)
 
     def set_unavailable(self, item_ids: Iterable[Id]) -> None:
         """From now on, these items are in no list. They take the place of the last such items."""

@@ -51,6 +51,10 @@ class Folder:
         return self.root / "datasets.json"
 
     @property
+    def erased(self) -> Path:
+        return self.root / "erased.json"
+
+    @property
     def lock(self) -> Path:
         return self.root / "run.lock"
 

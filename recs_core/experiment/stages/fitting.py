@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
+from recs_core.data.erased import Erased
 from recs_core.data.requests import Batch
 from recs_core.experiment.stage import (
     Block,
@@ -83,6 +84,7 @@ class Import(FoldStage[Fitted]):
     of_every_fold: Source
     budgets: tuple[int, ...]
     timezone: str
+    erased: Erased
 
     def fold_files(self, fold: Inputs) -> Sequence[str]:
         return [self.generator.path_at(moment_name(fold[self.split].cut or 0))]
@@ -90,6 +92,7 @@ class Import(FoldStage[Fitted]):
     def run(self, inputs: Inputs) -> Output[Fitted]:
         split = inputs[self.split].load()
         lists = read_lists(self.fold_files(inputs)[0], self.generator.time, self.timezone)
+        lists = lists.filter(~self.erased.among(lists["user"]))
         (arrays, skipped), seconds = timed(lambda: self.generator.index(lists, split, self.budgets))
         cold_users = split.held_out.user_ids[split.n_judged :]
         fitted = _fitted(Model(self.generator, arrays), seconds, split)

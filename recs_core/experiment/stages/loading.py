@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from recs_core.data.attributes import ID
+from recs_core.data.erased import Erased
 from recs_core.data.fingerprint import fingerprint
 from recs_core.data.interactions import Interactions
 from recs_core.data.sessions import guest_rows
@@ -62,16 +63,19 @@ class Load(Stage[Loaded]):
     items: Source | None
     users: Source | None
     settings: LogSettings
+    erased: Erased
 
     def run(self, inputs: Inputs) -> Output[Loaded]:
         tables, missing = self._attribute_tables()
         of_log = tables.for_log(self.settings)
-        log = self.log.log(of_log)
+        log = self.log.log(of_log).without(self.erased)
+        tables = tables.without(self.erased, log)
         dropped = Counter(log.dropped)
         rows_read = log.rows_read
         test = None
         if self.test:
-            test_log = self.test.log(of_log.model_copy(update={"item_columns": []})).following(log)
+            test_log = self.test.log(of_log.model_copy(update={"item_columns": []}))
+            test_log = test_log.without(self.erased).following(log)
             dropped.update(test_log.dropped)
             rows_read += test_log.rows_read
             test = test_log.indexed(self.settings)

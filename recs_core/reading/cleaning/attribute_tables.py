@@ -12,6 +12,7 @@ from recs_core.data.attributes import AVAILABLE, ID, Attributes
 from recs_core.data.cells import as_ids, as_numbers, as_text
 from recs_core.data.columns import find_column, normalize_header
 from recs_core.data.details import SEVERAL
+from recs_core.data.erased import Erased
 from recs_core.data.indexing import ascending
 from recs_core.data.interactions import Interactions
 from recs_core.data.labels import labels
@@ -74,6 +75,12 @@ class AttributeTables:
         if not tables:
             return rows, []
         return self.with_segments(replace(rows, attributes=Attributes(**tables)), settings), notes
+
+    def without(self, erased: Erased, log: Log) -> "AttributeTables":
+        if (users := self.users) is None or not erased.hashes:
+            return self
+        ids = as_ids(users[_id_column(users, "user", log)])
+        return replace(self, users=users.filter(~erased.among(ids)))
 
     def with_segments(self, rows: Interactions, settings: LogSettings) -> Interactions:
         segments = []

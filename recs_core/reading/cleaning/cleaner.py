@@ -11,6 +11,7 @@ import polars as pl
 from recs_core.data.cells import AmbiguousCellError, CellError, stack
 from recs_core.data.details import is_segment
 from recs_core.data.durations import nanoseconds
+from recs_core.data.erased import Erased
 from recs_core.data.indexing import compact_ids
 from recs_core.data.interactions import Interactions
 from recs_core.data.returns import match_returns
@@ -77,6 +78,17 @@ class Log:
         later = pl.col("time") + train.rows.select(pl.max("time")).item() + 1
         returns = None if self.returns is None else self.returns.with_columns(later)
         return replace(self, rows=self.rows.with_columns(later), returns=returns)
+
+    def without(self, erased: Erased) -> "Log":
+        if not erased.hashes or not (is_erased := erased.among(self.rows["user"])).any():
+            return self
+        if is_erased.all():
+            raise InputError("every user of the log has been erased.")
+        returns = self.returns
+        if returns is not None:
+            returns = returns.filter(~erased.among(returns["user"]))
+        dropped = self.dropped | {"erased user": int(is_erased.sum())}
+        return replace(self, rows=self.rows.filter(~is_erased), returns=returns, dropped=dropped)
 
     def indexed(self, settings: LogSettings) -> Interactions:
         """Without times there is no later, so the returns apply at once."""

@@ -147,6 +147,7 @@ def find_roles(
             raise InputError(
                 f"found no {role} column among: {', '.join(columns)}. "
                 f"Give its name, or its position from 1, with {_option(role)}."
+                + " If it is in another file or table, join the two with a `query`."
                 + (f" If that row is data, set header = false {IN_SETTINGS}." if strange else "")
             )
         if unused:

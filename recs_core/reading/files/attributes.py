@@ -17,19 +17,20 @@ from recs_core.reading.files.paths import File, list_files, read_bytes
 from recs_core.reading.files.table import naming
 from recs_core.reading.files.text import decode
 from recs_core.reading.movielens.attributes import LAYOUTS
+from recs_core.reading.queries.address import is_plain_path
 
 _NEEDS = "A table of attributes needs a column of ids, and at least one more."
 
 
 def read_attributes(path: str, id_name: object = None) -> pl.DataFrame:
     """`id_name` is what the settings call the log's column of these ids."""
-    first, *others = list_files(path)
-    with naming(first):
-        if not others and (keyed := _keyed_by_id(first)) is not None:
+    first, *others = list_files(path) if is_plain_path(path) else [None]
+    with naming(first or path):
+        if first and not others and (keyed := _keyed_by_id(first)) is not None:
             return keyed
     files = FileSet(path, LogSettings(layout="rows"), _NEEDS)
     if layout := None if files.first.has_header else LAYOUTS.get(PurePath(path).name):
-        with naming(first):
+        with naming(path):
             return layout(files.load(files.first.columns))
     # Over a table of words alone, only the name of the id column shows that there is a header.
     top = () if files.first.has_header else files.first.head.row(0)

@@ -1,18 +1,24 @@
-"""A table or view in a DuckDB file."""
+"""A table or view in a DuckDB file, and DuckDB's SQL over any files."""
 
+import glob
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
+import pyarrow as pa
 
 from recs_core.errors import InputError
 from recs_core.limits import thread_count
-from recs_core.reading.files.paths import File, choose
+from recs_core.reading.files.paths import File, choose, first_bytes, list_files
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+_CSV_OPTIONS = ", sample_size = -1, auto_type_candidates = ['BIGINT', 'DOUBLE', 'VARCHAR']"
+"""Dates stay text, since DuckDB would guess whether the day or the month comes first."""
 
 
 def is_duckdb(head: bytes) -> bool:
@@ -44,6 +50,48 @@ def rows_checksum(file: File, wanted: str | None) -> str:
         rows = f"SELECT hash(t, row_number() OVER ()) AS hashed FROM {table} AS t"
         total = database.execute(f"SELECT count(*), sum(hashed) FROM ({rows})").fetchall()
         return repr([total, [row[:2] for row in database.execute(f"DESCRIBE {table}").fetchall()]])
+
+
+def query_files(path: str, query: str, rows: int) -> Iterator[pa.RecordBatch]:
+    """Each file is a table under its name without the ending, and `data` is all of them."""
+    import duckdb
+
+    files = list_files(path)
+    config = {"threads": thread_count(), "autoinstall_known_extensions": False}
+    try:
+        with duckdb.connect(config=config) as database:
+            if [each.type for each in database.extract_statements(query)] != [
+                duckdb.StatementType.SELECT
+            ]:
+                raise InputError("a query may only read, so it must be one SELECT.")
+            _show_files(database, files, query)
+            reader = database.sql(query).to_arrow_reader(rows)
+            yield from reader
+            yield pa.RecordBatch.from_pylist([], reader.schema)
+    except (duckdb.Error, OSError) as error:
+        said = " ".join(str(error).partition("\nLINE")[0].split())[:400]
+        raise InputError(f"the query failed: {said}") from None
+
+
+def _show_files(database: "DuckDBPyConnection", files: list[File], query: str) -> None:
+    if is_duckdb(first_bytes(files[0], 64)):
+        database.execute(f"ATTACH {_text(files[0])} AS given (READ_ONLY); USE given")
+        return
+    if not isinstance(files[0], Path):
+        database.register_filesystem(files[0].fs)
+    tables = {"data": files} | {file.name.partition(".")[0]: [file] for file in files}
+    for name, own in tables.items():
+        if re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", query):
+            kind = next((k for k in ("parquet", "json") if f".{k}" in own[0].name.lower()), "csv")
+            listed = ", ".join(_text(glob.escape(str(file))) for file in own)
+            options = "union_by_name = true" + _CSV_OPTIONS * (kind == "csv")
+            database.execute(
+                f"CREATE VIEW {_quoted(name)} AS FROM read_{kind}([{listed}], {options})"
+            )
+
+
+def _text(value: object) -> str:
+    return "'" + str(value).replace("'", "''") + "'"
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The files of one path, read as one table."""
+"""What is at one address, read as one table: its files, or the rows of its query."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,9 +10,10 @@ from recs_core.data.cells import CellError, stack
 from recs_core.data.columns import normalize_header
 from recs_core.data.settings import IN_SETTINGS, LogSettings
 from recs_core.errors import InputError
-from recs_core.reading.files.formats import open_table
-from recs_core.reading.files.paths import File, folder_keys, list_files
-from recs_core.reading.files.table import Table, naming
+from recs_core.reading.files.formats import open_query, open_table
+from recs_core.reading.files.paths import folder_keys, list_files
+from recs_core.reading.files.table import Part, Table, naming
+from recs_core.reading.queries.address import Address
 
 
 class FileSet:
@@ -23,11 +24,12 @@ class FileSet:
 
         If `keyed`, folders named `key=value` are columns.
         """
-        self.path, self.keyed = path, keyed
-        self.settings = settings
-        self.files = list_files(path)
+        address = Address.of(path)
+        self.path, self.keyed = address.path, keyed
+        self.settings = settings.model_copy(update={"table": address.table or settings.table})
+        self.files: Sequence[Part] = [address] if address.needs_sql else list_files(address.path)
         self.notes: dict[str, None] = {}  # An ordered set.
-        self._heights = Counter[File]()
+        self._heights = Counter[Part]()
         for file in self.files:
             self.first_file = file
             self.first = self._open(file)
@@ -74,18 +76,20 @@ class FileSet:
         is_guess = not table.has_header and self.settings.header is None
         if is_guess and table.titles and self.first.titles not in ((), table.titles):
             raise InputError(
-                f"it starts with {table.titles[0][:80]!r}, and {self.first_file.name} with "
+                f"it starts with {table.titles[0][:80]!r}, and {_short(self.first_file)} with "
                 f"{self.first.titles[0][:80]!r}. If that line names the user or the item, put it "
                 f"in every row. If it is only a title, set header = false {IN_SETTINGS}."
             )
 
-    def _open(self, file: File) -> Table:
+    def _open(self, file: Part) -> Table:
         with naming(file):
+            if isinstance(file, Address):
+                return open_query(file)
             table = open_table(file, self.settings)
             return table.with_folder_keys(folder_keys(self.path, file)) if self.keyed else table
 
 
-def _own_names(table: Table, first: Table, first_file: File, columns: Sequence[str]) -> list[str]:
+def _own_names(table: Table, first: Table, first_file: Part, columns: Sequence[str]) -> list[str]:
     """What `table` calls these columns of `first`."""
     if table.has_header and first.has_header:
         by_plain = {normalize_header(name): name for name in table.columns}
@@ -100,9 +104,14 @@ def _own_names(table: Table, first: Table, first_file: File, columns: Sequence[s
         if all(name in by_position or name in table.folder_columns for name in columns):
             return [by_position.get(name, name) for name in columns]
     raise InputError(
-        f"its columns ({', '.join(table.columns)}) are not those of {first_file.name} "
-        f"({', '.join(first.columns)}). Give one file, or a glob that matches files of one kind."
+        f"its columns ({', '.join(table.columns)}) are not those of {_short(first_file)} "
+        f"({', '.join(first.columns)}). Give one file, or a glob that matches files of one kind. "
+        "A `query` can join files of several kinds."
     )
+
+
+def _short(file: Part) -> str:
+    return str(file).rpartition("/")[2]
 
 
 def _width(table: Table) -> int:

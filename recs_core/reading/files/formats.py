@@ -1,7 +1,8 @@
 """Open a file by what it holds, whatever its name says."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,8 @@ from recs_core.reading.files.paths import (
 )
 from recs_core.reading.files.table import Table, is_needed, not_blank
 from recs_core.reading.files.text import decode
+from recs_core.reading.queries.address import Address
+from recs_core.reading.queries.snapshot import first_rows, snapshot
 
 _NEAR_ZERO = r"^-?0(\.000\d*)?$"
 
@@ -53,6 +56,16 @@ def open_table(file: File, settings: LogSettings) -> Table:
     if databases.is_duckdb(head):
         return _open_columnar(*databases.open_table(file, settings.table))
     return _open_text(file, head, settings)
+
+
+def open_query(address: Address) -> Table:
+    """Reads the head alone. The rest comes from the query's snapshot."""
+
+    def batches(columns: Sequence[str]) -> Iterable[pl.DataFrame]:
+        rows = snapshot(address).parquet
+        return _open_parquet(lambda: nullcontext(rows)).batches(columns)
+
+    return Table(flatten(first_rows(address, HEAD_ROWS).lazy()).collect(), batches)
 
 
 def _open_text(file: File, head: bytes, settings: LogSettings) -> Table:

@@ -1,4 +1,4 @@
-"""Files about items: their titles, and which of them may be recommended."""
+"""Lists of ids, and the titles of items."""
 
 import polars as pl
 
@@ -9,6 +9,7 @@ from recs_core.errors import InputError
 from recs_core.reading.cleaning.roles import candidates
 from recs_core.reading.files.file_set import FileSet
 from recs_core.reading.files.paths import first_bytes, list_files
+from recs_core.reading.queries.address import is_plain_path
 
 _BLANK, _BLANK_BYTES = b" \t\r\n\0\xef\xbb\xbf\xff\xfe", 4096
 
@@ -33,10 +34,7 @@ def read_titles(path: str) -> pl.DataFrame:
 def read_item_ids(path: str, may_be_empty: bool = False) -> pl.Series:
     """The distinct ids in a list with one id a line, or in the item column of a table."""
     needs = "A list of items needs one id a line."
-    files = FileSet(path, LogSettings(layout="rows"), needs)
-    if files.first.separator == " ":
-        # Here a space is more likely part of an id than the end of one.
-        files = FileSet(path, LogSettings(layout="rows", separator="\t"), needs)
+    files = _open_list(path, needs)
     with files.locating():
         item = item_column(files.first.columns, files.first.has_header)
     frame = files.load([item])
@@ -49,7 +47,12 @@ def read_item_ids(path: str, may_be_empty: bool = False) -> pl.Series:
 
 def read_stock_list(path: str) -> list[str]:
     """The items that are unavailable, of which there may well be none."""
-    if not any(first_bytes(file, _BLANK_BYTES).strip(_BLANK) for file in list_files(path)):
+    starts = (
+        (first_bytes(file, _BLANK_BYTES) for file in list_files(path))
+        if is_plain_path(path)
+        else None
+    )
+    if starts and not any(start.strip(_BLANK) for start in starts):
         return []
     return read_item_ids(path, may_be_empty=True).to_list()
 
@@ -72,3 +75,22 @@ def item_column(columns: list[str], has_header: bool = True) -> str:
             "Head it item_id, and give no other column a name like it."
         )
     return best[0]
+
+
+def read_user_ids(path: str) -> list[str]:
+    """From a list with one id a line, or from the user column of a table."""
+    needs = "A list of users needs one id a line, or a column headed user_id."
+    files = _open_list(path, needs)
+    columns = files.first.columns
+    named = columns if len(columns) == 1 else next(iter(candidates("user", columns)), [])
+    if len(named) != 1:
+        raise InputError(f"{path}: cannot tell the users among: {', '.join(columns)}. {needs}")
+    return as_ids(files.load(named)[named[0]]).drop_nulls().to_list()
+
+
+def _open_list(path: str, needs: str) -> FileSet:
+    files = FileSet(path, LogSettings(layout="rows"), needs)
+    if files.first.separator != " ":
+        return files
+    # Here a space is more likely part of an id than the end of one.
+    return FileSet(path, LogSettings(layout="rows", separator="\t"), needs)

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import fastexcel
 import polars as pl
@@ -15,6 +16,9 @@ import pyarrow as pa
 from recs_core.errors import InputError
 from recs_core.reading.cleaning.nesting import literal_name
 from recs_core.reading.files.paths import File, reaching
+from recs_core.reading.queries.address import Address
+
+Part: TypeAlias = File | Address
 
 _DAMAGE = (
     *(OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, csv.Error),
@@ -77,8 +81,9 @@ def not_blank() -> pl.Expr:
 
 
 @contextmanager
-def naming(file: File | str) -> Iterator[None]:
+def naming(file: Part | str) -> Iterator[None]:
     """Put the file's name on every fault, and turn a parser's failure into an InputError."""
+    file = file.path if isinstance(file, Address) else file
     with reaching(file):
         try:
             yield

@@ -1,7 +1,7 @@
 """What a generator must do, and a fitted one."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -62,6 +62,10 @@ class Generator(Component):
     def unmet_requirement(self, has_time: bool, allow_repeats: bool) -> str | None:
         """What this generator needs and such a dataset lacks, to finish "it needs ..."."""
         return None
+
+    def without_users(self, arrays: Arrays, user_ids: Collection[str]) -> Arrays:
+        """The same arrays, unless they name users."""
+        return arrays
 
     def visible_rows(self, train: Interactions) -> Interactions:
         return train if self.KNOWS_NEW_ITEMS else train.without_new_items()
@@ -167,6 +171,13 @@ class Model:
             Requests.of_train_users(visible)
         )
         return self if states is None else replace(self, arrays=self.arrays | {_STATES: states})
+
+    def without_users(self, user_ids: Collection[str], keep: Mask) -> "Model":
+        """Itself, if it holds nothing of theirs. `keep` says which train users stay."""
+        arrays = self.generator.without_users(self.arrays, user_ids)
+        if _STATES in arrays and not keep.all():
+            arrays = arrays | {_STATES: arrays[_STATES][keep]}
+        return self if arrays is self.arrays else replace(self, arrays=arrays)
 
     def ready(self, train: Interactions, item_filter: ItemFilter) -> "ReadyGenerator":
         is_blocked = item_filter.concealing(self.generator.concealed(train), train).mask(

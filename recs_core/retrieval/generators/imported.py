@@ -1,7 +1,7 @@
 """Candidate lists that another system made."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -100,6 +100,16 @@ class Imported(Generator):
                 '--until. If they were made from the train rows alone, set their `time` to "none".'
             )
         return met
+
+    def without_users(self, arrays: Arrays, user_ids: Collection[str]) -> Arrays:
+        if (keep := ~np.isin(arrays["user_ids"], list(user_ids))).all():
+            return arrays
+        lengths = np.diff(arrays["indptr"])
+        return {
+            "user_ids": arrays["user_ids"][keep],
+            "indptr": offsets(lengths[keep]),
+            "items": arrays["items"][np.repeat(keep, lengths)],
+        }
 
     def scorer(self, arrays: Arrays, train: Interactions) -> Scorer:
         return _Lists(arrays)

@@ -45,6 +45,17 @@ def write_export(folder: Path, index: Index, files: Iterable[tuple[str, Write]])
             (folder / name).unlink(missing_ok=True)
 
 
+def remove_unlisted(folder: Path) -> None:
+    """The files that a killed writer has left."""
+    from filelock import FileLock
+
+    with FileLock(folder / _LOCK):
+        listed = _listed_files(folder)
+        for path in folder.iterdir():
+            if _is_ours(path.name) and path.name not in listed:
+                path.unlink()
+
+
 def copy_export(source: Path, folder: Path) -> None:
     with opened(source) as (index, files):
         write_export(
@@ -61,7 +72,9 @@ def read_index(folder: Path) -> Index | None:
 
 
 def version_of(index: Index) -> str:
-    """It follows from the content alone."""
+    """It follows from the content alone, and outlasts the erasure of users from that content."""
+    if "version" in index:
+        return str(index["version"])
     return hashlib.sha256(json.dumps(index, sort_keys=True).encode()).hexdigest()[:12]
 
 

@@ -1,6 +1,6 @@
 """A retriever as files: one JSON index, Parquet for the ids, and plain arrays. No pickles."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -24,7 +24,14 @@ from recs_core.retrieval.own_code import OwnCode
 from recs_core.retriever.fitted import Retriever
 from recs_core.retriever.recipe import Recipe
 from recs_core.serving.exports.array_files import read_arrays, write_arrays
-from recs_core.serving.exports.folder import Index, Write, opened, version_of, write_export
+from recs_core.serving.exports.folder import (
+    Index,
+    Write,
+    opened,
+    remove_unlisted,
+    version_of,
+    write_export,
+)
 from recs_core.settings import Kind
 
 _RANKER_CODE = "_ranker.py"
@@ -34,6 +41,17 @@ _UNAVAILABLE = "unavailable.parquet"
 def save(retriever: Retriever, folder: str | Path) -> None:
     """Write a retriever to `folder`, which must be new, empty or an earlier export."""
     write_export(Path(folder), _index(retriever), _files(retriever))
+
+
+def erase_from(folder: Path, user_ids: Collection[str]) -> bool:
+    """Write an export again without these users. Returns whether it had any of them."""
+    retriever = load(folder)
+    if not (rest := retriever.without_users(user_ids)):
+        remove_unlisted(folder)  # an erasure that was killed may have left the old files
+        return False
+    kept = {"version": retriever.version, "data_until": _index(retriever)["data_until"]}
+    write_export(folder, _index(rest) | kept, _files(rest))
+    return True
 
 
 def _files(retriever: Retriever) -> Iterator[tuple[str, Write]]:

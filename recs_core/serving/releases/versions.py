@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,7 +22,7 @@ from recs_core.serving.exports.folder import (
     read_index,
     version_of,
 )
-from recs_core.serving.exports.format import save
+from recs_core.serving.exports.format import erase_from, save
 from recs_core.serving.releases.origin import Origin
 
 FORMAT = 2
@@ -123,6 +124,20 @@ class Versions:
         for path in self.place("").iterdir():
             if path.is_dir() and path.name not in kept:
                 shutil.rmtree(path)
+
+    def erase(self, user_ids: Collection[str]) -> int:
+        """From the export in service and every copy. Returns how many had any of them."""
+        if not self.place(LEDGER).exists():
+            return erase_from(self.folder, user_ids) if read_index(self.folder) else 0
+        with FileLock(self.place(_LOCK)):
+            self._discard_unreleased()
+            changed = 0
+            for copy in (self.place(each.version) for each in self.ledger().versions):
+                try:
+                    changed += erase_from(copy, user_ids)
+                except InputError:  # it could not be put back into service either
+                    shutil.rmtree(copy, ignore_errors=True)
+            return changed + bool(read_index(self.folder) and erase_from(self.folder, user_ids))
 
     def has_earlier(self) -> bool:
         """Whether there is a version to go back to."""

@@ -21,7 +21,7 @@ from recs_core.serving.service.live_trial import ByHand, LiveTrial
 from recs_core.serving.service.protocol import as_json
 from recs_core.serving.service.routes import Routes
 from recs_core.serving.service.stock import Stock
-from recs_core.serving.state import open_store
+from recs_core.serving.state import open_store, state_beside
 
 
 def http_app(
@@ -41,12 +41,12 @@ def http_app(
     """
     folders = by_name([folder] if isinstance(folder, str | Path) else folder)
     by_hand = trial_by_hand(len(folders), challenger, trial)
-    stock = Stock(Path(unavailable).absolute()) if unavailable else None
+    stock = Stock(str(unavailable)) if unavailable else None
     events_at = cache(lambda address: FreshEvents(open_store(address)))
     services = {}
     for name, own in folders.items():
         live = LiveRetriever(own, mmap, stock)
-        events = events_at(state or f"{own}.events.sqlite")
+        events = events_at(state or state_beside(own))
         records = Path(log, name if len(folders) > 1 else "").absolute() if log else None
         services[name] = Routes(live, LiveTrial(live, by_hand), events, records)
         services[name].start(wait)  # not in the lifespan, which a mounted app does not get

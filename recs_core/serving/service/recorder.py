@@ -20,13 +20,12 @@ import pyarrow.parquet as pq
 from pydantic_core import to_json
 
 from recs_core.atomic import replacing
-from recs_core.live.records import SCHEMA
+from recs_core.live.records import LONGEST_PAUSE_SECONDS, SCHEMA, day_lock
 from recs_core.progress import log
 from recs_core.serving.service.watching import Watcher
 
 _MOST_WAITING = 50_000
 _FILE_ROWS = 5000
-_LONGEST_PAUSE_SECONDS = 5
 _AS_WAITING = pj.ParseOptions(SCHEMA.set(SCHEMA.names.index("time"), pa.field("time", pa.int64())))
 
 
@@ -75,12 +74,14 @@ class Recorder:
     def _append(self, table: pa.Table) -> None:
         now = datetime.now(UTC)
         day = self._folder / f"{now:%Y-%m-%d}"
-        if (path := self._file) and path.parent == day and path.exists():
-            earlier = pq.ParquetFile(path).read(use_threads=False).cast(SCHEMA)
-            table = pa.concat_tables([earlier, table])
-        else:
-            path = day / f"{now:%H%M%S}-{token_hex(4)}.parquet"
-        with replacing(path) as scratch:
-            pq.write_table(table, scratch, compression="zstd")
+        day.mkdir(parents=True, exist_ok=True)
+        with day_lock(day):
+            if (path := self._file) and path.parent == day and path.exists():
+                earlier = pq.ParquetFile(path).read(use_threads=False).cast(SCHEMA)
+                table = pa.concat_tables([earlier, table])
+            else:
+                path = day / f"{now:%H%M%S}-{token_hex(4)}.parquet"
+            with replacing(path) as scratch:
+                pq.write_table(table, scratch, compression="zstd")
         self._file = path if len(table) < _FILE_ROWS else None
-        self._due = monotonic() + _LONGEST_PAUSE_SECONDS * min(1, len(table) / 1000)
+        self._due = monotonic() + LONGEST_PAUSE_SECONDS * min(1, len(table) / 1000)

@@ -10,6 +10,11 @@ from recs_core.serving.state.sqlite import SqliteStore
 _OF_REDIS = ("redis", "rediss", "unix")
 
 
+def state_beside(folder: Path) -> str:
+    """Where a folder's events are kept by default."""
+    return f"{folder}.events.sqlite"
+
+
 def open_store(address: str | Path) -> EventStore:
     """Nothing is made or reached until it is used."""
     scheme, is_url, _ = str(address).partition("://")

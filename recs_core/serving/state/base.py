@@ -47,5 +47,9 @@ class EventStore(ABC):
         """In the order in which they came."""
 
     @abstractmethod
+    async def erase(self, users: Sequence[str]) -> int:
+        """Returns how many events they had."""
+
+    @abstractmethod
     async def check(self) -> None:
         """Raises `StoreError` if it would not take an event."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Sequence
+from contextlib import suppress
 from importlib.resources import files
 from typing import Any
 
@@ -9,7 +10,7 @@ from pydantic_core import from_json, to_json
 from redis.asyncio import Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import RedisError
+from redis.exceptions import RedisError, ResponseError
 
 from recs_core.errors import InputError
 from recs_core.retriever.events import Event
@@ -19,7 +20,7 @@ from recs_core.serving.state.base import FORMAT, EventStore, Posted, StoreError
 _BY_USER, _ORDER, _DIGESTS = (
     f"{{recs-bench}}:{FORMAT}:{name}" for name in ("events", "order", "digests")
 )
-_WRITE_SECONDS, _READ_SECONDS = 5, 0.5
+_ERASE_SECONDS, _WRITE_SECONDS, _READ_SECONDS = 600, 5, 0.5
 
 
 class RedisStore(EventStore):
@@ -47,6 +48,22 @@ class RedisStore(EventStore):
         self._lookup = self._lookup or asyncio.create_task(self._look_up())
         lines = (await asyncio.shield(self._lookup))[user]
         return list(map(Event._make, from_json(b"[%b]" % b",".join((lines or b"").splitlines()))))
+
+    async def erase(self, users: Sequence[str]) -> int:
+        """The server is asked to write its files again, since they hold what was deleted."""
+        return int(await _within(_ERASE_SECONDS, self._erase(users)))
+
+    async def _erase(self, users: Sequence[str]) -> int:
+        gone = set(users)
+        theirs = [e for e in await self._client.lrange(_ORDER, 0, -1) if from_json(e)[0] in gone]
+        for entry in theirs:
+            await self._client.lrem(_ORDER, 0, entry)
+        await self._client.hdel(_BY_USER, *users)
+        with suppress(ResponseError):  # a managed server may forbid it, or be at it already
+            if (await self._client.info("persistence"))["aof_enabled"]:
+                await self._client.bgrewriteaof()
+        await self._client.aclose()
+        return len(theirs)
 
     async def check(self) -> None:
         await _within(_READ_SECONDS, self._client.ping())

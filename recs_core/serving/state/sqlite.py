@@ -52,6 +52,20 @@ class SqliteStore(EventStore):
         except _FAILURES as error:
             raise self._failed(error) from None
 
+    async def erase(self, users: Sequence[str]) -> int:
+        if not self._path.exists():
+            return 0
+        try:
+            with closing(sqlite3.connect(self._path, _WRITE_SECONDS)) as db:
+                if not self._has_tables(db):
+                    return 0
+                with db:
+                    gone = db.executemany("DELETE FROM events WHERE user = ?", zip(users)).rowcount
+                wipe_deleted(db)
+        except _FAILURES as error:
+            raise self._failed(error) from None
+        return gone
+
     async def check(self) -> None:
         await self.of_user("")
         nearest = next(each for each in (self._path, *self._path.parents) if each.exists())
@@ -91,6 +105,13 @@ class SqliteStore(EventStore):
 
     def _failed(self, cause: object) -> StoreError:
         return StoreError(f"{self._path.name}: {cause}")
+
+
+def wipe_deleted(db: sqlite3.Connection) -> None:
+    """Deleted rows linger in free pages, and in the write-ahead log."""
+    db.execute("VACUUM")
+    if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        raise sqlite3.OperationalError("a reader keeps its write-ahead log from being emptied")
 
 
 def _is_new(db: sqlite3.Connection, digest: str | None) -> bool:

@@ -125,6 +125,8 @@ def test_a_store_keeps_the_latest_of_a_user_and_in_all(state, monkeypatch):
         await add("c", "8")
         assert await asyncio.gather(*map(items, ["a", "b\n'é", "d"])) == ["34", '56\n"', ""]
         assert await store.of_user("c") == [Event("8", 2**62 + 1, 0.1)]
+        assert await store.erase(["c", "d"]) == 1
+        assert [await items("a"), await items("c")] == ["34", ""]
 
     asyncio.run(kept())
 

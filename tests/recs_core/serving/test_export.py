@@ -5,8 +5,10 @@ import sys
 import polars as pl
 import pytest
 
+import recs_core
 from recs_core import InputError, load, save
 from recs_core.serving.exports.folder import copy_export
+from recs_core.serving.exports.format import erase_from
 
 FILES = ["retriever.json", "users.parquet", "items.parquet", "train.npz", "model-EASE.npz"]
 
@@ -81,3 +83,15 @@ def test_a_copy_that_cannot_be_written_does_not_blame_its_source(full, tmp_path)
     (tmp_path / "file").touch()
     with pytest.raises(NotADirectoryError):
         copy_export(tmp_path / "sound", tmp_path / "file" / "copy")
+
+
+def test_after_an_erasure_the_other_users_keep_their_lists_and_the_export_its_version(
+    full, tmp_path
+):
+    recs_core.save(full.retriever("ALS"), tmp_path)
+    before = recs_core.load(tmp_path)
+    gone, *others = before.user_ids
+    assert erase_from(tmp_path, [gone]) and not erase_from(tmp_path, [gone])
+    after = recs_core.load(tmp_path)
+    assert after.retrieve_many(others, 5).equals(before.retrieve_many(others, 5))
+    assert after.retrieve(gone, 5).fallback and after.version == before.version

@@ -173,11 +173,11 @@ def test_a_damaged_export_is_refused_until_it_is_whole(full, tmp_path):
     with serving(recs_core.http_app(folder)) as client:
         assert client.get("/health").status_code == client.retrieve(n=1).status_code == 503
         switch_to(client, full.retriever("EASE"), folder)
-        before = client.retrieve(user_id=1, n=5).json()
+        before = client.retrieve(user_id=1, n=5).json()["scores"]
         recs_core.save(full.retriever("BM25"), new)
         (new / "retriever.json").replace(folder / "retriever.json")
         assert "model-BM25" in Workplace.wait_for(lambda: client.health()["problem"], every=0.01)
-        assert client.retrieve(user_id=1, n=5).json() == before
+        assert client.retrieve(user_id=1, n=5).json()["scores"] == before
         assert client.metrics()["recs_reload_failed"].value == 1
         for file in new.glob("model-*"):
             file.replace(folder / file.name)

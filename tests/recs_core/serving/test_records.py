@@ -37,7 +37,7 @@ def test_each_answer_is_recorded_while_the_service_runs(folders):
     assert (two["user_id"], two["session_id"], two["trial"]) == (None, "'; --", None)
     for record, answer in ((one, first), (two, second)):
         assert all(record[key] == answer[key] for key in answer.keys() - {"scores"})
-    assert len(list(log.glob("*/*"))) == 1
+    assert len(list(log.glob("*/[!.]*"))) == 1
 
 
 def test_a_disk_that_takes_no_record_costs_no_answer(folders):
