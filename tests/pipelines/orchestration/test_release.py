@@ -76,7 +76,7 @@ class Shop:
         return {path.name: path.read_bytes() for path in self.served.iterdir() if path.is_file()}
 
     def roll_back(self, version=None):
-        return roll_back(self.workplace.project.settings.release, self.workplace.folder, version)
+        return roll_back(self.workplace.project.release_of(None), self.workplace.folder, version)
 
 
 @pytest.fixture
@@ -154,7 +154,7 @@ def test_a_rollback_during_a_run_stands_with_its_lists(shop, monkeypatch):
     assert shop.night(13) == []
     before = shop.files()
     assert shop.night(14) == []
-    versions, release = shop.workplace.project.settings.release, Versions.release
+    versions, release = shop.workplace.project.release_of(None), Versions.release
 
     def after_a_rollback(self, *given):
         monkeypatch.setattr("assets.releases.locked", nullcontext)  # it would wait for this run
