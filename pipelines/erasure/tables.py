@@ -38,4 +38,4 @@ def drop_users(path: UPath, ids: Sequence[str], visitors: bool = False) -> int:
         ):
             for batch in file.iter_batches():
                 writer.write_batch(batch.filter(pc.invert(is_theirs(batch))).cast(plain))
-    return count
+    return int(count)

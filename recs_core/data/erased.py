@@ -18,8 +18,9 @@ class Erased:
 
     def among(self, user_ids: pl.Series) -> pl.Series:
         """Whether each of these is erased."""
-        hashes = set(self.hashes)
-        distinct = user_ids.drop_nulls().unique().cast(pl.String) if hashes else []
+        if not (hashes := set(self.hashes)):
+            return pl.repeat(False, len(user_ids), eager=True)
+        distinct = user_ids.drop_nulls().unique().cast(pl.String)
         erased = [each for each in distinct if self._hash(each) in hashes]
         return user_ids.is_in(erased).fill_null(False)
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 import pyarrow as pa
@@ -57,7 +57,7 @@ def query_files(path: str, query: str, rows: int) -> Iterator[pa.RecordBatch]:
     import duckdb
 
     files = list_files(path)
-    config = {"threads": thread_count(), "autoinstall_known_extensions": False}
+    config: dict[str, Any] = {"threads": thread_count(), "autoinstall_known_extensions": False}
     try:
         with duckdb.connect(config=config) as database:
             if [each.type for each in database.extract_statements(query)] != [

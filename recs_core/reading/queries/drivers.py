@@ -47,7 +47,7 @@ def run_query(address: Address, rows: int) -> Batches:
         said = " ".join(str(getattr(error, "orig", None) or error).split())
         said = said.partition(" Query was:")[0][:400]
         for secret in filter(None, [url.password, *url.query.values()]):
-            said = said.replace(str(secret), "***") if secret not in database else said
+            said = said.replace(str(secret), "***") if str(secret) not in database else said
         raise InputError(f"the database could not be read: {said}") from None
 
 
