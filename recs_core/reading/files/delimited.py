@@ -23,7 +23,7 @@ _SAMPLE_ROWS = 100
 _MOST_JOINED = 8
 _SEPARATORS = ("\t", "::", ";", "|", ",")
 _TREC_RUN = re.compile(rb"\s*\S+[ \t]+Q0[ \t]")  # Its ids may hold quotes and commas.
-_BACKSLASHED_FIELD = re.compile(rb'"(?:[^"\\]|\\.)*+"', re.DOTALL)
+_BACKSLASHED_FIELD = re.compile(rb'"(?:[^"\\]|\\.)*"', re.DOTALL)
 _NO_QUOTING = f"If quotes are just text in this file, set quoting = false {IN_SETTINGS}."
 _STAND_IN = "\x1f"  # For separators of several characters, which CSV parsers do not take.
 
@@ -247,9 +247,12 @@ def _stray_quote(data: bytes, delimiter: str, start: int = 0) -> int | None:
         return None
     ends = re.escape(delimiter.encode()) + rb"\n"
     inside_field = rb'(?<=[^%b])"' % ends
-    whole_field = rb'"(?:[^"]++|"")*+" *(?![^%b])' % ends
-    sound = re.compile(rb'(?:[^"]++|%b|%b)*+' % (inside_field, whole_field)).match(data, start)
-    return sound.end() if sound and sound.end() < len(data) else None
+    whole_field = rb'"[^"]*+(?:""[^"]*+)*" *(?![^%b])' % ends
+    # In stretches, since a possessive repeat of a group matches wrongly before Python 3.11.5.
+    sound = re.compile(rb'(?:[^"]++|%b|%b){1,1000}' % (inside_field, whole_field))
+    while stretch := sound.match(data, start):
+        start = stretch.end()
+    return start if start < len(data) else None
 
 
 def _refuse_swallowed_rows(text: _Text, header: Header) -> None:

@@ -16,7 +16,7 @@ from recs_core.reading.cleaning.roles import HEAD_ROWS
 from recs_core.reading.files.table import Table, is_needed
 
 _SAMPLE_RECORDS = 5000
-_GAP = r"(?:[\s,\[\]]|(?:#|//).*)*+"  # What may lie between records, comment lines included.
+_GAP = r"(?:[\s,\[\]]++|(?:#|//).*+)*"  # What may lie between records, comment lines included.
 
 
 def is_json(head: bytes) -> bool:
