@@ -1,6 +1,8 @@
-"""What releases have stored, made from `demo`. Every later release must open it whole."""
+"""What releases have stored, made from generated logs. Every later release must open it whole."""
 
+import asyncio
 import json
+import lzma
 import shutil
 from datetime import datetime
 from pathlib import Path
@@ -13,8 +15,11 @@ import pytest
 import recs_core
 from assets.artifacts.base import Artifact
 from pipelines.project import Project
+from recs_core.serving.releases.trials import Trials
 from recs_core.serving.releases.versions import Versions
+from recs_core.serving.state import open_store
 from warehouse.storage import publications
+from warehouse.storage.erased import read_erased
 from warehouse.storage.folder import Folder
 from warehouse.storage.rebuild import rebuild
 
@@ -209,3 +214,40 @@ def test_an_export_with_a_network_and_an_index_gives_the_same_lists(tmp_path):
     for user_id, expected in json.loads((tmp_path / "expected.json").read_text()).items():
         assert retriever.retrieve(user_id, 5).item_ids == expected["known"]
         assert retriever.retrieve(None, 5, history=expected["history"]).item_ids == expected["new"]
+
+
+@pytest.fixture
+def on_trial(shell):
+    """A cart under rules, with a challenger, records, a fresh event and an erased user."""
+    with lzma.open(STORED.with_name("v5") / "trial.zip.xz") as file, ZipFile(file) as packed:
+        packed.extractall(shell.folder)
+    return json.loads((shell.folder / "expected.json").read_text())
+
+
+def test_results_of_version_5_open_and_rebuild(shell, on_trial):
+    folder = Folder(shell.folder / "results")
+    for _ in ("as stored", "rebuilt from the publication"):
+        assert {query: shell.sql(query) for query in on_trial["sql"]} == on_trial["sql"]
+        rebuild(folder)
+    assert read_erased(folder).among(pl.Series(["7", "8"])).to_list() == [True, False]
+
+
+def test_a_release_on_trial_serves_its_lists_and_keeps_its_events(shell, on_trial):
+    retriever = recs_core.load(shell.folder / "served")
+    for item, items in on_trial["lists"].items():
+        assert retriever.retrieve(None, 10, context=[item]).item_ids == items
+    assert len(asyncio.run(open_store(shell.folder / "served.events.sqlite").of_user("5"))) == 1
+    assert Trials(shell.folder / "served").open().challenger == "Twin"
+    shell("rollback")
+    assert not Trials(shell.folder / "served").open()
+
+
+@pytest.mark.slow
+def test_the_next_night_judges_the_records_of_version_1_again(shell, on_trial, orders):
+    orders.filter(pl.col("time") < datetime(2024, 3, 23)).write_csv(shell.folder / "log.csv")
+    settings = (shell.folder / "benchmark.toml").read_text()
+    shell.write("benchmark.toml", settings.replace('"reference"', '"none"'))
+    shell("run", "--no-timing", "--out", "again")
+    (before,) = on_trial["sql"]["FROM live_trials ORDER BY ALL"]
+    (now,) = json.loads(shell("sql", "FROM live_trials", "--out", "again", "--format", "json").out)
+    assert (now["users"], now["estimate"]) == (before["users"], pytest.approx(before["estimate"]))
