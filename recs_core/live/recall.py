@@ -38,7 +38,7 @@ def live_recall(
     lists: pl.DataFrame, promised: Promiser, earlier: pl.DataFrame | None
 ) -> dict[str, pl.DataFrame]:
     """The tables `live_recall` and `live_week`. A day keeps the promise that it had `earlier`."""
-    both = pl.format("{} and {}, interleaved", "incumbent", "challenger")
+    both = pl.format("{} interleaved with {}", "incumbent", "challenger")
     is_mixed = pl.col("arm") == Arm.INTERLEAVED
     lists = lists.with_columns(retriever=pl.when(is_mixed).then(both).otherwise("retriever"))
     schema = {"day": pl.Date, "version": str, "retriever": str} | _FIGURES

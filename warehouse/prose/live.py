@@ -32,9 +32,9 @@ def _trial(row: Row) -> str:
     }.get(row["verdict"], ("Not clear", "is not shown to differ from"))
     change = with_interval(row["estimate"], row["ci_low"], row["ci_high"])
     text = (
-        f"{answer}: in {kind} with {row['users']:,} users, {challenger} {finding} {incumbent}. The "
-        f"difference in recommended items that a user chose is {change}, on the "
-        f"{row['incumbent_hits']:.3f} of {incumbent}."
+        f"{answer}: in {kind} with {row['users']:,} users, {challenger} {finding} {incumbent}. "
+        f"A user chose {row['incumbent_hits']:.3f} items from {incumbent}, and the difference for "
+        f"{challenger} is {change}."
     )
     return " ".join(filter(None, [text, _totals(row), _next(row, challenger)]))
 
