@@ -38,15 +38,24 @@ def write_orders(orders, folder):
     renamed.write_csv(folder / "orders.csv")
 
 
-@pytest.mark.slow
-def test_the_page_on_serving_runs_from_an_installed_wheel(empty, orders, tmp_path):
+def install_wheel(site):
     """The wheel is installed alone, and borrows its dependencies from this environment."""
-    pip, site = [sys.executable, "-m", "pip", "--quiet"], tmp_path / "site"
-    subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT], check=True)
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", site, ROOT], check=True)
     subprocess.run(
-        [*pip, "install", "--no-deps", "--target", site, *tmp_path.glob("*.whl")], check=True
+        [*pip, "install", "--no-deps", "--target", site, *site.glob("*.whl")], check=True
     )
-    path = f"{site / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    return site
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["checkout", pytest.param("wheel", marks=pytest.mark.long)])
+def test_the_page_on_serving_runs(source, empty, orders, tmp_path):
+    """A wheel has to compile its kernels anew, which takes minutes."""
+    site = install_wheel(tmp_path / "site") if source == "wheel" else ROOT
+    path = os.pathsep.join(
+        [str(site / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]
+    )
     empty.environment |= {"PYTHONPATH": str(site), "PATH": path, "no_proxy": "127.0.0.1"}
     write_orders(orders, empty.path)
 

@@ -117,6 +117,7 @@ def test_a_repeat_is_another_split_and_always_the_same_one(demo):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_one_and_two_threads_give_the_same_bits(pytestconfig):
     def fingerprint(threads):
         env = os.environ | {"NUMBA_NUM_THREADS": threads, "OPENBLAS_NUM_THREADS": threads}
