@@ -10,6 +10,7 @@ from assets.defs.io import AssetIO, blocking_checks, key, keys, stored_afresh
 from recs_core.experiment.live import measure_live
 from recs_core.live.trials import Outcome
 from recs_core.serving.releases.checks import problems
+from recs_core.serving.releases.trials import ReleaseTrial
 from warehouse.prose.advice import read_advice
 from warehouse.storage import publications
 from warehouse.storage.rebuild import rebuild
@@ -40,8 +41,10 @@ def live_assets(dataset: Dataset) -> list[dg.AssetsDefinition]:
         folder = io.bench.folder
         stored = publications.read_tables(folder, dataset.name)
         advised = dict(stored["advice"]["budget", "retriever"].iter_rows())
-        live = measure_live(dataset.method, io.upstream, advised, stored.get("live_recall"))
-        trials = _with_earlier(dataset, live.tables["live_trials"], stored.get("live_trials"))
+        own = dataset.release.trials.all() if dataset.release else []
+        begun = {each.trial: each.begun for each in own}
+        live = measure_live(dataset.method, io.upstream, advised, stored.get("live_recall"), begun)
+        trials = _with_earlier(own, live.tables["live_trials"], stored.get("live_trials"))
         results_key = io.bench.store.data_version(key(dataset, "published"))
         tables = live.tables | {"live_trials": trials}
         if publications.amend(folder, dataset.name, results_key, tables):
@@ -59,13 +62,13 @@ def live_assets(dataset: Dataset) -> list[dg.AssetsDefinition]:
 
 
 def _with_earlier(
-    dataset: Dataset, now: pl.DataFrame, earlier: pl.DataFrame | None
+    trials: list[ReleaseTrial], now: pl.DataFrame, earlier: pl.DataFrame | None
 ) -> pl.DataFrame:
     """A trial outlives its records. One that has ended keeps the figures that ended it."""
     if earlier is None:
         return now
-    trials = dataset.release.trials.all() if dataset.release else []
     ended = earlier.filter(
         pl.col("trial").is_in([t.trial for t in trials if t.outcome != Outcome.OPEN])
     )
-    return pl.concat([ended, now, earlier]).unique("trial", keep="first").sort("since", "trial")
+    known = pl.concat([ended, now, earlier]).with_columns(pl.min("since").over("trial"))
+    return known.unique("trial", keep="first").sort("since", "trial")

@@ -22,7 +22,7 @@ from recs_core.live.records import LONGEST_PAUSE_SECONDS, day_lock
 from recs_core.serving.exports.folder import RECOMMENDATIONS
 from recs_core.serving.releases.versions import Versions
 from recs_core.serving.state import open_store, state_beside
-from recs_core.serving.state.base import StoreError, user_key
+from recs_core.serving.state.base import StoreError, events_key
 from warehouse.report import FILES, write_report
 from warehouse.storage import publications
 from warehouse.storage.erased import add_erased
@@ -89,7 +89,7 @@ def _from_release(release: Release, ids: Sequence[str]) -> Iterator[str]:
 
 
 def _from_states(states: Sequence[str], user_ids: Sequence[str]) -> int:
-    users = list(map(user_key, user_ids))
+    users = [key for each in user_ids for key in (events_key(each, None), events_key(None, each))]
     try:
         return sum(asyncio.run(open_store(state).erase(users)) for state in states)
     except StoreError as error:

@@ -1,6 +1,7 @@
 """The served lists of an experiment's dataset, judged by its log and set beside its backtest."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
@@ -34,9 +35,14 @@ class Live(NamedTuple):
 
 
 def measure_live(
-    method: Method, inputs: Inputs, advised: Mapping[int, str], earlier: pl.DataFrame | None = None
+    method: Method,
+    inputs: Inputs,
+    advised: Mapping[int, str],
+    earlier: pl.DataFrame | None = None,
+    begun: Mapping[str, datetime] | None = None,
 ) -> Live:
-    """`earlier` is the last `live_recall`, whose days outlive their records."""
+    """`earlier` is the last `live_recall`, whose days outlive their records. `begun` is when
+    each trial of the release began."""
     experiment, fold = method.experiment, inputs[method.split]
     assert experiment.served
     window = nanoseconds(experiment.served_window)
@@ -51,7 +57,7 @@ def measure_live(
     lists = lists.filter(~experiment.erased.among(lists["user"]))
     folds = [Benchmarked.of(method, each, advised) for each in inputs.folds]
     tables = live_recall(lists, partial(_promise, folds, window), earlier)
-    trials = live_trials(lists, later)
+    trials = live_trials(lists, later, begun)
     doubts = [
         f"in the trial of {row['challenger']}, the {row['treated_users']:,} users who met it do "
         f"not fit its share of {row['share']:.0%}, so it gets no verdict. Check that every host "

@@ -23,7 +23,7 @@ def interleave(
     prefers neither side. That no longer holds where the rules have dropped or moved one of them,
     so both are then nobody's.
     """
-    if not ruling.rules:
+    if not ruling.rules_out_items:
         item_ids, teams = _draft(incumbent, challenger, coins, n)
         return Interleaved(item_ids[:n], teams[:n])
     drafted = _draft(incumbent, challenger, coins, 2 * n)

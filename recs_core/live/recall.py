@@ -45,7 +45,9 @@ def live_recall(
     earlier = pl.DataFrame(schema=schema) if earlier is None else earlier
     lists = _with_promises(lists, promised, earlier)
     days = pl.DataFrame(_grouped(lists, _KEY), schema)
-    days = pl.concat([days, earlier.join(days, _KEY, "anti")]).sort(_KEY)
+    # Once a day's folder is deleted, only its last few lists may be left, in the next one.
+    days = pl.concat([days, earlier]).sort("lists", descending=True, maintain_order=True)
+    days = days.unique(_KEY, keep="first").sort(_KEY)
 
     recent = lists.filter(pl.col("day") > pl.col("day").max() - _RECENT)
     schema = {"retriever": str, "since": pl.Date, "until": pl.Date} | _FIGURES

@@ -1,6 +1,7 @@
 """Reading the records that a service wrote."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -39,10 +40,12 @@ class RecordFiles:
         yield pl.DataFrame(SCHEMA.empty_table().select(columns))
         with reaching(self.folder):
             for path in sorted(UPath(self.folder).rglob("[!.]*.parquet")):
+                content = b""
+                with suppress(FileNotFoundError):
+                    content = path.read_bytes()
                 try:
-                    with path.open("rb") as content:  # it stays whole if a service replaces it
-                        file = pq.ParquetFile(content)
-                        check_format(int(file.metadata.metadata[b"format"]), FORMAT, path)
-                        yield pl.DataFrame(file.read(columns))
-                except (pa.ArrowException, FileNotFoundError, KeyError, TypeError):
+                    file = pq.ParquetFile(pa.BufferReader(content))
+                    check_format(int(file.metadata.metadata[b"format"]), FORMAT, path)
+                    yield pl.DataFrame(file.read(columns))
+                except (pa.ArrowException, OSError, KeyError, TypeError):
                     self.damaged.add(path.name)

@@ -1,5 +1,7 @@
 """Each trial's estimate and verdict, from what its users did."""
 
+from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -31,7 +33,13 @@ _COLUMNS: dict[str, Any] = {
 }
 
 
-def live_trials(lists: pl.DataFrame, later: LaterRows) -> pl.DataFrame:
+def live_trials(
+    lists: pl.DataFrame, later: LaterRows, begun: Mapping[str, datetime] | None = None
+) -> pl.DataFrame:
+    """A request sets its own time with `now`, so it may lie before its trial has `begun`."""
+    for trial, moment in (begun or {}).items():
+        is_early = pl.col("time") < moment.replace(tzinfo=None)
+        lists = lists.filter(~(pl.col("trial").eq_missing(trial) & is_early))
     trials = lists.drop_nulls("trial").partition_by("trial")
     return pl.DataFrame([_result(own, later) for own in trials], _COLUMNS)
 

@@ -11,7 +11,11 @@ from recs_core.data.durations import nanoseconds
 from recs_core.data.interactions import Interactions
 from recs_core.retriever.arguments import IdIndex
 
-_DAY, _MINUTE = nanoseconds("1d"), nanoseconds("1min")
+_NEAR_A_TIME = nanoseconds("1min"), nanoseconds("1min")
+_NEAR_A_DATE = nanoseconds("12h"), nanoseconds("36h")
+"""How far back the last rows reach, and how much later their day may end, in any time zone."""
+_MIDNIGHTS = nanoseconds("15min")
+"""Every zone's midnight is a multiple of this."""
 
 
 class Event(NamedTuple):
@@ -34,13 +38,14 @@ def not_yet_in(
     An event is timed when it arrives, and its row a little earlier, or just by its day. So near the
     end of the rows, and in a log without dates, the user's own rows say what is covered.
     """
-    grain = _DAY if train.end % _DAY == 0 else _MINUTE
+    is_by_day = train.end % _MIDNIGHTS == 0 and not (train.times_or_empty[:200] % _MIDNIGHTS).any()
+    before, after = _NEAR_A_DATE if is_by_day else _NEAR_A_TIME
 
     def is_covered(item: int, time: int) -> bool:
-        if has_dates and not train.end < time <= train.end + grain:
+        if has_dates and not train.end < time <= train.end + after:
             return time <= train.end
         rows = slice(0) if user is None else slice(train.indptr[user], train.indptr[user + 1])
-        is_late = train.times_or_empty[rows] > train.end - grain if has_dates else True
+        is_late = train.times_or_empty[rows] > train.end - before if has_dates else True
         return bool(np.any((train.items[rows] == item) & is_late))
 
     return [

@@ -15,7 +15,7 @@ from recs_core.data.item_filter import ItemFilter
 from recs_core.data.placements import Placement
 from recs_core.data.requests import Requests
 from recs_core.data.rules import NEW_ITEMS
-from recs_core.numerics.arrays import NO_INDICES, Indices, offsets
+from recs_core.numerics.arrays import NO_INDICES, Indices, Mask, offsets
 from recs_core.numerics.parallel import spans
 from recs_core.rankers.ranker import Reranker
 from recs_core.retrieval.candidates import CandidateLists
@@ -128,9 +128,18 @@ class Retriever:
         """Those that the rule `new_items` keeps places for."""
         return set(self._items.ids[self.rules.get(NEW_ITEMS, {}).get("items", NO_INDICES)])
 
+    @property
+    def rules_out_items(self) -> bool:
+        return bool(self._ruler or len(self.item_filter.blocked))
+
+    @cached_property
+    def _is_blocked(self) -> Mask:
+        return self.item_filter.mask(self.train.n_items)
+
     def within_rules(self, item_ids: list[str], n: int) -> list[str]:
         """The first `n` that the rules leave of a ranking from elsewhere, less unknown items."""
         items, _ = self._items.indices(item_ids)
+        items = items[~self._is_blocked[items]] if len(self._is_blocked) else items
         ranked = CandidateLists(
             items[None], np.zeros((1, len(items))), np.array([len(items)], np.int32)
         )

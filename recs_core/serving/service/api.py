@@ -73,11 +73,20 @@ class Retrieved(BaseModel):
 
 
 class PostedEvent(_Body):
-    user_id: _KeptId
+    user_id: _KeptId | None = None
+    session_id: _KeptId | None = Field(
+        default=None, description="A guest's, for want of a user id."
+    )
     item_id: _KeptId
     time: _Seconds | None = Field(default=None, description="Its Unix time. By default, now.")
     value: _Value | None = None
     event_id: _KeptId | None = Field(default=None, description="A repeated one counts once.")
+
+    @model_validator(mode="after")
+    def _is_someones(self) -> Self:
+        if self.user_id is None and self.session_id is None:
+            raise PydanticCustomError("no_one", "an event needs a `user_id` or a `session_id`")
+        return self
 
 
 class EventsRequest(_Body):

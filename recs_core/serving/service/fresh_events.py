@@ -7,7 +7,7 @@ from recs_core.progress import log
 from recs_core.retriever.arguments import as_written
 from recs_core.retriever.events import Event
 from recs_core.serving.service.api import PostedEvent
-from recs_core.serving.state.base import EventStore, Posted, StoreError, digest_of, user_key
+from recs_core.serving.state.base import EventStore, Posted, StoreError, digest_of, events_key
 
 _PAUSE_SECONDS = 1
 """After a failed look-up, so that a store which hangs holds up few requests."""
@@ -30,12 +30,12 @@ class FreshEvents:
         self._paused_until, self._problem = 0, None
         return added
 
-    async def of_user(self, user_id: object) -> list[Event] | None:
+    async def of_user(self, user_id: object, session_id: object) -> list[Event] | None:
         """None while the store is down."""
         if monotonic() < self._paused_until:
             return None
         try:
-            return await self._store.of_user(user_key(user_id))
+            return await self._store.of_user(events_key(user_id, session_id))
         except StoreError as error:
             self._paused_until = monotonic() + _PAUSE_SECONDS
             self._report(error)
@@ -57,4 +57,4 @@ class FreshEvents:
 def _posted(given: PostedEvent, now: int) -> Posted:
     time = now if given.time is None else round(given.time * 1e6) * 1000
     event = Event(as_written(given.item_id), time, given.value or 1.0)
-    return Posted(user_key(given.user_id), event, digest_of(given.event_id))
+    return Posted(events_key(given.user_id, given.session_id), event, digest_of(given.event_id))

@@ -126,6 +126,6 @@ class Routes:
     async def _fresh_events(self, asked: RetrieveRequest) -> Sequence[Event]:
         if asked.visitor is None or asked.history is not None:
             return ()
-        if (events := await self._events.of_user(asked.visitor)) is None:
+        if (events := await self._events.of_user(asked.user_id, asked.session_id)) is None:
             self._metrics.state_failures.inc()
         return events or ()

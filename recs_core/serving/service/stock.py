@@ -13,7 +13,7 @@ from recs_core.retriever.fitted import Retriever
 from recs_core.serving.service.watching import Watcher, stamp_of
 
 _QUERY_SECONDS = 2
-_WHOLE = "ends with its last line"
+_WHOLE, _EMPTY = "ends with its last line", "is empty"
 
 
 class Stock:
@@ -64,7 +64,9 @@ class Stock:
         self._read_at = self._seen
 
     def _take(self, ids: list[str], ending: str) -> None:
-        if ending == _WHOLE or self._usual_ending in (None, ending):
+        if ending == _EMPTY:
+            self._refuse(f"{ending}, as if half-written")
+        elif ending == _WHOLE or self._usual_ending in (None, ending):
             if self._ids is None or set(ids) != set(self._ids):
                 self._ids = ids
             self._good = ids
@@ -93,4 +95,4 @@ def _ending(content: bytes) -> str:
     """In UTF-16, a line break ends with a zero."""
     if content.rstrip(b"\0").endswith((b"\n", b"\r")):
         return _WHOLE
-    return "ends in mid-line" if content else "is empty"
+    return "ends in mid-line" if content else _EMPTY

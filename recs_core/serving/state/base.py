@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from recs_core.data.sessions import GUEST
 from recs_core.retriever.arguments import as_written
 from recs_core.retriever.events import Event
 
@@ -27,6 +28,11 @@ class Posted(NamedTuple):
 def user_key(user_id: object) -> str:
     """A retriever takes 7 for `7.0` if its log writes that, so the store does too."""
     return as_written(user_id).removesuffix(".0")
+
+
+def events_key(user_id: object, session_id: object) -> str:
+    """A guest's session may have the same number as some user."""
+    return user_key(user_id) or GUEST + user_key(session_id)
 
 
 def digest_of(event_id: object) -> str | None:

@@ -15,8 +15,10 @@ from recs_core.data.item_filter import ItemFilter
 from recs_core.data.placements import Placement
 from recs_core.data.settings import LogSettings
 from recs_core.live.crediting import LaterRows
+from recs_core.live.recall import live_recall
 from recs_core.live.record_files import RecordFiles
 from recs_core.live.records import SCHEMA
+from recs_core.live.trial_results import live_trials
 from recs_core.reading.cleaning.times import as_times
 from tests import shop
 
@@ -96,6 +98,40 @@ def test_a_log_of_dates_credits_a_list_from_the_shops_next_day_on(tmp_path, time
 def test_only_a_clock_without_an_offset_is_in_the_timezone(written, hours):
     time = as_times(pl.Series([written]), LogSettings(timezone="Europe/Paris"))
     assert time.cast(pl.Datetime("ns")).item() == START + hours * HOUR
+
+
+def on_trial(folder, *hours):
+    """One user for each of these hours, who gets a list then and chooses its item."""
+    trial = {"trial": "t", "method": "split", "incumbent": "A", "challenger": "B", "share": 0.5}
+    trial |= {"arm": "incumbent", "item_ids": ["a"]}
+    write(folder, [trial | {"user_id": str(h), "time": START + h * HOUR} for h in hours])
+    users = pl.DataFrame({"user": [*hours, 99], "item": "a", "value": 1.0})
+    log = users.with_columns(
+        pl.col("user").cast(str),
+        time=(START + pl.duration(hours="user", seconds=1)).dt.epoch("ns"),
+    )
+    later = LaterRows(Interactions.from_rows(log), nanoseconds("1d"), "UTC", ItemFilter())
+    return later.credited(RecordFiles(str(folder))), later
+
+
+def test_what_is_left_of_a_deleted_day_does_not_replace_its_figures(tmp_path):
+    days = None
+    for hours in ([1, 2], [1, 2, 23], [23, 30]):
+        days = live_recall(on_trial(tmp_path, *hours)[0], lambda *_: None, days)["live_recall"]
+    assert days["lists"].to_list() == [3, 1]
+
+
+def test_a_request_that_is_dated_before_a_trial_does_not_age_it(tmp_path):
+    trials = live_trials(*on_trial(tmp_path, -9000, 1, 2), {"t": START})
+    assert trials["since", "users"].row(0) == (START + HOUR, 2)
+
+
+def test_a_file_with_a_damaged_page_is_named_and_passed_over(tmp_path):
+    on_trial(tmp_path, 1)
+    whole = (tmp_path / "records.parquet").read_bytes()
+    (tmp_path / "torn.parquet").write_bytes(whole[:4] + bytes(200) + whole[204:])
+    files = RecordFiles(str(tmp_path))
+    assert len(files.without_lists()) == 1 and files.damaged == {"torn.parquet"}
 
 
 SETTINGS = {"suite": "none", "budgets": [1, 10], "horizon": "7d", "folds": 2, "allow_repeats": True}

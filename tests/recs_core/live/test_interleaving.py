@@ -3,9 +3,11 @@ from itertools import product
 import numpy as np
 import pytest
 
+import recs_core
 from recs_core.live.interleaving import interleave
 from recs_core.live.trials import Arm, Trial
 from tests.recs_core.retriever import test_rules as shop
+from tests.visits import visits
 
 TRIAL = Trial(trial="t", method="split", incumbent="A", challenger="B", share=0.3)
 
@@ -44,6 +46,17 @@ def test_an_interleaved_list_obeys_the_rules_and_favours_no_side():
     credit = np.array(teams) @ (0.7 ** np.arange(shop.N))
     assert abs(credit.mean()) < 3 * credit.std() / np.sqrt(len(credit))
     assert np.abs(teams).mean() > 0.4
+
+
+@pytest.mark.parametrize("how", ["unavailable", "eligible"])
+def test_the_challenger_brings_in_nothing_that_the_incumbent_rules_out(how):
+    eligible = {"eligible": [str(item) for item in range(1, 60)]} if how == "eligible" else {}
+    settings = {"suite": "none", "budgets": [3], "generators": {"MostPopular": {}}}
+    log = visits()
+    own = recs_core.benchmark(log, split="random", **settings, **eligible).retriever("MostPopular")
+    own.set_unavailable(["0"] if how == "unavailable" else [])
+    items, _ = interleave(own, ["1", "2", "3"], ["0", "4", "5"], 3, bytes(6))
+    assert "0" in own.train.item_ids and items == ["1", "4", "2"]
 
 
 def test_arms_go_by_the_share_and_anew_in_each_trial():

@@ -16,8 +16,9 @@ import pytest
 import requests
 
 import recs_core
-from recs_core import InputError
-from recs_core.retriever.events import Event
+from recs_core import InputError, Interactions
+from recs_core.retriever.arguments import IdIndex
+from recs_core.retriever.events import Event, not_yet_in
 from recs_core.serving.state import base, open_store
 from recs_core.serving.state.base import Posted, digest_of
 from tests.visits import START, visits
@@ -79,6 +80,23 @@ def test_the_answer_after_events_is_that_for_the_same_items_as_context(placement
         assert client.metrics()["recs_events_total"].value == 6
 
 
+def test_a_guest_and_a_user_with_one_id_do_not_share_events(folder):
+    with serving(recs_core.http_app(folder, wait=True)) as client:
+        client.post_events(event("u1", 7), {"session_id": "u1", "item_id": 9})
+        assert scores(client, "u1", session_id="u1") == expected("u1", "7")
+        assert scores(client, None, session_id="u1") == expected(None, "9")
+
+
+@pytest.mark.parametrize(("midnight", "arrived"), [(0, 26), (-1, 12), (8, 30)])
+def test_a_row_of_the_last_date_covers_its_event_in_any_zone(midnight, arrived):
+    """In hours after midnight in UTC. A plain date is at 0, wherever the shop is."""
+    hours = pl.Series([midnight - 24, midnight]) + 20_000 * 24
+    log = pl.DataFrame({"user": "u", "item": ["a", "b"], "time": hours * 3600 * SECOND})
+    train = Interactions.from_rows(log.with_columns(value=1.0))
+    events = [Event(item, (20_000 * 24 + arrived) * 3600 * SECOND) for item in "ab"]
+    assert not_yet_in(train, True, 0, events, IdIndex(["a", "b"])) == [(0, 1.0)]
+
+
 def test_a_repeated_event_counts_once_and_events_go_by_their_times(folder, state):
     later, earlier = event("u1", 7, time=2e9, event_id=1), event("u1", 9, time=1.9e9, event_id="b")
     with serving(recs_core.http_app(folder, wait=True, state=state)) as client:
@@ -134,7 +152,7 @@ def test_a_store_keeps_the_latest_of_a_user_and_in_all(state, monkeypatch):
 @pytest.mark.parametrize(
     ("events", "cause"),
     [
-        ([event("u1", 7), {"item_id": 7}], "events.1.user_id: Field required"),
+        ([event("u1", 7), {"item_id": 7}], "events.1: an event needs a `user_id`"),
         ([event("u1", 7, time=1.7e12)], "events.0.time"),
         ([event("u1", 7, value=0)], "events.0.value"),
         ([event("u1", "x" * 257)], "events.0.item_id: .*256"),

@@ -64,9 +64,11 @@ def test_an_item_that_is_added_without_a_line_break_leaves_too(shop):
     wait_for(lambda: client.missing() == [top[1], top[4]])
 
 
-def test_without_the_file_from_the_start_the_exports_copy_holds(shop):
+@pytest.mark.parametrize(("name", "problem"), [("no", "cannot be read"), ("blank", "is empty")])
+def test_without_a_list_from_the_start_the_exports_copy_holds(shop, name, problem):
     _, path, top = shop
-    app = recs_core.http_app(path.with_name("served"), wait=True, unavailable=path.with_name("no"))
+    path.with_name("blank").touch()
+    app = recs_core.http_app(path.with_name("served"), wait=True, unavailable=path.with_name(name))
     with serving(app) as client:
         assert client.retrieve(n=1).json()["item_ids"] == [top[1]]
-        assert "no cannot be read" in client.health()["problem"]
+        assert f"{name} {problem}" in client.health()["problem"]
