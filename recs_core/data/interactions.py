@@ -27,6 +27,7 @@ from recs_core.numerics.arrays import (
     read_only,
 )
 from recs_core.numerics.kernels import kernel
+from recs_core.numerics.transposing import transposed
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,12 +134,12 @@ class Interactions(Rows):
     @cached_property
     def matrix(self) -> csr_array:
         """R: users × items, with repeated pairs summed."""
-        return self.by_item().T.tocsr()
+        return transposed(self.by_item())
 
     def by_item(self, binary: bool = False) -> csr_array:
         """A new Rᵀ. Transposing is a counting sort, which puts repeated pairs side by side."""
         rows = (self.values, self.items, self.indptr.astype(np.int32))
-        by_item = csr_array(rows, shape=(self.n_users, self.n_items)).T.tocsr()
+        by_item = transposed(csr_array(rows, shape=(self.n_users, self.n_items)))
         by_item.sum_duplicates()
         if binary or self.binary:
             by_item.data[:] = 1

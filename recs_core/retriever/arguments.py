@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, TypeAlias
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
@@ -16,52 +15,13 @@ from recs_core.data.placements import Placement
 from recs_core.data.requests import Requests
 from recs_core.data.rows import MAX_VALUE
 from recs_core.errors import InputError
-from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, Mask
+from recs_core.numerics.arrays import Float64Array, Indices, Int64Array
+from recs_core.retriever.id_index import IdIndex
 
 Id: TypeAlias = str | int
 History: TypeAlias = Iterable[Id] | Mapping[Id, float]
 
 _LAST_SECOND = 9 * 10**9
-
-
-def as_written(given: object) -> str:
-    if isinstance(given, float | np.floating) and given.is_integer():
-        given = int(given)
-    return "" if given is None else str(given)
-
-
-class IdIndex(dict[Any, int | None]):
-    """From an id as a caller may write it to its index, or to None."""
-
-    def __init__(self, ids: list[str]) -> None:
-        super().__init__(zip(ids, range(len(ids)), strict=True))
-        self.ids = np.array(ids, object)
-
-    def __missing__(self, given: object) -> int | None:
-        return self.get(self.spelled(given))
-
-    def spelled(self, given: object) -> str:
-        """As the data writes it: 7 and 7.0 are `7`, or else `7.0`. None is no one's id."""
-        text = as_written(given)
-        return f"{text}.0" if text not in self and f"{text}.0" in self else text
-
-    def indices(self, ids: list[Any]) -> tuple[Indices, Mask | None]:
-        """Those of the known ids and, unless all are known, which they were."""
-        try:
-            return np.fromiter(map(self.__getitem__, ids), np.int32, len(ids)), None
-        except TypeError:  # None is no integer, and a list is no key
-            found = np.array([self.get(self.spelled(each), -1) for each in ids], np.int32)
-            return found[found >= 0], found >= 0
-
-
-_indices_of = WeakKeyDictionary[Interactions, tuple[IdIndex, IdIndex]]()
-
-
-def id_indices(train: Interactions) -> tuple[IdIndex, IdIndex]:
-    """Of the users and of the items. The retrievers of one benchmark share them."""
-    if train not in _indices_of:
-        _indices_of[train] = IdIndex(train.user_ids.to_list()), IdIndex(train.item_ids.to_list())
-    return _indices_of[train]
 
 
 def with_history(

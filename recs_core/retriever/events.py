@@ -9,7 +9,7 @@ import numpy as np
 
 from recs_core.data.durations import nanoseconds
 from recs_core.data.interactions import Interactions
-from recs_core.retriever.arguments import IdIndex
+from recs_core.retriever.id_index import IdIndex
 
 _NEAR_A_TIME = nanoseconds("1min"), nanoseconds("1min")
 _NEAR_A_DATE = nanoseconds("12h"), nanoseconds("36h")

@@ -28,13 +28,13 @@ from recs_core.retriever.arguments import (
     Id,
     as_list,
     at_time,
-    id_indices,
     of_train_user,
     whole_number,
     with_context,
     with_history,
 )
 from recs_core.retriever.events import Event, Fresh, apart_from, not_yet_in
+from recs_core.retriever.id_index import id_indices
 from recs_core.retriever.recipe import Plan, Recipe, generators_of, lists_at
 from recs_core.retriever.rules.batch import DeepRankings, in_parts
 from recs_core.retriever.rules.fitting import FittedRules

@@ -10,7 +10,8 @@ import numpy as np
 from recs_core.data.attributes import AVAILABLE, ID, Attributes
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import NO_INDICES, Indices
-from recs_core.retriever.arguments import IdIndex, as_list, as_written
+from recs_core.retriever.arguments import as_list
+from recs_core.retriever.id_index import IdIndex, as_written
 from recs_core.retriever.rules.fitting import attribute_column
 
 

@@ -12,6 +12,7 @@ from recs_core.numerics.arrays import Arrays, Float32Array, Float64Array, Indice
 from recs_core.numerics.kernels import kernel
 from recs_core.numerics.linear_algebra import serial_blas
 from recs_core.numerics.parallel import parallel_rows
+from recs_core.numerics.transposing import transposed
 from recs_core.retrieval.generators.factors import Factors
 from recs_core.retrieval.scorers.sparse_rows import Csr, csr_parts
 from recs_core.retrieval.scorers.weighting import Weighting, weigh
@@ -40,7 +41,7 @@ class ALS(Factors):
     def learn(self, train: Interactions) -> Arrays:
         by_item = train.by_item(self.binary)
         by_item.data = 1 + self.alpha * by_item.data
-        by_user = by_item.T.tocsr()
+        by_user = transposed(by_item)
         random = np.random.default_rng(self.seed)
         users = random.standard_normal((train.n_users, self.factors), np.float32) / np.float32(10)
         # Items start equal, so that two with the same users stay equal.

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Arrays, total
+from recs_core.numerics.transposing import transposed
 from recs_core.retrieval.generators.item_to_item import (
     HISTORY_SPACE,
     ItemToItem,
@@ -33,7 +34,7 @@ class BM25(ItemToItem):
 
     def fit(self, train: Interactions) -> Arrays:
         w = self._weights(train)
-        gram = SparseProduct.of(w.T.tocsr(), w)
+        gram = SparseProduct.of(transposed(w), w)
         return as_arrays(Similarities(gram, keep_diagonal=True).nearest(self.k))
 
     def _weights(self, train: Interactions) -> csr_array:

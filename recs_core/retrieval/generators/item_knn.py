@@ -8,6 +8,7 @@ from pydantic import Field
 
 from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Arrays, total
+from recs_core.numerics.transposing import transposed
 from recs_core.retrieval.generators.item_to_item import HISTORY_SPACE, MATRIX, ItemToItem, as_arrays
 from recs_core.retrieval.generators.neighbours import Similarities
 from recs_core.retrieval.scorers.base import Scorer
@@ -28,7 +29,7 @@ class ItemKNN(ItemToItem):
     shrink: float = Field(default=0, ge=0)
 
     def fit(self, train: Interactions) -> Arrays:
-        weights = self._cosines(train).nearest(self.k).T.tocsr()
+        weights = transposed(self._cosines(train).nearest(self.k))
         return as_arrays(weights) | find_heads(csr_parts(weights))
 
     def scorer(self, arrays: Arrays, train: Interactions) -> Scorer:

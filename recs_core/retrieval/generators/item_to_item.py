@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Arrays
+from recs_core.numerics.transposing import transposed
 from recs_core.retrieval.generators.base import Generator
 from recs_core.retrieval.scorers.base import Scorer
 from recs_core.retrieval.scorers.sparse import SparseScorer
@@ -36,7 +37,7 @@ class ItemToItem(Generator):
     def matrices(self, rows: Interactions) -> tuple[csr_array, csr_array]:
         """Rᵀ and R."""
         by_item = rows.by_item(self.binary)
-        return by_item, by_item.T.tocsr()
+        return by_item, transposed(by_item)
 
     def weighting(self, train: Interactions) -> Weighting:
         return self.binary or train.binary, float(self.half_life), sys.maxsize

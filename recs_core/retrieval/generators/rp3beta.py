@@ -8,6 +8,7 @@ from pydantic import Field
 from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Arrays, Float64Array, Indices
 from recs_core.numerics.kernels import kernel
+from recs_core.numerics.transposing import transposed
 from recs_core.retrieval.generators.item_to_item import (
     HISTORY_SPACE,
     ItemToItem,
@@ -34,10 +35,10 @@ class RP3Beta(ItemToItem):
     def fit(self, train: Interactions) -> Arrays:
         w = Similarities(self._walks(train)).nearest(self.k)
         w.data /= per_entry(w, w.sum(axis=1))
-        w = w.T.tocsr()  # so that each column's entries are together
+        w = transposed(w)  # so that each column's entries are together
         _keep_largest(np.asarray(w.indptr, np.int32), w.data, min(self.k, train.n_items))
         w.eliminate_zeros()
-        return as_arrays(w.T)
+        return as_arrays(transposed(w))
 
     def _walks(self, train: Interactions) -> SparseProduct:
         to_user, to_item = self.matrices(train)

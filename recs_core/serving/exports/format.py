@@ -183,4 +183,9 @@ def _load_table(file: IO[bytes]) -> pa.Table:
 
 
 def _load_ids(file: IO[bytes]) -> pl.Series:
-    return pl.Series("id", _load_table(file)["id"].to_pylist(), pl.String)
+    """A batch at a time, so that millions of them are never held twice."""
+    batches = pq.ParquetFile(pa.BufferReader(file.read())).iter_batches(use_threads=False)
+    ids = pl.Series("id", dtype=pl.String)
+    for batch in batches:
+        ids.append(pl.Series("id", batch["id"], pl.String))
+    return ids

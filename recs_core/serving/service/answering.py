@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from recs_core.live.interleaving import interleave
 from recs_core.live.trials import Arm, Trial
-from recs_core.retriever.arguments import as_written
 from recs_core.retriever.events import Event
 from recs_core.retriever.fitted import Retriever
+from recs_core.retriever.id_index import as_written
 from recs_core.serving.service.api import RetrieveRequest
 from recs_core.serving.service.live_trial import Contest
 from recs_core.serving.state.base import user_key

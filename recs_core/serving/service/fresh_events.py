@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from time import monotonic, time_ns
 
 from recs_core.progress import log
-from recs_core.retriever.arguments import as_written
 from recs_core.retriever.events import Event
+from recs_core.retriever.id_index import as_written
 from recs_core.serving.service.api import PostedEvent
 from recs_core.serving.state.base import EventStore, Posted, StoreError, digest_of, events_key
 

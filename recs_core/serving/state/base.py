@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from recs_core.data.sessions import GUEST
-from recs_core.retriever.arguments import as_written
 from recs_core.retriever.events import Event
+from recs_core.retriever.id_index import as_written
 
 FORMAT = 1
 MOST_OF_A_USER = 100

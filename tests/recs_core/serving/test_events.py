@@ -17,8 +17,8 @@ import requests
 
 import recs_core
 from recs_core import InputError, Interactions
-from recs_core.retriever.arguments import IdIndex
 from recs_core.retriever.events import Event, not_yet_in
+from recs_core.retriever.id_index import IdIndex
 from recs_core.serving.state import base, open_store
 from recs_core.serving.state.base import Posted, digest_of
 from tests.visits import START, visits

@@ -206,7 +206,9 @@ def test_co_occurrence_is_the_share_of_an_items_recent_groups_that_hold_the_othe
     assert_allclose(found, r @ largest(shares, 9))
 
 
-def test_ease_counts_recent_groups_more(train):
+@pytest.mark.parametrize("shape", [(70, 30, 900), (40, 300, 900)], ids=["many users", "few users"])
+def test_ease_counts_recent_groups_more(random_log, shape):
+    train = random_log(*shape)
     r = dense(train)
     weights = ease(r * np.sqrt(recency(train, 4))[:, None], 20)
     assert_allclose(scores(train, "EASE", days=4, l2=20), r @ weights, atol=1e-4)

@@ -1,0 +1,62 @@
+"""The transpose of a sparse matrix, on all threads. SciPy's takes one."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from recs_core.limits import thread_count
+from recs_core.numerics.arrays import Float64Array, Indices, offsets
+from recs_core.numerics.kernels import kernel
+from recs_core.numerics.parallel import thread_map
+
+_LEAST_ENTRIES = 200_000
+
+
+def transposed(matrix: csr_array) -> csr_array:
+    """`matrix.T.tocsr()`, entry for entry. It is a counting sort, with counts for each thread."""
+    n_rows, n_columns = matrix.shape
+    parts = min(thread_count(), matrix.nnz // max(_LEAST_ENTRIES, n_columns))
+    if parts < 2 or matrix.data.dtype != np.float64 or matrix.indices.dtype != np.int32:
+        return matrix.T.tocsr()
+    indptr, columns = matrix.indptr, matrix.indices
+    firsts = np.searchsorted(indptr, np.linspace(0, matrix.nnz, parts + 1)).tolist()
+
+    places = np.zeros((parts, n_columns), np.int32)
+    thread_map(
+        lambda at: _count(columns[indptr[firsts[at]] : indptr[firsts[at + 1]]], places[at]),
+        range(parts),
+    )
+    starts = offsets(places.sum(axis=0)).astype(np.int32)
+    places[:] = starts[:-1] + places.cumsum(axis=0, dtype=np.int32) - places
+
+    rows, data = np.empty(matrix.nnz, np.int32), np.empty(matrix.nnz)
+    entries = (indptr, columns, matrix.data)
+    thread_map(
+        lambda at: _scatter(*entries, firsts[at], firsts[at + 1], places[at], rows, data),
+        range(parts),
+    )
+    return csr_array((data, rows, starts), (n_columns, n_rows))
+
+
+@kernel
+def _count(columns: Indices, counts: Indices) -> None:
+    for column in columns:
+        counts[np.uint32(column)] += 1
+
+
+@kernel
+def _scatter(
+    indptr: Indices,
+    columns: Indices,
+    values: Float64Array,
+    first: int,
+    stop: int,
+    places: Indices,
+    rows: Indices,
+    data: Float64Array,
+) -> None:
+    for row in range(first, stop):
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            column = np.uint32(columns[at])
+            to = np.uint32(places[column])
+            rows[to], data[to] = row, values[at]
+            places[column] += 1
