@@ -19,6 +19,7 @@ from recs_core.experiment.suite import Suite
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SERVING = ROOT / "docs" / "serving.md"
+LONG_PAGES = ("own-data.md", "placements.md")
 COOKBOOK = """
 suite = "full"
 budgets = [10, 50]
@@ -85,7 +86,12 @@ def test_the_page_on_serving_runs(source, empty, orders, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p) and p != SERVING], ids=lambda page: page.name
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.long] * (page.name in LONG_PAGES))
+        for page in PAGES
+        if blocks(page) and page != SERVING
+    ],
 )
 def test_every_snippet_runs(page, shell, orders, products, customers, ml_100k, monkeypatch):
     monkeypatch.setattr("recs_core.retriever.timing._MAX_REQUESTS", 20)

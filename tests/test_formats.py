@@ -207,6 +207,7 @@ def test_results_of_version_4_open_and_rebuild(shell):
     assert Artifact.find(str(shell.folder / "artifact")) is None  # it is computed again
 
 
+@pytest.mark.slow
 def test_an_export_with_a_network_and_an_index_gives_the_same_lists(tmp_path):
     with ZipFile(STORED.with_name("v2") / "vectors.zip") as packed:
         packed.extractall(tmp_path)

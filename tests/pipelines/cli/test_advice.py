@@ -110,6 +110,7 @@ def test_the_gate_against_production_lists_and_caps(shop, shell):
     assert "Nothing is released" in shell("run", "--no-timing").err
 
 
+@pytest.mark.long
 def test_a_change_that_damages_the_baseline_itself_fails_the_gate(shop, shell, new_shell):
     shutil.copy(shop.folder / "log.csv", shell.folder)
     for changed, status in [("BuyAgain = {}", 0), ("BuyAgain = { conceal_top = 80 }", 3)]:

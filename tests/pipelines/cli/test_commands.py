@@ -108,6 +108,7 @@ def test_data_from_the_command_line_is_remembered_until_forgotten(small):
     small("run", "--dataset", "events", status=2)
 
 
+@pytest.mark.slow
 def test_a_held_out_file_with_eligibility_and_dropped_rows(small):
     small.write("train.csv", "user,item\nu1,a\nu1,b\nu2,a\nu2,b\nu2,c\nu2,d\n,a\n")
     small.write("test.csv", "user,item\nu1,c\nu1,d\nu1,a\nu9,a\n")

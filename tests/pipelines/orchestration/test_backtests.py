@@ -101,6 +101,7 @@ def test_the_views_give_the_published_figures_as_does_a_notebook(empty, night, o
 
 @pytest.mark.slow
 @pytest.mark.in_memory
+@pytest.mark.long
 def test_a_ranker_and_the_logs_own_descriptions_are_reused_for_an_unchanged_fold(empty, night):
     ranker = {"horizons": 1, "retrievers": [*SUITE["generators"]], "params": {"num_iterations": 5}}
     ranker["retrievers"].append("Content")

@@ -243,6 +243,7 @@ def test_rights_to_a_prefix_are_enough_and_no_bucket_is_created(empty):
         assert session.head(f"http://127.0.0.1:{s3}/typo").status_code == 404
 
 
+@pytest.mark.long
 def test_an_unreachable_store_gives_a_plain_message(empty):
     use_s3(empty, port := empty.free_port())
     run = empty.start_run()

@@ -72,6 +72,7 @@ def later(days):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_broken_rows_are_refused_by_their_files_until_they_are_mended_or_accepted(nights):
     nights.write(later(3).cast({"user_id": pl.Float64, "item_id": pl.Float64}))
     said = nights.refused()
@@ -121,6 +122,7 @@ def test_a_misdated_row_does_not_hold_up_the_corrected_log_and_a_stalled_one_ale
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_retriever_that_was_rolled_back_stays_out_until_it_is_accepted(shell):
     def shown():
         event = shell.instance.get_latest_materialization_event(

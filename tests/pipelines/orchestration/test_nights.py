@@ -38,6 +38,7 @@ def night(empty, monkeypatch):
     return run
 
 
+@pytest.mark.long
 def test_a_sale_week_does_not_swap_a_good_retriever_for_best_sellers(night, empty):
     before = night(shop.log())
     after = night(shop.with_sale(shop.log(92), week=12))

@@ -143,6 +143,7 @@ def test_one_that_wins_the_backtest_and_loses_live_is_withdrawn_and_waits(shell)
     assert {row["retriever"] for row in shell.sql("FROM live_recall")} == {"EASE", "MostPopular"}
 
 
+@pytest.mark.long
 def test_a_rollback_ends_a_trial_and_so_does_its_time(shell):
     shop = Shop(shell, 'trial = "split"\ntrial_days = 0.5')
     shop.night()

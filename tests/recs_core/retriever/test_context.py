@@ -79,6 +79,7 @@ def test_one_request_gets_the_list_and_the_scores_that_were_judged(results, name
         assert np.mean(recalls) == pytest.approx(results.recall.filter(retriever=name)["recall"][0])
 
 
+@pytest.mark.slow
 def test_the_ranker_orders_a_request_over_http_as_it_was_judged(results, tmp_path):
     split = split_of(results)
     top = results.benchmarked.value_of("ranker/lists").block(0)["top"].filter(retriever="Learned")
