@@ -140,6 +140,11 @@ def claim(address: str, owner: str) -> None:
     write_bytes(f"{address}/{_USED_BY}{owner}", owner.encode())
 
 
+def is_artifact(folder: PurePosixPath) -> bool:
+    """A store may lie among the user's own files."""
+    return bool(_KEY.fullmatch(folder.name))
+
+
 def is_claim(name: str) -> bool:
     return name.startswith(_USED_BY)
 
@@ -162,7 +167,7 @@ def prune(root: str, keep: Iterable[str], owner: str) -> int:
     deleted = 0
     contents = defaultdict(set)
     for file in map(PurePosixPath, store.find(path)):
-        if _KEY.fullmatch(file.parent.name):
+        if is_artifact(file.parent):
             contents[str(file.parent)].add(file.name)
     for folder, names in contents.items():
         claims = set(filter(is_claim, names))

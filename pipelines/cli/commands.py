@@ -346,10 +346,8 @@ def erase(
     if not (ids := list(dict.fromkeys(ids))):
         raise InputError("name the users with --user or --file.")
     project = Project.open(config, out)
-    if not (project.config or out.is_dir()):
-        raise InputError(
-            f"there are no settings here, and no results in {out}. See --config and --out."
-        )
+    if not project.folder.root.is_dir():
+        raise InputError(f"there are no results in {out}. Give the --out that your runs use.")
     print(f"Erasing {len(ids):,} {'user' if len(ids) == 1 else 'users'}. These are removed:")
     for removed in erase(project, ids, states):
         print(f"- {removed}", flush=True)

@@ -19,6 +19,7 @@ from recs_core.atomic import is_scratch, remove_leftovers
 from recs_core.data.erased import spellings
 from recs_core.errors import InputError
 from recs_core.live.records import LONGEST_PAUSE_SECONDS, day_lock
+from recs_core.reading.movielens import RELEASES
 from recs_core.serving.exports.folder import RECOMMENDATIONS
 from recs_core.serving.releases.versions import Versions
 from recs_core.serving.state import open_store, state_beside
@@ -43,26 +44,33 @@ def erase(project: Project, user_ids: Sequence[str], states: Sequence[str]) -> I
     folder, settings = project.folder, project.settings
     ids = spellings(user_ids)
     mentions = Mentions(ids)
+    spared = _of_movielens(project)
     with locked(folder):
         add_erased(folder, user_ids)  # first, so that no later run can bring them back
         started = time.monotonic()
 
-        for release in settings.release:
-            yield from _from_release(release, ids)
+        for name, release in project.releases().items():
+            if name not in spared:
+                yield from _from_release(release, ids)
         beside = (state_beside(Path(release.to)) for release in settings.release)
         yield f"{_from_states([*beside, *states], user_ids):,} fresh events"
+        for state in states:
+            if "://" not in state and not Path(state).exists():
+                yield f"nothing from {state}, since there is no such file"
 
         datasets = {*project.scheduled(), *(path.name for path in folder.history.glob("*"))}
-        roots = {f"{project.store}/{name}" for name in datasets} | {folder.artifacts.as_posix()}
+        roots = {f"{project.store}/{name}" for name in datasets - spared} | {
+            folder.artifacts.as_posix()
+        }
         files = rows = 0
         for root in sorted(roots, reverse=True):
             owner = owner_of(project.store, folder) if root.startswith(project.store) else None
-            deleted, dropped = erase_artifacts(folder, root, owner, ids)
+            deleted, dropped = erase_artifacts(folder, root, owner, ids, spared)
             files, rows = files + deleted, rows + dropped
         yield f"{files:,} cached files, and {rows:,} rows of judged lists and hits"
 
         if publications.published_names(folder) or folder.database.exists():
-            erase_publications(folder, ids, mentions)
+            erase_publications(folder, ids, mentions, spared)
             rebuild(folder)
         for form, name in FILES.items():
             remove_leftovers(folder.root / name)
@@ -76,6 +84,13 @@ def erase(project: Project, user_ids: Sequence[str], states: Sequence[str]) -> I
         served = {own.served for own in settings.datasets.values() if own.served}
         records = sum(_from_records(each, ids, started) for each in sorted(served))
         yield f"{records:,} records of answers"
+
+
+def _of_movielens(project: Project) -> set[str]:
+    """Its users are nobody's customers, whatever their numbers."""
+    own = {name for name, each in project.settings.datasets.items() if each.path}
+    own |= {name for name, flags in project.remembered().items() if "path" in flags}
+    return set(RELEASES) - own
 
 
 def _from_release(release: Release, ids: Sequence[str]) -> Iterator[str]:

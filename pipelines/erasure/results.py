@@ -1,13 +1,13 @@
 """Erasing users from the artifacts and the publications of an output folder."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
 import polars as pl
 from upath import UPath
 
-from assets.artifacts.storage import filesystem, is_claim, is_used_by, open_store
+from assets.artifacts.storage import filesystem, is_artifact, is_claim, is_used_by, open_store
 from pipelines.erasure.mentions import Mentions
 from pipelines.erasure.tables import drop_users
 from recs_core.atomic import remove_leftovers
@@ -17,10 +17,11 @@ from warehouse.storage.folder import Folder
 
 
 def erase_artifacts(
-    folder: Folder, root: str, owner: str | None, ids: Sequence[str]
+    folder: Folder, root: str, owner: str | None, ids: Sequence[str], spared: Collection[str]
 ) -> tuple[int, int]:
     """Artifacts are a cache, so they go. The files that the views and `compare` read stay, without
     the users' rows. Returns how many files went, and how many such rows.
+    The `spared` datasets are left alone.
     """
     read = {filesystem(address)[1]: address for address in _files_in_use(folder)}
     deleted = dropped = 0
@@ -28,7 +29,9 @@ def erase_artifacts(
         store.invalidate_cache()
         artifacts = defaultdict[PurePosixPath, list[str]](list)
         for file in map(PurePosixPath, store.find(path)):
-            artifacts[file.parent].append(file.name)
+            is_spared = any(file.is_relative_to(f"{path}/{name}") for name in spared)
+            if is_artifact(file.parent) and not is_spared:
+                artifacts[file.parent].append(file.name)
         for parent, names in artifacts.items():
             if owner and not is_used_by(owner, names):
                 continue
@@ -51,8 +54,10 @@ def _files_in_use(folder: Folder) -> set[str]:
     return files - {""}
 
 
-def erase_publications(folder: Folder, ids: Sequence[str], mentions: Mentions) -> None:
-    for name in publications.published_names(folder):
+def erase_publications(
+    folder: Folder, ids: Sequence[str], mentions: Mentions, spared: Collection[str]
+) -> None:
+    for name in sorted({*publications.published_names(folder)} - {*spared}):
         remove_leftovers(path := publications.path_of(folder, name))
         if not (publication := publications.find(folder, name)):
             raise InputError(f"{path} is damaged. Run {name} again or forget it, and then erase.")

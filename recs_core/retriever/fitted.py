@@ -100,7 +100,9 @@ class Retriever:
         train = self.train
         keep = ~train.user_ids.is_in(list(user_ids)).to_numpy()
         attributes = train.attributes and train.attributes.without_users(user_ids)
-        models = {name: model.without_users(user_ids, keep) for name, model in self.models.items()}
+        models = {
+            name: model.without_users(user_ids, train, keep) for name, model in self.models.items()
+        }
         if keep.all() and attributes is train.attributes and models == self.models:
             return None
         rest = replace(train.take(np.flatnonzero(keep)), attributes=attributes)

@@ -2,6 +2,7 @@
 
 import glob
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ import pyarrow as pa
 
 from recs_core.errors import InputError
 from recs_core.limits import thread_count
+from recs_core.reading.cleaning.roles import candidates
 from recs_core.reading.files.paths import File, choose, first_bytes, list_files
 
 if TYPE_CHECKING:
@@ -79,15 +81,26 @@ def _show_files(database: "DuckDBPyConnection", files: list[File], query: str) -
         return
     if not isinstance(files[0], Path):
         database.register_filesystem(files[0].fs)
-    tables = {"data": files} | {file.name.partition(".")[0]: [file] for file in files}
-    for name, own in tables.items():
+    by_name = defaultdict[str, list[File]](list)
+    for file in files:
+        by_name[file.name.partition(".")[0]].append(file)
+    for name, own in ({"data": files} | by_name).items():
         if re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", query):
-            kind = next((k for k in ("parquet", "json") if f".{k}" in own[0].name.lower()), "csv")
-            listed = ", ".join(_text(glob.escape(str(file))) for file in own)
-            options = "union_by_name = true" + _CSV_OPTIONS * (kind == "csv")
-            database.execute(
-                f"CREATE VIEW {_quoted(name)} AS FROM read_{kind}([{listed}], {options})"
-            )
+            database.execute(f"CREATE VIEW {_quoted(name)} AS FROM {_reader(database, own)}")
+
+
+def _reader(database: "DuckDBPyConnection", files: list[File]) -> str:
+    kind = next((k for k in ("parquet", "json") if f".{k}" in files[0].name.lower()), "csv")
+    listed = ", ".join(_text(glob.escape(str(file))) for file in files)
+    call = f"read_{kind}([{listed}], union_by_name = true"
+    if kind != "csv":
+        return f"{call})"
+    types = dict(row[:2] for row in database.sql(f"DESCRIBE FROM {call}{_CSV_OPTIONS})").fetchall())
+    ids = {c for role in ("user", "item") for own in candidates(role, list(types)) for c in own}
+    # As numbers, the ids 1.1 and 1.10 would be one.
+    types |= {name: "VARCHAR" for name in ids | {"id"} if types.get(name) == "DOUBLE"}
+    found = ", ".join(f"{_text(name)}: {_text(own)}" for name, own in types.items())
+    return f"{call}, types = {{{found}}})"
 
 
 def _text(value: object) -> str:

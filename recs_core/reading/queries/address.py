@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 PASSWORD = "RECS_BENCH_DB_PASSWORD"
 _DIALECTS = ("postgres", "postgresql", "sqlite", "mysql", "mariadb", "mssql", "oracle")
 _SECRET_KEY = re.compile("(?i)password|passwd|pwd|secret|token|odbc_connect")
+_HAS_SECRET = re.compile(r"(?i)://[^/]*:[^/]*@|[?&;]\w*(password|pwd|secret|token)=")
 _SQLITE_FILE = b"SQLite format 3\0"
 
 _in_full: dict[str, "URL"] = {}
@@ -62,7 +63,16 @@ def is_plain_path(text: str) -> bool:
 
 def is_database(path: str) -> bool:
     scheme, is_url, _ = path.partition("://")
-    return bool(is_url) and ("+" in scheme or scheme in _dialects())
+    if not is_url or "+" in scheme or scheme in _dialects():
+        return bool(is_url)
+    return bool(_HAS_SECRET.search(path)) and not _is_file_system(scheme)
+
+
+def _is_file_system(scheme: str) -> bool:
+    """Any other address with a password is taken for a database's, so that none is shown."""
+    from fsspec import available_protocols
+
+    return scheme.rpartition("::")[2] in available_protocols()
 
 
 @cache

@@ -63,8 +63,10 @@ class Generator(Component):
         """What this generator needs and such a dataset lacks, to finish "it needs ..."."""
         return None
 
-    def without_users(self, arrays: Arrays, user_ids: Collection[str]) -> Arrays:
-        """The same arrays, unless they name users."""
+    def without_users(
+        self, arrays: Arrays, user_ids: Collection[str], train: Interactions
+    ) -> Arrays:
+        """The same arrays, unless they hold something for each user."""
         return arrays
 
     def visible_rows(self, train: Interactions) -> Interactions:
@@ -172,9 +174,9 @@ class Model:
         )
         return self if states is None else replace(self, arrays=self.arrays | {_STATES: states})
 
-    def without_users(self, user_ids: Collection[str], keep: Mask) -> "Model":
+    def without_users(self, user_ids: Collection[str], train: Interactions, keep: Mask) -> "Model":
         """Itself, if it holds nothing of theirs. `keep` says which train users stay."""
-        arrays = self.generator.without_users(self.arrays, user_ids)
+        arrays = self.generator.without_users(self.arrays, user_ids, train)
         if _STATES in arrays and not keep.all():
             arrays = arrays | {_STATES: arrays[_STATES][keep]}
         return self if arrays is self.arrays else replace(self, arrays=arrays)

@@ -101,7 +101,9 @@ class Imported(Generator):
             )
         return met
 
-    def without_users(self, arrays: Arrays, user_ids: Collection[str]) -> Arrays:
+    def without_users(
+        self, arrays: Arrays, user_ids: Collection[str], train: Interactions
+    ) -> Arrays:
         if (keep := ~np.isin(arrays["user_ids"], list(user_ids))).all():
             return arrays
         lengths = np.diff(arrays["indptr"])

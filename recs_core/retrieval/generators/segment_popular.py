@@ -1,5 +1,6 @@
 """The best-sellers among users like this one. It needs a profile, and no history."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -11,7 +12,7 @@ from recs_core.data.attributes import ID, Attributes
 from recs_core.data.interactions import Interactions
 from recs_core.data.labels import LabelMatrix, chosen_columns
 from recs_core.data.requests import Requests
-from recs_core.numerics.arrays import Arrays, Float64Array, Indices
+from recs_core.numerics.arrays import Arrays, Float64Array, Indices, offsets
 from recs_core.retrieval.generators.base import Generator
 from recs_core.retrieval.scorers.base import Scorer
 from recs_core.retrieval.scorers.dense import sum_rows, sum_rows_at
@@ -62,6 +63,18 @@ class SegmentPopular(Generator):
             "items": items,
             "shares": np.ascontiguousarray(shares, np.float32),
             "overall": overall,
+        }
+
+    def without_users(
+        self, arrays: Arrays, user_ids: Collection[str], train: Interactions
+    ) -> Arrays:
+        users = (train.attributes or Attributes()).users
+        if users is None or (keep := ~users[ID].is_in(list(user_ids)).to_numpy()).all():
+            return arrays
+        lengths = np.diff(arrays["indptr"])
+        return arrays | {
+            "indptr": offsets(lengths[keep]).astype(np.int32),
+            "segments": arrays["segments"][np.repeat(keep, lengths)],
         }
 
     def scorer(self, arrays: Arrays, train: Interactions) -> Scorer:

@@ -30,10 +30,15 @@ Write: TypeAlias = Callable[[IO[bytes]], object]
 
 
 def write_export(folder: Path, index: Index, files: Iterable[tuple[str, Write]]) -> None:
-    from filelock import FileLock  # slow to import, and loading never needs it
-
     check_destination(folder)
     folder.mkdir(parents=True, exist_ok=True)
+    replace_export(folder, index, files)
+
+
+def replace_export(folder: Path, index: Index, files: Iterable[tuple[str, Write]]) -> None:
+    """Any other files in the folder stay."""
+    from filelock import FileLock  # slow to import, and loading never needs it
+
     with FileLock(folder / _LOCK):
         # Besides the export that is there, a killed writer may have left files.
         names = {path.name for path in folder.iterdir()}
@@ -61,6 +66,14 @@ def copy_export(source: Path, folder: Path) -> None:
         write_export(
             folder, index, [(name, partial(copyfileobj, file)) for name, file in files.items()]
         )
+
+
+def is_damaged(folder: Path) -> bool:
+    """An export of a later release is refused, and does not count as damaged."""
+    _listed_files(folder)
+    with suppress(InputError), opened(folder):
+        return False
+    return True
 
 
 def read_index(folder: Path) -> Index | None:

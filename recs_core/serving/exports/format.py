@@ -29,6 +29,7 @@ from recs_core.serving.exports.folder import (
     Write,
     opened,
     remove_unlisted,
+    replace_export,
     version_of,
     write_export,
 )
@@ -50,7 +51,7 @@ def erase_from(folder: Path, user_ids: Collection[str]) -> bool:
         remove_unlisted(folder)  # an erasure that was killed may have left the old files
         return False
     kept = {"version": retriever.version, "data_until": _index(retriever)["data_until"]}
-    write_export(folder, _index(rest) | kept, _files(rest))
+    replace_export(folder, _index(rest) | kept, _files(rest))
     return True
 
 

@@ -13,12 +13,14 @@ from pydantic import BaseModel
 
 from recs_core.atomic import write_whole
 from recs_core.errors import InputError, check_format, unknown
+from recs_core.progress import log
 from recs_core.retriever.fitted import Retriever
 from recs_core.serving.exports.folder import (
     LEDGER,
     VERSIONS,
     check_destination,
     copy_export,
+    is_damaged,
     read_index,
     version_of,
 )
@@ -133,10 +135,11 @@ class Versions:
             self._discard_unreleased()
             changed = 0
             for copy in (self.place(each.version) for each in self.ledger().versions):
-                try:
+                if not is_damaged(copy):
                     changed += erase_from(copy, user_ids)
-                except InputError:  # it could not be put back into service either
-                    shutil.rmtree(copy, ignore_errors=True)
+                elif copy.exists():  # it could not be put back into service either
+                    log.warning("%s is damaged, so it is deleted whole.", copy)
+                    shutil.rmtree(copy)
             return changed + bool(read_index(self.folder) and erase_from(self.folder, user_ids))
 
     def has_earlier(self) -> bool:

@@ -12,6 +12,7 @@ import recs_core
 from pipelines.erasure import erase
 from pipelines.erasure.mentions import Mentions
 from pipelines.orchestration import running
+from recs_core.serving.exports.format import erase_from
 from recs_core.serving.releases.trials import Trials
 from recs_core.serving.state import open_store
 from tests.stored import files_with
@@ -117,3 +118,28 @@ def test_a_short_id_goes_from_prose_only_where_it_is_an_id():
         "\n| 17", "\n| (erased)"
     )
     assert Mentions(["12346"]).erased("12346, 0.12346 or 123467.") == "(erased), 0.12346 or 123467."
+
+
+@pytest.mark.parametrize("name", ["SegmentPopular", "ALS", "ItemKNN"])
+def test_the_others_keep_their_lists_whatever_lies_in_the_folder(orders, customers, name, tmp_path):
+    settings = {"suite": "none", "budgets": [10], "generators": {name: {}}, "split": "random"}
+    before = recs_core.benchmark(orders, users=customers, **settings).retriever(name)
+    recs_core.save(before, tmp_path)
+    (tmp_path / ".DS_Store").touch()
+    assert erase_from(tmp_path, ["7"])
+    others = [user for user in before.user_ids if user != "7"]
+    assert (
+        recs_core.load(tmp_path).retrieve_many(others, 10).equals(before.retrieve_many(others, 10))
+    )
+
+
+def test_the_users_own_files_and_movielens_stay(shell):
+    shell.write("benchmark.toml", 'artifacts = "data"\n[datasets.shop]\npath = "data/shop/log.csv"')
+    cached = f"split/{'0' * 20}/rows.npy"
+    kept = ["data/shop/log.csv", f"data/ml-100k/{cached}", f"results/artifacts/ml-100k/{cached}"]
+    for name in [*kept, f"data/shop/{cached}"]:
+        (shell.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shell.write(name, "7")
+    assert "--out" in shell("erase", "--user", "7", "--out", "reslts", status=2).err
+    assert "no such file" in shell("erase", "--user", "7", "--state", "absent.sqlite").out
+    assert files_with("7", shell.folder, but=["erased.json", "id"]) == sorted(kept)

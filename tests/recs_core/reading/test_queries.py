@@ -203,3 +203,18 @@ def test_a_query_joins_files_and_the_message_names_it(tmp_path):
     assert rows["time"].cast(pl.Datetime("ns"))[0] == datetime(2024, 1, 3)
     with pytest.raises(InputError, match="may only read"):
         rows_at(f"{tmp_path}#query=SELECT 1; COPY (SELECT 1) TO '{tmp_path}/orders.csv'")
+
+
+@pytest.mark.parametrize("scheme", ["redshift", "Postgresql", "jdbc:postgresql"])
+@pytest.mark.parametrize("rest", ["u:hidden@127.0.0.1:1/shop", "127.0.0.1:1/shop?password=hidden"])
+def test_an_address_of_an_unknown_kind_shows_no_password(scheme, rest):
+    with pytest.raises(InputError) as refusal:
+        rows_at(without_password(f"{scheme}://{rest}#table=orders"))
+    assert "hidden" not in str(refusal.value)
+
+
+def test_a_query_reads_every_file_of_a_name_and_keeps_ids_apart(tmp_path):
+    (tmp_path / "orders.2023.csv").write_text("user,sku,price\na,1.1,2.5\na,1.10,0\nb,1.10,3\n")
+    (tmp_path / "orders.2024.csv").write_text("user,sku,price\nb,12E3,1\nb,12000,1\n")
+    rows = read_log(f"{tmp_path}#query=FROM orders WHERE price > 0.5", LogSettings()).rows
+    assert sorted(rows["item"].cast(str)) == ["1.1", "1.10", "12000", "12E3"]
