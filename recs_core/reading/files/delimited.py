@@ -202,7 +202,8 @@ def _load_rows(
     if start == len(text.data):
         return empty
     try:
-        batches = pyarrow.csv.open_csv(
+        # After an error, the thread of a streaming reader may abort the interpreter as it ends.
+        table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(text.data).slice(start)),
             pyarrow.csv.ReadOptions(
                 column_names=header.columns, block_size=2 * MAX_LINE, use_threads=False
@@ -217,10 +218,10 @@ def _load_rows(
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(header.columns, pa.string())),
         )
-        parts = [pl.DataFrame(batch).filter(not_blank())[list(columns)] for batch in batches]
     except pa.ArrowInvalid:
         _refuse_ragged_row(text, header)
         raise
+    parts = [pl.DataFrame(each).filter(not_blank())[list(columns)] for each in table.to_batches()]
     rows = pl.concat([empty, *parts])
     lines = text.data.count(b"\n", start) + (not text.data.endswith(b"\n"))
     if text.quoted and not quoting and len(rows) < lines and b'"' in text.data:
