@@ -64,6 +64,7 @@ def outdated(before, tmp_path, monkeypatch):
         ("evaluation/metrics/sets.py", set()),
     ],
 )
+@pytest.mark.slow
 def test_an_edit_refits_only_the_generators_that_depend_on_it(outdated, file, refitted):
     changed = outdated(f"recs_core/{file}")
     assert changed & EVERY_MODEL == refitted

@@ -125,6 +125,7 @@ def test_a_held_out_file_with_eligibility_and_dropped_rows(small):
     assert small.sql("SELECT DISTINCT recall FROM recall") == [{"recall": 0.5}]
 
 
+@pytest.mark.slow
 def test_a_generator_that_needs_time_is_left_out_with_a_note(small):
     small.write("benchmark.toml", SMALL.replace("ItemKNN = {}", "ItemKNN = {}, Trending = {}"))
     ended = small("run", "--data", "events.csv", "--time", "none", "--no-timing")

@@ -47,6 +47,8 @@ def truncate(path):
         ("warehouse.duckdb", truncate),
     ],
 )
+@pytest.mark.slow
+@pytest.mark.in_memory
 def test_a_damaged_file_is_made_again(published, pattern, damage):
     before = published.tables()
     damage(next(published.folder.root.glob(pattern)))

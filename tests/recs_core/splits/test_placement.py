@@ -119,6 +119,7 @@ def test_under_any_split_a_request_sees_no_later_event_and_a_session_lies_on_one
 
 
 @pytest.mark.parametrize("placement", PLACEMENTS)
+@pytest.mark.slow
 def test_on_pure_noise_in_tied_baskets_nothing_beats_chance(placement):
     results = recs_core.benchmark(
         visits(sessions=4000, users=40, items=40, aisles=1, tied=True),
