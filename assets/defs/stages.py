@@ -16,7 +16,7 @@ from assets.artifacts.base import Artifact
 from assets.artifacts.code import digest
 from assets.artifacts.storage import ArtifactFiles, claim
 from assets.artifacts.store import SOURCES, with_stamps
-from assets.artifacts.values import StoredInputs, put_blocks, put_output
+from assets.artifacts.values import StoredInputs, put_blocks, put_output, value_of
 from assets.artifacts.versions import content_digest, stage_code, stage_files, stage_version
 from assets.dataset import Dataset
 from assets.defs.io import AssetIO, blocking_checks, key, keys, stored
@@ -71,9 +71,14 @@ def _twin(io: AssetIO) -> Artifact | None:
     return next(filter(None, twins), None)
 
 
-def _computed(stage: Stage[Any], inputs: StoredInputs, files: ArtifactFiles) -> Artifact:
+def _computed(
+    stage: Stage[Any], inputs: StoredInputs, files: ArtifactFiles, others: Sequence[Artifact] = ()
+) -> Artifact:
+    """`others` are the stage's artifacts for other folds."""
     if isinstance(stage, BlockStage):
         return put_blocks(stage, inputs, files)
+    if isinstance(stage, FoldStage) and stage.SHARES_WORK:
+        return _described(stage.run_beside(inputs, [*map(value_of, others)]), files)
     return _described(stage.run(inputs), files)
 
 
@@ -110,16 +115,19 @@ def _by_fold(io: AssetIO, stage: FoldStage[Any]) -> Artifact:
     def timed(_: None, job: tuple[StoredInputs, str]) -> tuple[Artifact, float]:
         fold, address = job
         started = perf_counter()
-        return _computed(stage, fold, ArtifactFiles(address)), perf_counter() - started
+        return _computed(stage, fold, ArtifactFiles(address), done), perf_counter() - started
 
     addresses = [_fold_address(io, stage, fold) for fold in io.inputs.folds]
     jobs = [job for job in zip(io.inputs.folds, addresses, strict=True) if _is_new(io, job[1])]
+    due = {address for _, address in jobs}
+    done = list(filter(None, (io.bench.store.at(each) for each in addresses if each not in due)))
     if stage.fans_out and len(jobs) > 1:
         made = distribute(timed, lambda: None, jobs)
     else:
         made = (timed(None, job) for job in jobs)
     for artifact, seconds in made:
         _commit(io, artifact, addresses.index(artifact.files.address) + 1, seconds)
+        done.append(artifact)
     return _joined(io, addresses, len(jobs))
 
 

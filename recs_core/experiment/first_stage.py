@@ -106,7 +106,8 @@ class FirstStage:
     def _past(self) -> Past:
         suite, splitter = self.suite, self.split.splitter
         has_order = self.split.has_time_column or splitter.ties == "row"
-        validation = Validate("validation", self.split, has_order and splitter.rule.BY_TIME)
+        is_in_order = has_order and splitter.rule.BY_TIME
+        validation = Validate("validation", self.split, is_in_order, self._horizons)
         tunings = {
             name: Tune(
                 f"tuning/{name}",
@@ -115,7 +116,6 @@ class FirstStage:
                 suite.generators[name],
                 suite.budgets[-1],
                 suite.depth(name),
-                self._horizons,
             )
             for name in suite.validated
         }

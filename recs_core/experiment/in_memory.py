@@ -40,7 +40,9 @@ class InMemory:
             notes = self.split.notes([fold.value for fold in folds], folds[0].notes)
             folds[0] = replace(folds[0], notes=notes)
             self.outputs.update({(stage.name, number): each for number, each in enumerate(folds)})
+        elif isinstance(stage, FoldStage):
+            others = [each.value for (name, _), each in self.outputs.items() if name == stage.name]
+            self.outputs[key] = stage.run_beside(self, others)
         else:
-            inputs = self if isinstance(stage, FoldStage) else replace(self, fold=0)
-            self.outputs[key] = stage.run(inputs)
+            self.outputs[key] = stage.run(replace(self, fold=0))
         return self.outputs[key]

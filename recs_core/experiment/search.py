@@ -36,10 +36,16 @@ class Winner(NamedTuple):
     """The winner's lists for the users of the validation split."""
 
 
-def search(generator: Generator, load: Callable[[], Split], largest: int, depth: int) -> Winner:
+def search(
+    generator: Generator,
+    load: Callable[[], Split],
+    largest: int,
+    depth: int,
+    at_hand: Callable[[Generator], CandidateLists | None] = lambda _: None,
+) -> Winner:
     """Coordinate search: try each setting's values, and keep a change that helps.
 
-    `load` gives the validation split, here or on a worker.
+    `load` gives the validation split, here or on a worker. `at_hand` may spare the winner's fit.
     """
     validation = load()
     trials = _Trials(generator, load, largest)
@@ -79,12 +85,15 @@ def search(generator: Generator, load: Callable[[], Split], largest: int, depth:
         best |= max(stopped, key=lambda option: option[1].mean())[0]
 
     requests, held_out = validation.batch()
-    lists = trials.model(best).rank(validation.train, requests, validation.item_filter, depth)
+    winner = generator.with_params(**best)
+    lists = at_hand(winner) or trials.model(best).rank(
+        validation.train, requests, validation.item_filter, depth
+    )
     scores.setdefault(_key(best), overall_recalls(lists, held_out, largest)[:users])
     rows = [(key, each.mean(), len(each)) for key, each in scores.items()]
     table = pl.DataFrame(rows, _TRIAL, orient="row").with_row_index("trial", 1)
     table = table.with_columns(chosen=pl.col("params") == _key(best))
-    return Winner(generator.with_params(**best), table, lists)
+    return Winner(winner, table, lists)
 
 
 def _key(params: Params) -> str:

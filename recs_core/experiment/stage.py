@@ -106,10 +106,18 @@ def _parts(value: object) -> Iterator[object]:
 class FoldStage(Stage[Value]):
     """It runs once for each fold, on that fold's inputs."""
 
+    SHARES_WORK: ClassVar[bool] = False
+    """Whether `run_beside` has any use for the other folds' values."""
+
     @property
     def fans_out(self) -> bool:
         """Whether several folds may be computed side by side on a cluster."""
         return False
+
+    def run_beside(self, inputs: Inputs, others: Sequence[Any]) -> Output[Value]:
+        """The same as `run`. `others` are its values for any other folds that are at hand, from
+        which it may take work that it would only repeat."""
+        return self.run(inputs)
 
     def fold_files(self, fold: Inputs) -> Sequence[str]:
         """The outside files that this one fold reads."""

@@ -37,6 +37,8 @@ class Fold:
     last_time: int | None
     """Of the held-out rows."""
     fingerprint: str
+    identities: tuple[str, ...] = ()
+    """Of a validation split, and of those before it that are learned from."""
 
     def load(self) -> Split:
         return self.split.load()
@@ -133,13 +135,17 @@ class Validate(FoldStage[Fold]):
 
     split: Stage[Fold]
     is_in_order: bool
+    horizons: int
 
     @property
     def checks(self) -> Mapping[str, str]:
         return _OVERLAP | _TIME_LEAK if self.is_in_order else _OVERLAP
 
     def run(self, inputs: Inputs) -> Output[Fold]:
-        return validation_of(inputs[self.split])
+        made = validation_of(inputs[self.split])
+        splits = made.value.with_earlier(self.horizons)
+        identities = tuple(f"{each.train.now}-{fingerprint(*each.parts())}" for each in splits)
+        return replace(made, value=replace(made.value, identities=identities))
 
 
 def validation_of(outer: Fold) -> Output[Fold]:

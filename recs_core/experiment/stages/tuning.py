@@ -1,7 +1,8 @@
 """Tuning a generator, and ranking with it for the requests that others learn from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
@@ -20,8 +21,8 @@ from recs_core.splits.splitter import Split
 class Tuned:
     generator: Generator
     trials: pl.DataFrame
-    lists: list[Lazy[CandidateLists]]
-    """For the validation split and, in a backtest, for each one before it."""
+    lists: dict[str, Lazy[CandidateLists]]
+    """For the validation split and, in a backtest, for each one before it, by its identity."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,23 +30,38 @@ class Tune(FoldStage[Tuned]):
     """The best settings of {generator_name} on validation, and its lists there."""
 
     GROUP = "tuning"
+    SHARES_WORK = True
 
     validation: Stage[Fold]
     generator_name: str
     generator: Generator
     largest_budget: int
     depth: int
-    horizons: int
 
     def run(self, inputs: Inputs) -> Output[Tuned]:
+        return self.run_beside(inputs, ())
+
+    def run_beside(self, inputs: Inputs, others: Sequence[Tuned]) -> Output[Tuned]:
+        """Neighbouring folds have all their earlier splits but one in common."""
         validation = inputs[self.validation]
-        generator, trials, latest = search(
-            self.generator, validation.load, self.largest_budget, self.depth
+        latest, *earlier = validation.identities
+
+        def at_hand(identity: str, generator: Generator) -> CandidateLists | None:
+            alike = (each for each in others if each.generator == generator)
+            return next((e.lists[identity].load() for e in alike if identity in e.lists), None)
+
+        generator, trials, of_latest = search(
+            self.generator,
+            validation.load,
+            self.largest_budget,
+            self.depth,
+            partial(at_hand, latest),
         )
-        splits = validation.with_earlier(self.horizons)
-        next(splits)  # the search has ranked for it
-        lists = [latest, *(fit_and_rank(generator, split, self.depth) for split in splits)]
-        return Output(Tuned(generator, trials, [*map(Lazy.of, lists)]))
+        lists = {latest: of_latest} | {each: at_hand(each, generator) for each in earlier}
+        if not all(lists.values()):
+            for identity, split in zip(lists, validation.with_earlier(len(lists)), strict=True):
+                lists[identity] = lists[identity] or fit_and_rank(generator, split, self.depth)
+        return Output(Tuned(generator, trials, {k: Lazy.of(v) for k, v in lists.items() if v}))
 
 
 def fit_and_rank(generator: Generator, split: Split, depth: int) -> CandidateLists:
@@ -76,7 +92,7 @@ class Past:
         past = []
         for number, split in enumerate(fold[self.validation].with_earlier(most)):
             requests, held_out = split.batch()
-            lists = {name: each.lists[number].load() for name, each in tuned.items()}
+            lists = {name: [*each.lists.values()][number].load() for name, each in tuned.items()}
             rankings = Rankings.of(lists, split.train, requests)
             past.append(
                 PastSplit(

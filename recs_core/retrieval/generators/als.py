@@ -19,6 +19,7 @@ from recs_core.retrieval.scorers.weighting import Weighting, weigh
 
 _FIT_STEPS = 3  # each solve starts from the last one's answer
 _FOLD_IN_STEPS = 12  # a request's solve starts from zero
+_MANY_ROWS, _TRIAL_ITERATIONS = 200_000, 3
 
 
 class ALS(Factors):
@@ -37,6 +38,10 @@ class ALS(Factors):
     iterations: int = Field(default=10, ge=1)
     binary: bool = True
     seed: int = Field(default=0, ge=0)
+
+    def for_trials(self, train: Interactions) -> dict[str, Any]:
+        is_slow = len(train) > _MANY_ROWS and self.iterations > _TRIAL_ITERATIONS
+        return {"iterations": _TRIAL_ITERATIONS} if is_slow else {}
 
     def learn(self, train: Interactions) -> Arrays:
         by_item = train.by_item(self.binary)

@@ -1,9 +1,8 @@
 """A small model scores every item that any member offers, from all the members' opinions."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain, islice
 from typing import Self
 
 import numpy as np
@@ -11,7 +10,7 @@ from pydantic import Field
 
 from recs_core.numerics.arrays import Float32Array, Float64Array, Indices
 from recs_core.numerics.kernels import kernel
-from recs_core.numerics.parallel import parallel_rows
+from recs_core.numerics.parallel import parallel_rows, thread_map
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.item_sets import scratch_places
 from recs_core.retrieval.merges.base import Merge, MergeFit, SelectionStep, Single
@@ -23,17 +22,14 @@ from recs_core.retrieval.merges.features import (
     feature_inputs,
 )
 from recs_core.retrieval.merges.linear_ranker import LinearRanker
-from recs_core.retrieval.merges.network import USUAL_STEPS, TrainingList, predict, train
+from recs_core.retrieval.merges.network import USUAL_STEPS, predict, train
 from recs_core.retrieval.merges.round_robin import RoundRobin
+from recs_core.retrieval.merges.training_lists import TrainingLists, sample_lists
 from recs_core.retrieval.merges.validation import ValidationLists, mean_recall, overall_recalls
 from recs_core.retrieval.rankings import Rankings
 from recs_core.retrieval.top_k import top_k_of_candidates
 from recs_core.retrieval.work import SORTING
 
-_MISSES = 150
-"""About how many of a user's wrong candidates are trained on."""
-_TIMELESS = 0.1
-"""The share of users who are trained on without times, as a request's `history` may come."""
 _LINEAR_LISTS = 1500
 _TOLERANCE = 0.003
 """The share of validation recall that fewer members, or less depth, may cost."""
@@ -117,7 +113,6 @@ class Learned(Merge):
         """The fewest members, and then the least depth, at which a linear ranker does as well."""
         largest = max(budgets)
         order = linear.order()
-        steps = []
 
         def with_linear(merge: Self, ranker: LinearRanker, members: Sequence[int]) -> Self:
             kept = merge.with_params(members=tuple(merge.members[at] for at in members))
@@ -126,20 +121,18 @@ class Learned(Merge):
         def quality(lists: CandidateLists) -> float:
             return float(overall_recalls(lists, validation.held_out, largest).mean())
 
-        options = []
-        for count in range(1, min(self.max_members, len(order)) + 1):
+        def option(count: int) -> tuple[Self, float, list[SelectionStep]]:
             merge = with_linear(self, linear, order[:count])
             lists = merge.combine(validation.rankings, largest)
-            options.append((merge, quality(lists)))
-            steps += [
-                SelectionStep(
-                    n, count, merge.members[-1], mean_recall(lists, validation.held_out, n)
-                )
-                for n in budgets
-            ]
+            recalls = {n: mean_recall(lists, validation.held_out, n) for n in budgets}
+            steps = [SelectionStep(n, count, merge.members[-1], r) for n, r in recalls.items()]
+            return merge, quality(lists), steps
+
+        options = thread_map(option, range(1, min(self.max_members, len(order)) + 1))
+        steps = [step for *_, own in options for step in own]
         options = options[min(self.min_members or 1, len(options)) - 1 :]
-        enough = (1 - _TOLERANCE) * max(reached for _, reached in options)
-        chosen, reached = next(option for option in options if option[1] >= enough)
+        enough = (1 - _TOLERANCE) * max(reached for _, reached, _ in options)
+        chosen, reached, _ = next(option for option in options if option[1] >= enough)
 
         while chosen.depth > largest:
             merge = chosen.with_params(depth=max(largest, chosen.depth // 2))
@@ -154,32 +147,10 @@ class Learned(Merge):
         return chosen, [step for step in steps if step.step <= len(chosen.members)]
 
     def _training_lists(
-        self, validation: ValidationLists, most: int | None = None
-    ) -> list[TrainingList]:
-        """The latest horizon's first."""
+        self, validation: ValidationLists, enough: int | None = None
+    ) -> TrainingLists | None:
         horizons = [validation, *validation.earlier][: self.horizons]
-        return list(islice(chain.from_iterable(map(self._of_horizon, horizons)), most))
-
-    def _of_horizon(self, validation: ValidationLists) -> Iterator[TrainingList]:
-        """Of the users for whom a member finds anything, in a random order."""
-        rankings, held_out, layout = validation.rankings, validation.held_out, self._layout
-        inputs = feature_inputs(rankings, self.members, self.depth, layout.size)
-        places = scratch_places(held_out.n_items)
-        is_answer = np.zeros(held_out.n_items, bool)
-        random = np.random.default_rng(self.seed)
-        for request in random.permutation(rankings.n_requests).tolist():
-            candidates, features = candidate_features(*inputs, request, places)
-            is_answer[answers := held_out.rows_of(request)[0]] = True
-            hit, is_answer[answers] = is_answer[candidates], False
-            if random.random() < _TIMELESS:
-                features[layout.timed] = 0
-            if hit.any():
-                # Misses that the members rank high are the hardest, so more of those are kept.
-                priority = np.exp(features[: 2 * len(self.members) : 2].max(axis=0) * 1.5)
-                chance = np.where(hit, 1, np.minimum(1, _MISSES * priority / priority.sum()))
-                keep = random.random(len(chance)) < chance
-                targets = (hit[keep] / len(answers)).astype(np.float32)
-                yield TrainingList(features.T[keep], -np.log(chance[keep]), targets)
+        return sample_lists(horizons, self.members, self.depth, self._layout, self.seed, enough)
 
     def _with_network(self, weights: Float32Array) -> Self:
         return self.with_params(network="v1:" + weights.astype("<f4").tobytes().hex())

@@ -1,33 +1,41 @@
 """The network's linear term alone. It is quick to fit, and shows which members matter."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.sparse import csr_array
 
-from recs_core.numerics.arrays import Float32Array, Float64Array, offsets
+from recs_core.numerics.arrays import Float32Array, Float64Array, Int64Array
+from recs_core.numerics.kernels import kernel
 from recs_core.numerics.linear_algebra import serial_blas
+from recs_core.numerics.parallel import thread_map
 from recs_core.retrieval.merges.features import Layout
-from recs_core.retrieval.merges.network import TrainingList
+from recs_core.retrieval.merges.training_lists import TrainingLists, cross_entropy
 
+_PARTS = 4
 _DECAY = 1e-3
 
 
 class LinearRanker:
     """Members are given by their positions among those that the lists were made with."""
 
-    def __init__(self, lists: Sequence[TrainingList], layout: Layout) -> None:
-        self.x, self.shifts, targets = (np.concatenate(part) for part in zip(*lists, strict=True))
-        self.layout = layout
-        self.sizes = np.array([len(each.targets) for each in lists])
-        self.targets = targets / targets.sum(dtype=np.float64)
-        self.indptr = offsets(self.sizes)
+    def __init__(self, lists: TrainingLists, layout: Layout) -> None:
+        self.lists, self.layout = lists, layout
+        self._all = _columns(range(layout.members), layout)
+        self._weights, self._curvature = self._fit(self._all, np.zeros(len(self._all)))
 
     def network(self, members: Sequence[int]) -> Float32Array:
-        """A network of one unit for these members alone."""
+        """A network of one unit for these members alone.
+
+        Its fit starts where the curvature of the fit on all members says that it will end.
+        """
         layout = self.layout._replace(members=len(members))
-        weights = self._fit(members)[0]
+        columns = _columns(members, self.layout)
+        own = [self._all.index(column) for column in columns]
+        pull = self._curvature[own] @ self._weights
+        weights = self._fit(columns, np.linalg.solve(self._curvature[np.ix_(own, own)], pull))[0]
         unit = np.zeros((1, layout.size + 2), np.float32)
         unit[0, _columns(range(len(members)), layout)], unit[0, -1] = weights, 1
         return unit
@@ -40,8 +48,7 @@ class LinearRanker:
         """
         left = list(range(self.layout.members))
         dropped = list[int]()
-        weights, curvature = self._fit(left)
-        inverse = np.linalg.inv(curvature)
+        weights, inverse = self._weights, np.linalg.inv(self._curvature)
 
         def cost(member: int) -> float:
             own = slice(2 * member, 2 * member + 2)
@@ -55,40 +62,70 @@ class LinearRanker:
             weights, inverse = weights - spread @ weights[own], inverse - spread @ inverse[own]
         return dropped[::-1]
 
-    def _fit(self, members: Sequence[int]) -> tuple[Float64Array, Float64Array]:
+    def _fit(self, columns: list[int], start: Float64Array) -> tuple[Float64Array, Float64Array]:
         """The weights with the least cross-entropy, and its Hessian there."""
-        x = self.x.take(_columns(members, self.layout), axis=1)
-        starts = self.indptr[:-1]
-        mass = np.add.reduceat(self.targets, starts)
-        wanted = self.targets @ x
+        indptr, features, shifts, targets = self.lists
+        x = features.take(columns, axis=1)
+        mass = targets.sum(dtype=np.float64)
+        ends = np.linspace(0, self.lists.n_lists, _PARTS + 1).astype(int)
+        parts = [indptr[first : last + 1] for first, last in pairwise(ends)]
 
-        def log_chances(weights: Float64Array) -> Float64Array:
-            logits = (x @ weights.astype(np.float32) + self.shifts).astype(np.float64)
-            logits -= np.repeat(np.maximum.reduceat(logits, starts), self.sizes)
-            logits -= np.repeat(np.log(np.add.reduceat(np.exp(logits), starts)), self.sizes)
-            return np.asarray(logits)
-
-        def expected(logs: Float64Array) -> Float32Array:
-            return np.asarray(np.exp(logs) * np.repeat(mass, self.sizes), np.float32)
-
-        def loss(weights: Float64Array) -> tuple[float, Float64Array]:
-            logs = log_chances(weights)
-            value = _DECAY * weights @ weights / 2 - self.targets @ logs
-            return float(value), expected(logs) @ x - wanted + _DECAY * weights
-
-        def hessian(weights: Float64Array) -> Float64Array:
-            shares = expected(log_chances(weights))
-            means = csr_array((shares, np.arange(len(x)), self.indptr)) @ x
-            spread = (x.T * shares) @ x - (means.T / mass) @ means
-            return np.asarray(spread + _DECAY * np.eye(len(weights)))
+        @lru_cache(1)
+        def at(point: tuple[float, ...]) -> tuple[float, Float64Array, Float64Array]:
+            weights = np.array(point)
+            single = weights.astype(np.float32)
+            sums = thread_map(lambda part: _expansion(single, part, x, shifts, targets), parts)
+            loss, slope, curvature = (sum(terms) / mass for terms in zip(*sums, strict=True))
+            return (
+                loss + _DECAY * weights @ weights / 2,
+                slope + _DECAY * weights,
+                curvature + _DECAY * np.eye(len(weights)),
+            )
 
         with serial_blas():
-            start = np.zeros(x.shape[1])
-            limits = {"gtol": 3e-3, "maxiter": 20}
             found = minimize(
-                loss, start, method="trust-exact", jac=True, hess=hessian, options=limits
+                lambda weights: at(tuple(weights))[:2],
+                start,
+                method="trust-exact",
+                jac=True,
+                hess=lambda weights: at(tuple(weights))[2],
+                options={"gtol": 3e-3, "maxiter": 20},
             )
         return found.x, found.hess
+
+
+@kernel
+def _expansion(
+    weights: Float32Array,
+    indptr: Int64Array,
+    features: Float32Array,
+    shifts: Float32Array,
+    targets: Float32Array,
+) -> tuple[float, Float64Array, Float64Array]:
+    """The cross-entropy of these lists, its slope and its curvature."""
+    width = len(weights)
+    loss, slope, curvature = 0.0, np.zeros(width), np.zeros((width, width))
+    for own in range(len(indptr) - 1):
+        rows = slice(indptr[own], indptr[own + 1])
+        x, shift, target = features[rows], shifts[rows], targets[rows]
+        logits = np.dot(x, weights)
+        for row in range(len(x)):
+            logits[row] += shift[row]
+        expected = np.empty_like(logits)
+        loss += cross_entropy(logits, target, expected)
+
+        weighted, mass = np.empty_like(x), 0.0
+        for row in range(len(x)):
+            mass += target[row]
+            for a in range(width):
+                weighted[row, a] = expected[row] * x[row, a]
+        mean, wanted, squares = np.dot(expected, x), np.dot(target, x), np.dot(weighted.T, x)
+        for a in range(width):
+            slope[a] += mean[a] - wanted[a]
+            share = mean[a] / mass
+            for b in range(width):
+                curvature[a, b] += squares[a, b] - share * mean[b]
+    return loss, slope, curvature
 
 
 def _columns(members: Sequence[int], among: Layout) -> list[int]:

@@ -1,46 +1,29 @@
 """A small neural ranker: a linear term plus one hidden layer, with a softmax over each list."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 
-from recs_core.numerics.arrays import Float32Array, Float64Array, offsets
+from recs_core.numerics.arrays import Float32Array, Float64Array, Int64Array
 from recs_core.numerics.kernels import kernel
 from recs_core.numerics.linear_algebra import serial_blas
 from recs_core.numerics.parallel import spans, thread_map
+from recs_core.retrieval.merges.training_lists import TrainingLists, cross_entropy
 
 _HIDDEN = 16
 _NETWORKS = 4
 USUAL_STEPS = 600
 _MAX_PASSES = 50
-_BATCH_USERS = 32
+_BATCH_LISTS = 32
 _LEARNING_RATE = 0.01
 _DECAY = 1e-3
 
 
-class TrainingList(NamedTuple):
-    """A sample of one user's candidates."""
-
-    features: Float32Array
-    """Candidates × features."""
-    offsets: Float32Array
-    """The log of how many candidates each one stands for."""
-    targets: Float32Array
-    """Each one's share of the user's recall."""
-
-
-def train(
-    queries: Sequence[TrainingList], seed: int, most_steps: int = USUAL_STEPS
-) -> Float32Array:
+def train(lists: TrainingLists, seed: int, most_steps: int = USUAL_STEPS) -> Float32Array:
     """Units × (features + 2): a unit's weights, bias and output weight. Unit 0 is linear.
 
     Several small networks are averaged, which is steadier than one large one on few users.
     """
     with serial_blas():
-        networks = thread_map(
-            lambda k: _train_one(queries, (seed, k), most_steps), range(_NETWORKS)
-        )
+        networks = thread_map(lambda k: _train_one(lists, (seed, k), most_steps), range(_NETWORKS))
     linear = np.mean([network[0] * network[0, -1] for network in networks], axis=0)
     linear[-1] = 1
     hidden = np.concatenate([network[1:] for network in networks])
@@ -48,24 +31,20 @@ def train(
     return np.vstack([linear, hidden])
 
 
-def _train_one(
-    queries: Sequence[TrainingList], seed: tuple[int, int], most_steps: int
-) -> Float32Array:
+def _train_one(lists: TrainingLists, seed: tuple[int, int], most_steps: int) -> Float32Array:
     """Adam (Kingma and Ba, 2015), with a learning rate that falls to 0."""
     random = np.random.default_rng(seed)
-    width = queries[0].features.shape[1]
+    width = lists.features.shape[1]
     weights = random.standard_normal((1 + _HIDDEN, width + 2), np.float32) / np.float32(width**0.5)
     weights[0, :-1], weights[0, -1] = 0, 1
     mean, square = np.zeros_like(weights), np.zeros_like(weights)
-    batches: list[list[TrainingList]] = []
-    steps = min(most_steps, _MAX_PASSES * -(-len(queries) // _BATCH_USERS))
+    batches: list[Int64Array] = []
+    steps = min(most_steps, _MAX_PASSES * -(-lists.n_lists // _BATCH_LISTS))
     for step in range(1, steps + 1):
         if not batches:
-            order = random.permutation(len(queries))
-            batches = [
-                [queries[q] for q in order[span]] for span in spans(len(order), _BATCH_USERS)
-            ]
-        slope = gradient(weights, batches.pop(0)) + _DECAY * weights
+            order = random.permutation(lists.n_lists)
+            batches = [order[span] for span in spans(len(order), _BATCH_LISTS)]
+        slope = gradient(weights, *lists, batches.pop(0)) + _DECAY * weights
         mean += 0.1 * (slope - mean)
         square += 0.01 * (slope**2 - square)
         rate = _LEARNING_RATE * (1 - step / steps) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
@@ -73,22 +52,54 @@ def _train_one(
     return weights
 
 
-def gradient(weights: Float32Array, batch: Sequence[TrainingList]) -> Float32Array:
-    """Of the cross-entropy between each user's targets and the softmax of their scores."""
-    x, shifts, targets = (np.concatenate(part) for part in zip(*batch, strict=True))
-    sizes = np.array([len(query.targets) for query in batch])
-    starts = offsets(sizes)[:-1]
+@kernel
+def gradient(
+    weights: Float32Array,
+    indptr: Int64Array,
+    features: Float32Array,
+    shifts: Float32Array,
+    targets: Float32Array,
+    batch: Int64Array,
+) -> Float32Array:
+    """Of the cross-entropy of these lists. One list at a time stays in the cache."""
+    n_units, width = len(weights), features.shape[1]
+    inputs, outputs = weights[:, :width].copy(), weights[:, -1].copy()
+    slope, mass = np.zeros_like(weights), 0.0
+    for own in batch:
+        rows = slice(indptr[own], indptr[own + 1])
+        x, shift, target = features[rows], shifts[rows], targets[rows]
+        units = np.dot(inputs, x.T)
+        for unit in range(n_units):
+            floor, bias = np.float32(0 if unit else -np.inf), weights[unit, width]
+            for row in range(len(x)):
+                units[unit, row] = max(units[unit, row] + bias, floor)
+        logits = np.dot(outputs, units)
+        for row in range(len(x)):
+            logits[row] += shift[row]
 
-    units = weights[:, :-2] @ x.T + weights[:, -2:-1]
-    np.maximum(units[1:], 0, out=units[1:])
-    logits = weights[:, -1] @ units + shifts
-    odds = np.exp(logits - np.repeat(np.maximum.reduceat(logits, starts), sizes))
-    scale = np.add.reduceat(targets, starts) / np.add.reduceat(odds, starts)
-    error = (odds * np.repeat(scale, sizes) - targets) / targets.sum()
-
-    back = weights[:, -1:] * error
-    back[1:] *= units[1:] > 0
-    return np.column_stack([back @ x, back.sum(axis=1), units @ error])
+        error = np.empty_like(logits)
+        cross_entropy(logits, target, error)
+        for row in range(len(x)):
+            error[row] -= target[row]
+            mass += target[row]
+        of_outputs = np.dot(units, error)
+        for unit in range(n_units):  # each unit's value gives way to whether it is on
+            for row in range(len(x)):
+                units[unit, row] = 1 if unit == 0 or units[unit, row] > 0 else 0
+        of_biases = np.dot(units, error)
+        for unit in range(n_units):
+            for row in range(len(x)):
+                units[unit, row] *= error[row]
+        of_inputs = np.dot(units, x)
+        for unit in range(n_units):
+            for feature in range(width):
+                slope[unit, feature] += outputs[unit] * of_inputs[unit, feature]
+            slope[unit, width] += outputs[unit] * of_biases[unit]
+            slope[unit, width + 1] += of_outputs[unit]
+    for unit in range(n_units):
+        for column in range(width + 2):
+            slope[unit, column] /= mass
+    return slope
 
 
 @kernel

@@ -2,7 +2,8 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy.special import log_softmax
 
-from recs_core.retrieval.merges.network import TrainingList, gradient, predict
+from recs_core.retrieval.merges.network import gradient, predict
+from recs_core.retrieval.merges.training_lists import TrainingLists
 
 
 def forward(weights, x):
@@ -18,15 +19,18 @@ def test_a_score_is_a_linear_term_plus_rectified_units():
 
 def test_the_gradient_matches_finite_differences():
     random = np.random.default_rng(0)
-    weights = random.standard_normal((4, 5))
-    batch = [
-        TrainingList(random.standard_normal((n, 3)), *random.random((2, n))) for n in (2, 7, 4)
-    ]
+    weights = random.standard_normal((4, 5), np.float32)
+    features, (shifts, targets) = (
+        random.standard_normal((16, 3), np.float32),
+        random.random((2, 16), np.float32),
+    )
+    lists = TrainingLists(np.array([0, 2, 9, 12, 16]), features, shifts, targets)
+    batch = [slice(0, 2), slice(2, 9), slice(12, 16)]
 
     def loss(weights):
-        each = [q.targets @ log_softmax(forward(weights, q.features) + q.offsets) for q in batch]
-        return -sum(each) / sum(query.targets.sum() for query in batch)
+        each = [targets[q] @ log_softmax(forward(weights, features[q]) + shifts[q]) for q in batch]
+        return -sum(each) / sum(targets[q].sum() for q in batch)
 
     nudges = 1e-6 * np.eye(20).reshape(20, 4, 5)
     slopes = [(loss(weights + nudge) - loss(weights - nudge)) / 2e-6 for nudge in nudges]
-    assert_allclose(gradient(weights, batch).ravel(), slopes, atol=1e-7)
+    assert_allclose(gradient(weights, *lists, np.array([0, 1, 3])).ravel(), slopes, atol=1e-5)
