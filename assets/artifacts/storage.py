@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from recs_core.atomic import is_scratch, replacing
 from recs_core.errors import InputError
+from recs_core.numerics.large_arrays import large_bytes
 from recs_core.numerics.parallel import thread_map
 from warehouse.storage.folder import Folder, require_room
 
@@ -116,7 +117,11 @@ class ArtifactFiles:
         return pl.read_parquet(read_bytes(self.path(f"{name}.parquet")))
 
     def array(self, name: str) -> NDArray[Any]:
-        with open_store(self.path(f"{name}.npy")) as (store, path), store.open(path) as file:
+        """A large one on this machine is mapped. A write to it would not reach the file."""
+        address = self.path(f"{name}.npy")
+        if "://" not in address and Path(address).stat().st_size >= large_bytes():
+            return np.asarray(np.load(address, mmap_mode="c"))
+        with open_store(address) as (store, path), store.open(path) as file:
             array: NDArray[Any] = np.load(file)
         return array
 

@@ -6,10 +6,12 @@ import polars as pl
 from recs_core.data.details import detail_names
 from recs_core.data.hashing import PairHasher
 from recs_core.data.settings import Ties
+from recs_core.numerics import large_arrays
 from recs_core.numerics.arrays import Arrays, Indices, offsets
+from recs_core.numerics.parallel import SPAN_ROWS, spans
 
 _PART_ROWS = 500_000
-_MOST_PARTS = 48
+_MOST_PARTS = 96
 
 
 def compact_ids() -> pl.Categorical:
@@ -28,12 +30,13 @@ def index_rows(
     item_ids, item_codes, item_of = _index(rows["item"])
     rows = rows.with_columns(user_codes, item_codes)
     lengths = np.zeros(len(user_ids), np.int64)
-    for chunk in user_codes.get_chunks():
+    chunks = [user_codes[span] for span in spans(len(rows), SPAN_ROWS)] or [user_codes]
+    for chunk in chunks:
         np.add.at(lengths, user_of[chunk.to_numpy()], 1)
     indptr = offsets(lengths)
     parts = min(_MOST_PARTS, len(rows) // _PART_ROWS + 1)
     part_of_code = (indptr[:-1] * parts // max(len(rows), 1)).astype(np.uint8)[user_of]
-    part_of_row = pl.concat(pl.Series(part_of_code[c.to_numpy()]) for c in user_codes.get_chunks())
+    part_of_row = pl.concat(pl.Series(part_of_code[c.to_numpy()]) for c in chunks)
 
     has_time = "time" in rows.columns
     lots = PairHasher(user_ids, item_ids, "ties") if ties == "shuffle" and has_time else None
@@ -43,7 +46,7 @@ def index_rows(
     order += () if ties == "row" else ("session",)
     kinds = {"item": np.int32, "value": np.float64} | ({"time": np.int64} if has_time else {})
     kinds |= {"session": np.int32} if "session" in rows.columns else {}
-    columns = {name: np.empty(len(rows), kind) for name, kind in kinds.items()}
+    columns = {name: large_arrays.empty(len(rows), kind) for name, kind in kinds.items()}
     end = 0
     for part in (rows.filter(part_of_row == number) for number in range(parts)):
         users, items = user_of[part["user"].to_numpy()], item_of[part["item"].to_numpy()]
@@ -70,12 +73,13 @@ def _with_session_numbers(rows: pl.DataFrame) -> pl.DataFrame:
 def _index(ids: pl.Series) -> tuple[pl.Series, pl.Series, Indices]:
     """The distinct ids in order, a code for each row, and each code's index among those ids."""
     ids = ids if ids.dtype == pl.Categorical else ids.cast(compact_ids())
-    distinct = ids.unique()
-    ordered = ascending(distinct.cast(pl.String))
-    codes = distinct.to_physical().to_numpy()
-    index_of_code = np.zeros(codes.max(initial=0) + 1, np.int32)
-    index_of_code[codes] = index_of(distinct.cast(pl.String), ordered).to_numpy()
-    return ordered, ids.to_physical(), index_of_code
+    assert isinstance(ids.dtype, pl.Categorical)
+    names, codes = ids.dtype.categories.to_series(), ids.to_physical()
+    is_used = np.zeros(len(names), bool)
+    for span in spans(len(codes), SPAN_ROWS):
+        is_used[codes[span].to_numpy()] = True
+    ordered = ascending(names.filter(is_used))
+    return ordered, codes, index_of(names, ordered).fill_null(0).to_numpy()
 
 
 def ascending(ids: pl.Series) -> pl.Series:

@@ -16,6 +16,7 @@ from recs_core.data.returns import shares_left
 from recs_core.data.rows import Rows
 from recs_core.data.settings import Ties
 from recs_core.data.stray_times import usual_times
+from recs_core.errors import InputError
 from recs_core.numerics.arrays import (
     Arrays,
     Float64Array,
@@ -27,6 +28,7 @@ from recs_core.numerics.arrays import (
     read_only,
 )
 from recs_core.numerics.kernels import kernel
+from recs_core.numerics.large_arrays import selected
 from recs_core.numerics.transposing import transposed
 
 
@@ -138,6 +140,8 @@ class Interactions(Rows):
 
     def by_item(self, binary: bool = False) -> csr_array:
         """A new Rᵀ. Transposing is a counting sort, which puts repeated pairs side by side."""
+        if len(self) > np.iinfo(np.int32).max:
+            raise InputError("a model takes up to 2.1 billion rows. Set `max_history` or `filter`.")
         rows = (self.values, self.items, self.indptr.astype(np.int32))
         by_item = transposed(csr_array(rows, shape=(self.n_users, self.n_items)))
         by_item.sum_duplicates()
@@ -170,7 +174,8 @@ class Interactions(Rows):
         used = count(kept.items, self.n_items) > 0
         new_index = np.cumsum(used, dtype=np.int32) - np.int32(1)
         item_ids = self.item_ids.filter(used)
-        return replace(kept, item_ids=item_ids, items=new_index[kept.items], new_items=0)
+        items = kept.items if used.all() else selected(new_index, kept.items)
+        return replace(kept, item_ids=item_ids, items=items, new_items=0)
 
     def in_own_order(self, ties: Ties) -> Self:
         """As if these were all the rows. One id elsewhere that is no number changes the order."""
@@ -219,7 +224,9 @@ class Interactions(Rows):
         self, rows: NDArray[Any] | slice, lengths: Int64Array, user_ids: pl.Series
     ) -> Self:
         kept = super()._with_rows(rows, lengths, user_ids)
-        return kept if self.sessions is None else replace(kept, sessions=self.sessions[rows])
+        return (
+            kept if self.sessions is None else replace(kept, sessions=selected(self.sessions, rows))
+        )
 
     def read_only(self) -> "Interactions":
         """The same rows for the user's own code, which must not change what others fit on."""

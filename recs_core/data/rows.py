@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, Mask, offsets
 from recs_core.numerics.kernels import kernel
+from recs_core.numerics.large_arrays import selected
 
 MAX_VALUE = 1e12
 _NO_TIMES = np.empty(0, np.int64)
@@ -129,9 +130,9 @@ class Rows:
             details=details,
             user_ids=user_ids,
             indptr=offsets(lengths),
-            items=self.items[rows],
-            values=self.values[rows],
-            times=None if self.times is None else self.times[rows],
+            items=selected(self.items, rows),
+            values=selected(self.values, rows),
+            times=None if self.times is None else selected(self.times, rows),
         )
 
 

@@ -3,6 +3,8 @@
 import numpy as np
 
 from recs_core.numerics.arrays import Int64Array
+from recs_core.numerics.large_arrays import in_order
+from recs_core.numerics.parallel import SPAN_ROWS, spans
 
 _MOST_STRAYS = 0.25
 _FEW_STRAYS = 0.1
@@ -18,10 +20,13 @@ def usual_times(times: Int64Array) -> tuple[int, int]:
     Up to a quarter of the rows at either end are stray if a long gap parts them from the rest. The
     more they are, the longer it must be. Logs often start slowly, so an early gap must be longer.
     """
-    ordered = np.sort(times)
+    first, last = int(times.min()), int(times.max())
+    if not _may_have_gap(times, first, last):
+        return first, last
+    ordered = in_order(times)
     most = int(np.ceil(_MOST_STRAYS * len(times)))
     if len(times) <= 2 * most:
-        return int(ordered[0]), int(ordered[-1])
+        return first, last
     middle = float(ordered[-most - 1]) - float(ordered[most])
 
     def edge(inwards: Int64Array, least: float) -> int:
@@ -33,3 +38,14 @@ def usual_times(times: Int64Array) -> tuple[int, int]:
         return int(inwards[wide[-1] + 1 if len(wide) else 0])
 
     return edge(ordered, _EARLY_GAP), edge(ordered[::-1], _LATE_GAP)
+
+
+def _may_have_gap(times: Int64Array, first: int, last: int) -> bool:
+    """Most logs have a row in every half of the least gap, which can be told without sorting."""
+    step = int(_LEAST_GAP / 2)
+    has_row = np.zeros(last // step - first // step + 1, bool)
+    for span in spans(len(times), SPAN_ROWS):
+        has_row[times[span] // step - first // step] = True
+        if has_row.all():
+            return False
+    return True

@@ -4,18 +4,21 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from recs_core.limits import thread_count
+from recs_core.numerics import large_arrays
 from recs_core.numerics.arrays import Float64Array, Indices, offsets
 from recs_core.numerics.kernels import kernel
 from recs_core.numerics.parallel import thread_map
+from recs_core.numerics.prefetching import prefetch
 
 _LEAST_ENTRIES = 200_000
+_AHEAD = 24
 
 
 def transposed(matrix: csr_array) -> csr_array:
     """`matrix.T.tocsr()`, entry for entry. It is a counting sort, with counts for each thread."""
     n_rows, n_columns = matrix.shape
     parts = min(thread_count(), matrix.nnz // max(_LEAST_ENTRIES, n_columns))
-    if parts < 2 or matrix.data.dtype != np.float64 or matrix.indices.dtype != np.int32:
+    if parts < 1 or matrix.data.dtype != np.float64 or matrix.indices.dtype != np.int32:
         return matrix.T.tocsr()
     indptr, columns = matrix.indptr, matrix.indices
     firsts = np.searchsorted(indptr, np.linspace(0, matrix.nnz, parts + 1)).tolist()
@@ -28,7 +31,7 @@ def transposed(matrix: csr_array) -> csr_array:
     starts = offsets(places.sum(axis=0)).astype(np.int32)
     places[:] = starts[:-1] + places.cumsum(axis=0, dtype=np.int32) - places
 
-    rows, data = np.empty(matrix.nnz, np.int32), np.empty(matrix.nnz)
+    rows, data = (large_arrays.empty(matrix.nnz, kind) for kind in (np.int32, np.float64))
     entries = (indptr, columns, matrix.data)
     thread_map(
         lambda at: _scatter(*entries, firsts[at], firsts[at + 1], places[at], rows, data),
@@ -54,8 +57,13 @@ def _scatter(
     rows: Indices,
     data: Float64Array,
 ) -> None:
+    last = len(columns) - 1
     for row in range(first, stop):
         for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            prefetch(places, columns[min(np.int64(at) + 2 * _AHEAD, last)])
+            soon = places[np.uint32(columns[min(np.int64(at) + _AHEAD, last)])]
+            prefetch(rows, soon)
+            prefetch(data, soon)
             column = np.uint32(columns[at])
             to = np.uint32(places[column])
             rows[to], data[to] = row, values[at]

@@ -43,6 +43,23 @@ def top_k_of_row(line: Float64Array, top_items: Indices, top_scores: Float64Arra
 
 
 @kernel
+def top_k_of_rows(
+    rows: Float64Array,
+    seen_indptr: Int64Array,
+    seen_items: Indices,
+    request: int,
+    items: Indices,
+    scores: Float64Array,
+    lengths: Indices,
+) -> None:
+    """Several generators' lists for one request. Each array is generators × 1 × its width."""
+    seen = seen_by(seen_indptr, seen_items, request)
+    for at in range(len(rows)):
+        leave_out(rows[at, 0], seen, np.empty(0, np.bool_))
+        lengths[at, 0] = top_k_of_row(rows[at, 0], items[at, 0], scores[at, 0])
+
+
+@kernel
 def top_k_of_candidates(
     candidates: Indices,
     scores: Float64Array,

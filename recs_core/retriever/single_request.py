@@ -15,11 +15,12 @@ from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators.base import ReadyGenerator
 from recs_core.retrieval.merges.base import Merge, Single
 from recs_core.retrieval.rankings import Rankings
-from recs_core.retrieval.top_k import top_k_of_row
+from recs_core.retrieval.top_k import top_k_of_row, top_k_of_rows
 from recs_core.retriever.rules.walk import Ruler, Wishes, walk_until_full
 
 _FEW_CHOICES = 1000
 """So many are scored one by one. For more, it is quicker to block all the others."""
+_FEW_ITEMS = 4096
 
 
 @dataclass(slots=True, eq=False)
@@ -59,6 +60,9 @@ class Route:
         self._is_merge = not isinstance(merge, Single)
         is_alone = not (self._is_merge or reranker)
         self._alone = self._members.get(merge.members[0]) if is_alone else None
+        is_quick = [member.scorer.HAS_QUICK_ROWS for member in self._members.values()]
+        is_small = train.n_items <= _FEW_ITEMS and sum(is_quick) == len(merge.members)
+        self._keeps_rows = is_small and merge.fills_in and self._is_merge and not reranker
 
     def answer(
         self, requests: Requests, request: int, n: int, ruler: Ruler | None, wishes: Wishes
@@ -68,7 +72,9 @@ class Route:
             ranking = self._ranking(requests, request, n, wishes.choices)
             (lists,) = walk_until_full(ranking, [ruler], requests, request, n, wishes)
         elif self._alone and wishes.choices is None:
-            lists = self._top_alone(requests, request, n)
+            return self._answer_alone(self._alone, requests, request, n)
+        elif self._keeps_rows and wishes.choices is None:
+            return self._answer_from_rows(requests, request, n)
         else:
             lists = self._ranking(requests, request, n, wishes.choices)(n)
         length = lists.lengths.item()
@@ -81,20 +87,39 @@ class Route:
             opinions.fill_in()
         return Candidates(item_ids, scores, opinions, self._is_cold)
 
-    def _top_alone(self, requests: Requests, request: int, depth: int) -> CandidateLists:
+    def _answer_alone(
+        self, generator: ReadyGenerator, requests: Requests, request: int, n: int
+    ) -> Candidates:
         """A request to one generator is so short that building `Rankings` would dominate it."""
-        assert self._alone
-        scorer, is_blocked, seen, _ = self._alone
-        top = np.empty((1, depth), np.int32), np.empty((1, depth)), np.empty(1, np.int32)
-        scorer.top_k(requests, request, seen(requests), is_blocked, *top)
-        return CandidateLists._make(top)
+        items, scores, lengths = _top(generator, requests, request, n)
+        if (length := lengths.item()) < n:
+            items, scores = items[:, :length], scores[:, :length]
+        return Candidates(self._item_ids.take(items).tolist()[0], scores[0], {}, self._is_cold)
+
+    def _answer_from_rows(self, requests: Requests, request: int, n: int) -> Candidates:
+        """Each member scores the whole catalogue once, for its list and for the fill-in."""
+        names = self._merge.members
+        rows = np.empty((len(names), 1, requests.n_items))
+        for row, (scorer, is_blocked, seen_in, _) in zip(rows, self._members.values(), strict=True):
+            scorer.score_all(requests, request, row)
+            if len(is_blocked):
+                row[0, is_blocked] = -np.inf
+            seen = seen_in(requests)
+        top = _blank(len(names), min(self._merge.member_depth(n), requests.n_items))
+        top_k_of_rows(rows, seen.indptr, seen.items, request, *top)
+        lists = self._merge.combine(Rankings(names, *top, self._train, requests, request), n)
+        length = lists.lengths.item()
+        items = lists.items[0, :length]
+        opinions = _by_member(names, rows[:, 0].take(items, axis=1))
+        item_ids = self._item_ids.take(items).tolist()
+        return Candidates(item_ids, lists.scores[0, :length], opinions, self._is_cold)
 
     def _ranking(
         self, requests: Requests, request: int, n: int, choices: Indices | None
     ) -> Callable[[int], CandidateLists]:
         """The start of the request's whole ranking, to any depth from `n` on."""
-        if self._alone and choices is None:
-            return partial(self._top_alone, requests, request)
+        if (alone := self._alone) and choices is None:
+            return lambda depth: CandidateLists(*_top(alone, requests, request, depth))
         first_stage = partial(self._first_stage, requests, request, n, choices)
         if not self._reranker:
             return first_stage
@@ -132,10 +157,8 @@ class Route:
         self, requests: Requests, request: int, n: int, choices: Indices | None
     ) -> Rankings:
         names = self._merge.members
-        shape = (len(names), 1, min(self._merge.member_depth(n), len(self._item_ids)))
-        items = np.empty(shape, np.int32)
-        scores = np.empty(shape)
-        lengths = np.zeros(shape[:2], np.int32)
+        depth = min(self._merge.member_depth(n), len(self._item_ids))
+        items, scores, lengths = _blank(len(names), depth)
         for at, name in enumerate(names):
             if not (member := self._members.get(name)):
                 continue
@@ -150,6 +173,26 @@ class Route:
                 best[:length] = choices[best[:length]]
                 lengths[at] = length
         return Rankings(names, items, scores, lengths, self._train, requests, request)
+
+
+def _top(
+    generator: ReadyGenerator, requests: Requests, request: int, n: int
+) -> tuple[Indices, Float64Array, Indices]:
+    scorer, is_blocked, seen, _ = generator
+    items, scores, lengths = np.empty((1, n), np.int32), np.empty((1, n)), np.empty(1, np.int32)
+    scorer.top_k(requests, request, seen(requests), is_blocked, items, scores, lengths)
+    return items, scores, lengths
+
+
+def _blank(members: int, depth: int) -> tuple[Indices, Float64Array, Indices]:
+    """The arrays of `Rankings`, for one request."""
+    shape = (members, 1, depth)
+    return np.empty(shape, np.int32), np.empty(shape), np.zeros((members, 1), np.int32)
+
+
+def _by_member(names: tuple[str, ...], scores: Float64Array) -> dict[str, Float64Array]:
+    scores[scores == -np.inf] = np.nan
+    return dict(zip(names, scores, strict=True))
 
 
 def _in_order_of(known: Mapping[int, float], one: CandidateLists) -> CandidateLists:
@@ -180,8 +223,7 @@ class MemberScores(Mapping[str, Float64Array]):
             scores[at] = (
                 member.score(self.requests, self.request, self.candidates) if member else np.nan
             )
-        scores[scores == -np.inf] = np.nan
-        self._scores = dict(zip(self.names, scores, strict=True))
+        self._scores = _by_member(self.names, scores)
         return self._scores
 
     def __getitem__(self, name: str) -> Float64Array:

@@ -20,6 +20,7 @@ from recs_core.data.sessions import are_guests, shuffled_within_sessions, withou
 from recs_core.data.settings import Ties
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import Indices, Int64Array, Mask, count
+from recs_core.numerics.large_arrays import in_order, selected
 from recs_core.numerics.parallel import SPAN_ROWS, spans
 from recs_core.splits import SPLITS, SplitRule, TimeCut
 from recs_core.splits.placement import Contexts, Placed, place_sessions, place_users
@@ -190,6 +191,7 @@ class Splitter:
             return None
         train = replace(data, details=None).where(is_train)
         held = data.where(is_held)
+        del is_train, is_held
         capped = len(data) - len(train) - len(held)
         if cut is not None and self.rule.period:  # later rows must leave no trace in a fold
             train = train.in_own_order(self.ties)
@@ -247,7 +249,7 @@ class Splitter:
         train = self._described(self._in_order(train, "train"))
         new_items = held.item_ids.filter(~held.item_ids.is_in(train.item_ids.implode()))
         item_ids = pl.concat([train.item_ids, new_items])
-        items = index_of(held.item_ids, item_ids).to_numpy()[held.items]
+        items = selected(index_of(held.item_ids, item_ids).to_numpy(), held.items)
         held = replace(held, item_ids=item_ids, items=items, attributes=None)
         placed = self._placed(train, held)
         judged = placed.held_out.user_ids.filter(placed.held_out.is_judged)
@@ -338,7 +340,9 @@ def _start_for_each_user(held: Interactions) -> pl.Expr:
 def _future_share(train: Interactions, held: Interactions) -> float | None:
     if train.times is None or held.times is None:
         return None
-    held_times = np.sort(held.times)
+    if train.times.max() <= held.times.min():
+        return 0.0
+    held_times = in_order(held.times)
     parts = spans(len(train), SPAN_ROWS)
     later = sum(int(held_times.searchsorted(np.sort(train.times[rows])).sum()) for rows in parts)
     return 1 - (len(train) * len(held) - later) / (len(train) * len(held))

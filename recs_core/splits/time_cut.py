@@ -12,6 +12,7 @@ from recs_core.data.durations import Duration, nanoseconds
 from recs_core.data.interactions import Interactions
 from recs_core.data.stray_times import usual_times
 from recs_core.errors import InputError
+from recs_core.numerics import large_arrays
 from recs_core.numerics.arrays import Mask
 from recs_core.splits.base import SplitRule
 
@@ -50,7 +51,8 @@ class TimeCut(SplitRule):
     def cut(self, data: Interactions) -> int:
         assert data.times is not None
         if self.date is None:
-            return int(np.quantile(data.times, 1 - self.share, method="higher"))
+            times = large_arrays.joined([data.times])
+            return int(np.quantile(times, 1 - self.share, method="higher", overwrite_input=True))
         return as_time(self.date)
 
     def divide(self, data: Interactions) -> tuple[Mask, Mask]:

@@ -9,7 +9,8 @@ from recs_core.data.interactions import Interactions
 from recs_core.data.sessions import are_guests
 from recs_core.data.stray_times import usual_times
 from recs_core.notes import Note
-from recs_core.numerics.arrays import Int64Array, count
+from recs_core.numerics.arrays import Float64Array, Int64Array, count
+from recs_core.numerics.large_arrays import in_order
 from recs_core.reading.cleaning.cleaner import Log
 from recs_core.reading.cleaning.roles import candidates
 from recs_core.reading.cleaning.times import is_number
@@ -34,12 +35,13 @@ def describe_rows(log: Log, rows: Interactions) -> tuple[str, list[Note]]:
     notes = []
     if "value" in log.roles and not rows.binary:
         extent = f"{rows.values.min():g} to {rows.values.max():g}"
-        found.append(f"{pl.Series(rows.values).n_unique():,} distinct values, from {extent}")
+        found.append(f"{_distinct(rows.values):,} distinct values, from {extent}")
     if "time" in log.roles and rows.times is not None:
         first, last = usual_times(rows.times)
         extent = f"{_day(first)} to {_day(last)}"
         found.append(f"{_distinct(rows.times):,} distinct times, from {extent}")
-        if len(stray := rows.times[(rows.times < first) | (rows.times > last)]):
+        if (first, last) != (rows.times.min(), rows.times.max()):
+            stray = rows.times[(rows.times < first) | (rows.times > last)]
             text = (
                 f"{len(stray):,} of the rows have a stray time, such as "
                 f"{_day(stray.max())}, far outside {extent}. They count as their users' first or "
@@ -80,9 +82,9 @@ def _dominant_id(log: Log, role: str, ids: pl.Series, counts: Int64Array) -> lis
     return [Note.warning("dominant_id", text)]
 
 
-def _distinct(numbers: Int64Array) -> int:
+def _distinct(numbers: Int64Array | Float64Array) -> int:
     """A hash table of them all would take several times their memory."""
-    ordered = np.sort(numbers)
+    ordered = in_order(numbers)
     return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
 
 

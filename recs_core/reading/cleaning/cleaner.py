@@ -23,6 +23,7 @@ from recs_core.reading.cleaning.details import detail_columns, summed_columns
 from recs_core.reading.cleaning.filtering import filter_columns
 from recs_core.reading.cleaning.first_rows import FirstRows, item_columns
 from recs_core.reading.cleaning.frames import as_frame
+from recs_core.reading.cleaning.kept_rows import KeptRows
 from recs_core.reading.cleaning.nesting import explode, split_lists
 from recs_core.reading.cleaning.order_lines import OrderLines
 from recs_core.reading.cleaning.roles import HEAD_ROWS, candidates, find_roles
@@ -148,7 +149,7 @@ class Cleaner:
         self._chunk_rows, self._rows_given, self._rows_read = CHUNK_ROWS, 0, 0
         self._samples: list[pl.DataFrame] = []
         self._samples_as_read: list[pl.DataFrame] = []
-        self._parts: list[pl.DataFrame] = []
+        self._parts = KeptRows()
         self._returns: list[pl.DataFrame] = []
         self._dropped = Counter[str]()
         self._first_rows = FirstRows(settings)
@@ -166,9 +167,9 @@ class Cleaner:
     def finish(self, columns: list[str], notes: Sequence[str]) -> Log:
         if any(map(len, self._waiting)):
             self._clean_waiting()
-        if not self._parts:
+        if not self._samples:
             raise InputError(f"there are no rows. {SPLIT_NEEDS}")
-        rows = pl.concat(self._parts, rechunk=False)
+        rows = self._parts.table()
         dropped = dict(+self._dropped)
         self._refuse_sparse_guess()
         if self._guessed_time and _dates_items(rows):
@@ -223,7 +224,7 @@ class Cleaner:
         self._first_rows.add(rows, frame, kept & ~is_return)
         texts = ["user", "item", *filter(is_segment, rows.columns)]
         rows = rows.filter(kept).with_columns(pl.col(c).cast(self._id_types[c]) for c in texts)
-        self._parts.append(rows.filter(pl.col("value") > 0) if is_return.any() else rows)
+        self._parts.add(rows.filter(pl.col("value") > 0) if is_return.any() else rows)
         self._returns.append(rows.filter(pl.col("value") < 0))
         self._dropped[_RETURNS] += int(is_return.sum())
         self._order_lines.go_on_from(given)
@@ -274,6 +275,6 @@ def _role_warnings(rows: pl.DataFrame, roles: dict[str, str]) -> list[str]:
         warnings.append(
             f"the values in {roles['value']!r} look like times; if so, pass it to --time"
         )
-    if "time" in roles and (rows["time"].abs() < 10**17).all():
+    if "time" in roles and rows["time"].is_between(-(10**17), 10**17, "none").all():
         warnings.append(f"the times in {roles['time']!r} are before 1974: only their order is sure")
     return warnings

@@ -8,13 +8,12 @@ from scipy.sparse import csr_array
 
 from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Arrays, total
+from recs_core.numerics.large_arrays import bands
 from recs_core.numerics.transposing import transposed
 from recs_core.retrieval.generators.item_to_item import (
     HISTORY_SPACE,
     ItemToItem,
     as_arrays,
-    per_entry,
-    with_data,
 )
 from recs_core.retrieval.generators.neighbours import Similarities
 from recs_core.retrieval.scorers.sparse_rows import SparseProduct
@@ -42,5 +41,8 @@ class BM25(ItemToItem):
         idf = np.log(train.n_items) - np.log1p(np.diff(r.indptr))
         totals = total(r.indices, r.data, train.n_items)
         length = 1 - self.b + self.b * totals / totals.mean()
-        saturated = r.data * (self.k1 + 1) / ((self.k1 * length)[r.indices] + r.data)
-        return with_data(r, per_entry(r, idf) * saturated)
+        damping = self.k1 * length
+        for band in bands(r):
+            saturated = band.data * (self.k1 + 1) / (damping[band.columns] + band.data)
+            band.data[:] = band.per_entry(idf) * saturated
+        return r

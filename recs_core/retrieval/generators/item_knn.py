@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from recs_core.data.interactions import Interactions
-from recs_core.numerics.arrays import Arrays, total
+from recs_core.numerics.arrays import Arrays
+from recs_core.numerics.large_arrays import bands
 from recs_core.numerics.transposing import transposed
 from recs_core.retrieval.generators.item_to_item import HISTORY_SPACE, MATRIX, ItemToItem, as_arrays
 from recs_core.retrieval.generators.neighbours import Similarities
@@ -40,5 +41,7 @@ class ItemKNN(ItemToItem):
 
     def _cosines(self, train: Interactions) -> Similarities:
         by_item, r = self.matrices(train)
-        norms = np.sqrt(total(r.indices, r.data**2, train.n_items))
-        return Similarities(SparseProduct.of(by_item, r), norms, float(self.shrink))
+        squares = np.zeros(train.n_items)
+        for band in bands(r):
+            np.add.at(squares, band.columns, band.data**2)
+        return Similarities(SparseProduct.of(by_item, r), np.sqrt(squares), float(self.shrink))

@@ -50,11 +50,6 @@ def as_arrays(weights: csr_array) -> Arrays:
     return dict(zip(MATRIX, csr_parts(weights.tocsr()), strict=True))
 
 
-def with_data(matrix: csr_array, data: np.ndarray) -> csr_array:
-    """A matrix with the same entries and other values."""
-    return csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
-
-
 def per_entry(matrix: csr_array, of_rows: np.ndarray) -> np.ndarray:
     """A value for each row, repeated for each of that row's entries."""
     return np.repeat(of_rows, np.diff(matrix.indptr))

@@ -33,6 +33,8 @@ class MostPopular(Generator):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class _SameForAll(Scorer):
+    HAS_QUICK_ROWS = True
+
     scores: Float64Array
     order: Indices
 

@@ -6,6 +6,7 @@ from itertools import chain
 import numpy as np
 from scipy.sparse import csr_array
 
+from recs_core.numerics import large_arrays
 from recs_core.numerics.arrays import Float64Array, Indices, offsets
 from recs_core.numerics.kernels import kernel
 from recs_core.numerics.parallel import distribute, spans, thread_map
@@ -43,7 +44,7 @@ class Similarities:
         size = self.g.size
         blocks = [(span, min(k, size)) for span in spans(size, _BLOCK_ITEMS)]
         found = chain.from_iterable(distribute(Similarities._of_block, lambda: self, blocks))
-        lengths, indices, data = thread_map(np.concatenate, zip(*found, strict=True))
+        lengths, indices, data = thread_map(large_arrays.joined, zip(*found, strict=True))
         return csr_array((data, indices, offsets(lengths).astype(np.int32)), (size, size))
 
     def _of_block(self, block: tuple[slice, int]) -> list[_Neighbours]:

@@ -8,6 +8,7 @@ from pydantic import Field
 from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Arrays, Float64Array, Indices
 from recs_core.numerics.kernels import kernel
+from recs_core.numerics.large_arrays import bands
 from recs_core.numerics.transposing import transposed
 from recs_core.retrieval.generators.item_to_item import (
     HISTORY_SPACE,
@@ -42,11 +43,13 @@ class RP3Beta(ItemToItem):
 
     def _walks(self, train: Interactions) -> SparseProduct:
         to_user, to_item = self.matrices(train)
-        pop = train.popularity
-        to_user.data = per_entry(to_user, (1 / pop) ** self.alpha)
-        to_item.data /= per_entry(to_item, to_item.sum(axis=1))
-        to_item.data **= self.alpha
-        to_item.data /= (pop**self.beta)[to_item.indices]
+        of_items = (1 / train.popularity) ** self.alpha
+        for band in bands(to_user):
+            band.data[:] = band.per_entry(of_items)
+        totals, discounts = to_item.sum(axis=1), train.popularity**self.beta
+        for band in bands(to_item):
+            chances = (band.data / band.per_entry(totals)) ** self.alpha
+            band.data[:] = chances / discounts[band.columns]
         return SparseProduct.of(to_user, to_item)
 
 

@@ -1,7 +1,7 @@
 """What a fitted generator can do, once it is loaded."""
 
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -22,6 +22,9 @@ class Scorer(ABC):
     Only `score_all` is needed. A scorer that can do the rest without a score for every item must
     give the same results to the last bit.
     """
+
+    HAS_QUICK_ROWS: ClassVar[bool] = False
+    """Whether `top_k` is exactly the top of `score_all`, and no quicker on a small catalogue."""
 
     @property
     def reads_user_ids(self) -> bool:

@@ -17,6 +17,8 @@ from recs_core.retrieval.work import SCATTERED
 class DenseScorer(Scorer):
     """The matrix is over the `modelled` items, in ascending order. The others score 0."""
 
+    HAS_QUICK_ROWS = True
+
     def __init__(
         self, weighting: Weighting, matrix: Float32Array, modelled: Indices, n_items: int
     ) -> None:
@@ -25,12 +27,8 @@ class DenseScorer(Scorer):
         self.columns[modelled] = np.arange(len(modelled))
 
     def score_all(self, requests: Requests, first: int, out: Float64Array) -> None:
-        out.fill(0)
-        sums = np.empty(len(self.modelled))
-        for request, line in enumerate(out, first):
-            rows = _modelled_rows(*requests.rows_of(request), self.weighting, self.columns)
-            sum_rows(*rows, self.matrix, sums)
-            line[self.modelled] = sums
+        rows = (requests.indptr, requests.items, requests.values, first)
+        _score_all(*rows, self.weighting, self.matrix, self.columns, out)
 
     def score(self, requests: Requests, request: int, items: Indices) -> Float64Array:
         return _score(*requests.rows_of(request), self.weighting, self.matrix, self.columns, items)
@@ -117,6 +115,26 @@ def _modelled_rows(
         rows[count], weights[count] = columns[source], weights[at]
         count += columns[source] >= 0
     return rows[:count], weights[:count]
+
+
+@kernel
+def _score_all(
+    indptr: Int64Array,
+    own: Indices,
+    values: Float64Array,
+    first: int,
+    weighting: Weighting,
+    matrix: Float32Array,
+    columns: Indices,
+    out: Float64Array,
+) -> None:
+    sums = np.empty(len(matrix))
+    for row in range(len(out)):
+        start, stop = indptr[first + row], indptr[first + row + 1]
+        rows, weights = _modelled_rows(own[start:stop], values[start:stop], weighting, columns)
+        sum_rows(rows, weights, matrix, sums)
+        for item, column in enumerate(columns):
+            out[row, item] = sums[np.uint32(column)] if column >= 0 else 0.0
 
 
 @kernel

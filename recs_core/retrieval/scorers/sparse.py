@@ -27,14 +27,14 @@ from recs_core.retrieval.work import SCATTERED
 
 @dataclass(frozen=True, eq=False, slots=True)
 class SparseScorer(Scorer):
+    HAS_QUICK_ROWS = True
+
     weighting: Weighting
     matrix: Csr
 
     def score_all(self, requests: Requests, first: int, out: Float64Array) -> None:
-        for request, line in enumerate(out, first):
-            sum_as_row(
-                *weigh(*requests.rows_of(request), self.weighting), as_rows(self.matrix), line
-            )
+        rows = (requests.indptr, requests.items, requests.values, first)
+        _score_all(*rows, self.weighting, self.matrix, out)
 
     def score(self, requests: Requests, request: int, items: Indices) -> Float64Array:
         places = scratch_places(requests.n_items)
@@ -77,6 +77,22 @@ class SparseScorer(Scorer):
 
     def _row_lengths(self) -> Int64Array:
         return np.diff(self.matrix[0])
+
+
+@kernel
+def _score_all(
+    indptr: Int64Array,
+    own: Indices,
+    values: Float64Array,
+    first: int,
+    weighting: Weighting,
+    matrix: Csr,
+    out: Float64Array,
+) -> None:
+    for row in range(len(out)):
+        start, stop = indptr[first + row], indptr[first + row + 1]
+        sources, weights = weigh(own[start:stop], values[start:stop], weighting)
+        sum_as_row(sources, weights, as_rows(matrix), out[row])
 
 
 @kernel

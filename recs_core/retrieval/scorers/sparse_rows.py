@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from recs_core.numerics.arrays import Float64Array, Indices
 from recs_core.numerics.kernels import kernel
+from recs_core.numerics.prefetching import prefetch
 from recs_core.retrieval.item_sets import add
 
 Csr: TypeAlias = tuple[Indices, Indices, Float64Array]
@@ -22,6 +23,7 @@ Unlike those of CSR, rows may overlap and share their data.
 
 _ITEMS_AN_ENTRY = 6
 """About how many items of a dense row cost as much as one entry of a set."""
+_AHEAD = 3
 
 
 class SparseProduct(NamedTuple):
@@ -77,6 +79,9 @@ def sum_as_row(sources: Indices, weights: Float64Array, rows: RowSpans, line: Fl
         # Unsigned indices spare the check for negative ones, which would double the work.
         start, data_start = np.uint64(starts[source]), np.uint64(data_starts[source])
         weight = weights[at]
+        soon = np.uint32(sources[min(at + _AHEAD, len(sources) - 1)])
+        prefetch(indices, starts[soon])
+        prefetch(data, data_starts[soon])
         for step in range(np.uint64(stops[source] - starts[source])):
             line[np.uint32(indices[start + step])] += weight * data[data_start + step]
 
@@ -93,6 +98,10 @@ def sum_as_set(
     for at, source in enumerate(sources):
         start, data_start = np.uint64(starts[source]), np.uint64(data_starts[source])
         weight = weights[at]
+        soon = np.uint32(sources[min(at + _AHEAD, len(sources) - 1)])
+        prefetch(indices, starts[soon])
+        prefetch(data, data_starts[soon])
+        prefetch(data, data_starts[soon] + 8)
         for step in range(np.uint64(stops[source] - starts[source])):
             place = add(indices[start + step], members, count, places)
             sums[np.uint64(place)] += weight * data[data_start + step]
