@@ -13,15 +13,13 @@ from recs_core.numerics.host import describe_host
 from recs_core.reading.movielens import fetch
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
-# Whole commands come first, since a child's peak memory is never below its parent's.
 SECTIONS = (
     "commands",
     "full",
-    "defaults",
-    "cost",
-    "rows",
+    "backtest",
     "scale",
     "serving",
+    "exports",
     "live",
     "rules",
     "trials",
@@ -35,13 +33,10 @@ _FILE = click.Path(exists=True, resolve_path=True, path_type=Path)
 
 
 @click.command()
-@click.argument("names", nargs=-1, type=click.Choice(SECTIONS))
+@click.argument("names", nargs=-1, type=click.Choice([*SECTIONS, "past"]))
 @click.option("--ml-1m", type=_FILE, help="A ratings.dat to use.")
-@click.option("--beauty", type=_FILE, help="Beauty.txt of S3-Rec, for the section `full`.")
 @click.option("--retail", type=_FILE, help="Online Retail's folder `by-day`, for some sections.")
-def main(
-    names: tuple[str, ...], ml_1m: Path | None, beauty: Path | None, retail: Path | None
-) -> None:
+def main(names: tuple[str, ...], ml_1m: Path | None, retail: Path | None) -> None:
     small, large = fetch("ml-100k", print).ratings, ml_1m or fetch("ml-1m", print).ratings
     movielens = [
         Log("ml-100k", small, "cold-start"),
@@ -54,7 +49,8 @@ def main(
         f"Python {host['python']}, Numba {version('numba')}."
     )
     for name in names or SECTIONS:
-        text = "\n\n".join([machine, *getattr(sections, name)(Inputs(movielens, beauty, retail))])
+        text = "\n\n".join([machine, *getattr(sections, name)(Inputs(movielens, retail))])
+        print(text, flush=True)
         section = re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
         PAGE.write_text(section.sub(rf"\1{text}\n\2", PAGE.read_text("utf-8")), "utf-8")
 

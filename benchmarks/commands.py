@@ -1,5 +1,6 @@
 """Whole commands, each in a process of its own, of this code or of an earlier release."""
 
+import json
 import os
 import re
 import subprocess
@@ -7,18 +8,18 @@ import sys
 import tarfile
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any
 
 import duckdb
+import psutil
 
-FIRST_RELEASE = "56fb9ba"
-LAST_RELEASE = "75cceef"
 THIS_CODE = Path(__file__).parents[1]
 
 
@@ -26,6 +27,7 @@ THIS_CODE = Path(__file__).parents[1]
 class Measured:
     seconds: float
     gigabytes: float
+    """The most memory of its own, which leaves out mapped files."""
     stages: dict[str, float]
 
 
@@ -45,23 +47,41 @@ class Shell:
             stderr=subprocess.PIPE,
             text=True,
         ) as process:
-            log = process.stderr.read() if process.stderr else ""
-            _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = status
-        if status:
+            peak = ThreadPoolExecutor(1).submit(_peak_bytes, process)
+            log = process.communicate()[1]
+        seconds = perf_counter() - started
+        if process.returncode:
             raise SystemExit(log)
         stages = defaultdict[str, float](float)
         steps = re.findall(r"^[\w-]+/(models/EASE|\w+)\S* \(([\d.]+) s\)$", log, re.M)
-        for step, seconds in steps:
-            stages[step] += float(seconds)
-        unit = 1 if sys.platform == "darwin" else 1024
-        measured = Measured(perf_counter() - started, usage.ru_maxrss * unit / 1e9, dict(stages))
+        for step, taken in steps:
+            stages[step] += float(taken)
+        measured = Measured(seconds, peak.result() / 1e9, dict(stages))
         print(self.code.name, *arguments, measured, flush=True)
         return measured
+
+    def probe(self, job: str, folder: Path) -> dict[str, float]:
+        script = Path(__file__).with_name("probe.py")
+        environment = os.environ | {"PYTHONPATH": str(self.code)}
+        printed = subprocess.check_output(
+            [sys.executable, "-P", script, job, folder], env=environment
+        )
+        return dict(json.loads(printed))
 
     def sql(self, query: str) -> list[tuple[Any, ...]]:
         with duckdb.connect(self.folder / "results" / "warehouse.duckdb", read_only=True) as db:
             return db.execute(query).fetchall()
+
+
+def _peak_bytes(process: "subprocess.Popen[str]") -> int:
+    peak = 0
+    with suppress(psutil.NoSuchProcess):
+        watched = psutil.Process(process.pid)
+        while process.returncode is None:
+            memory = watched.memory_info()
+            peak = max(peak, memory.rss - getattr(memory, "shared", 0))
+            sleep(0.02)
+    return peak
 
 
 @contextmanager
@@ -73,12 +93,11 @@ def shell(code: Path = THIS_CODE, settings: str = "") -> Iterator[Shell]:
 
 
 @contextmanager
-def release(commit: str) -> Iterator[Path]:
-    """Its code, from git, with the kernels of both it and this code compiled."""
+def release(commit: str, suite: str = "reference") -> Iterator[Path]:
+    """Its code, from git, with its kernels compiled."""
     archive = subprocess.check_output(["git", "archive", commit], cwd=THIS_CODE)
     with TemporaryDirectory() as folder, tarfile.open(fileobj=BytesIO(archive)) as files:
         files.extractall(code := Path(folder, commit), filter="data")
-        for each in (code, THIS_CODE):
-            with shell(each) as compiling:
-                compiling.measure("run", "--dataset", "demo", "--suite", "full")
+        with shell(code) as compiling:
+            compiling.measure("run", "--dataset", "demo", "--suite", suite)
         yield code

@@ -12,16 +12,18 @@ from typing import NamedTuple
 import polars as pl
 
 import recs_core
-from benchmarks import shops, tables
-from benchmarks.commands import FIRST_RELEASE, LAST_RELEASE, THIS_CODE, release, shell
+from benchmarks import backtests, large_export, shops, tables
+from benchmarks.commands import shell
 from benchmarks.databases import measure as measure_databases
 from benchmarks.live import measure as measure_live
+from benchmarks.past import measure as measure_past
 from benchmarks.rules import measure as measure_rules
 from benchmarks.serving import measure as measure_serving
 from benchmarks.trials import measure as measure_trials
 from benchmarks.vectors import indexed_requests, sequence_requests
 from recs_core.data.interactions import Interactions
 from recs_core.data.settings import LogSettings
+from recs_core.limits import memory_limit
 from recs_core.reading.files import read_log
 from recs_core.splits import SPLITS
 from recs_core.splits.splitter import Splitter
@@ -32,16 +34,14 @@ class Log(NamedTuple):
     path: Path
     split: str
 
-    def run(self, code: Path = THIS_CODE) -> list[str]:
-        """The command, with the ties and the lack of attributes that the first release has."""
-        same = ["--ties", "item", "--items", "none", "--users", "none"] if code == THIS_CODE else []
-        log = ["--data", str(self.path), "--name", self.name, "--split", self.split]
-        return ["run", *log, "--suite", "reference", *same]
+    def run(self) -> list[str]:
+        """The command, under the published protocol."""
+        plain = ["--suite", "reference", "--ties", "item", "--items", "none", "--users", "none"]
+        return ["run", "--data", str(self.path), "--name", self.name, "--split", self.split, *plain]
 
 
 class Inputs(NamedTuple):
     movielens: list[Log]
-    beauty: Path | None
     retail: Path | None
 
 
@@ -97,7 +97,6 @@ def commands(inputs: Inputs) -> Iterator[str]:
         with shell() as here:
             here.measure(*log.run(), "--out", "compiled")
             runs = [tables.cost(here.measure(*log.run())) for _ in range(2)]
-            # A child's peak memory is never below its parent's, which hides that of these two.
             light = [here.measure("sql", "FROM recall"), here.measure("--help")]
         columns.append([*runs, *(tables.time(each.seconds) for each in light)])
     names = ["`run`", "`run` again, nothing changed", "`sql`", "`--help`"]
@@ -105,104 +104,30 @@ def commands(inputs: Inputs) -> Iterator[str]:
     yield tables.table(header, map(list, zip(names, *columns, strict=True)))
 
 
+def backtest(inputs: Inputs) -> Iterator[str]:
+    yield backtests.measure(inputs.retail) if inputs.retail else "It needs `--retail`."
+
+
 _AUTO = """
-    SELECT a.budget, r.recall, a.median_us / e.median_us
+    SELECT a.median_us / e.median_us
     FROM machine.current_latency AS a JOIN machine.current_latency AS e USING (budget)
-    JOIN recall AS r ON (r.retriever, r.budget) = (a.retriever, a.budget)
-    WHERE a.retriever = 'Auto' AND e.retriever = 'EASE' ORDER BY a.budget
+    WHERE a.retriever = 'Auto' AND e.retriever = 'EASE' AND budget = 100
 """
-
-
-def full(inputs: Inputs) -> Iterator[str]:
-    rows = []
-    with release(FIRST_RELEASE) as old, shell() as scratch:
-        logs = list(inputs.movielens)
-        if inputs.beauty:  # the first release needs rows, and their order as times
-            listed = read_log(str(inputs.beauty), LogSettings(ties="row")).rows.drop("value")
-            plain = listed.cast({"user": pl.String, "item": pl.String, "time": pl.Datetime("ns")})
-            plain.write_parquet(path := scratch.folder / "beauty.parquet")
-            logs.append(Log("amazon-beauty", path, "leave-one-out"))
-        for log in logs:
-            runs, autos = [], []
-            for code in (old, THIS_CODE):
-                with shell(code) as here:
-                    runs.append(here.measure(*log.run(code), "--suite", "full"))
-                    autos.append(here.sql(_AUTO))
-            ratio = runs[0].seconds / runs[1].seconds
-            kept = [new[1] / before[1] for before, new in zip(*autos, strict=True)]
-            rows.append(
-                [
-                    log.name,
-                    *map(tables.cost, runs),
-                    f"{ratio:.1f}×",
-                    " ".join(f"{share:.1%}" for share in kept),
-                    *(" ".join(f"{row[2]:.1f}" for row in auto) for auto in autos),
-                ]
-            )
-    auto = ["`Auto`'s recall kept", "its cost in `EASE` requests, before", "now"]
-    yield tables.table(["`--suite full`", FIRST_RELEASE, "now", "ratio", *auto], rows)
-
-
-def defaults(inputs: Inputs) -> Iterator[str]:
-    rows = []
-    with release(LAST_RELEASE) as old:
-        if inputs.retail:
-            run = ("run", "--data", str(inputs.retail))
-            settings = "[datasets.by-day]\nbinarize = true\nallow_repeats = true"
-            with shell() as default, shell(settings=settings) as plain:
-                ours = default.measure(*run)
-                theirs = plain.measure(*run, "--suite", "reference", "--horizon", "7d")
-            rows.append(("Online Retail", "the same backtest of `reference`", ours, theirs))
-        with shell() as default, shell(old) as before:
-            shops.write_parquet(log := default.folder / "log", 60_000, 60_000, 25)
-            ours, theirs = (each.measure("run", "--data", str(log)) for each in (default, before))
-        rows.append(("1.5 million rows, 60,000 items", f"no flags at {LAST_RELEASE}", ours, theirs))
-    yield tables.table(
-        ["log", "a run with no flags", "set against", "which takes", "ratio"],
-        (
-            [
-                log,
-                tables.cost(ours),
-                other,
-                tables.cost(theirs),
-                f"{ours.seconds / theirs.seconds:.1f}×",
-            ]
-            for log, other, ours, theirs in rows
-        ),
-    )
-
-
 _COSTS = """
     SELECT budget, cost, median_us
     FROM costs JOIN machine.current_latency USING (dataset, retriever, budget)
 """
 
 
-def cost(inputs: Inputs) -> Iterator[str]:
-    def correlation(cells: pl.DataFrame) -> float:
-        return float(cells.select(pl.corr("cost", "median_us", method="spearman")).item())
-
+def full(inputs: Inputs) -> Iterator[str]:
     log = inputs.movielens[0]
     with shell() as here:
-        here.measure("run", "--data", str(log.path), "--split", log.split, "--suite", "full")
+        run = here.measure(*log.run(), "--suite", "full")
+        ((auto,),) = here.sql(_AUTO)
         cells = pl.DataFrame(here.sql(_COSTS), ["budget", "cost", "median_us"], orient="row")
-    lowest = min(map(correlation, cells.partition_by("budget")))
-    rows = [[log.name, str(len(cells)), f"{correlation(cells):.2f}", f"{lowest:.2f}"]]
-    header = ["`--suite full`", "cells", "rank correlation", "the lowest within one budget"]
-    yield tables.table(header, rows)
-
-
-def rows(_: Inputs) -> Iterator[str]:
-    settings = """[datasets.demo]
-        split = "cold-start"
-        demo = { users = 200_000, items = 85_000, rows = 32_000_000 }"""
-    runs = {}
-    with release(FIRST_RELEASE) as old:
-        for name, code in [(FIRST_RELEASE, old), ("now", THIS_CODE)]:
-            with shell(code, settings) as here:
-                runs[name] = here.measure("run")
-    yield tables.stages(runs)
-    yield f"The ratio is {runs[FIRST_RELEASE].seconds / runs['now'].seconds:.1f}×."
+    correlation = cells.select(pl.corr("cost", "median_us", method="spearman")).item()
+    header = ["log", "`--suite full`", "`Auto` in `EASE` requests", "counted cost against latency"]
+    yield tables.table(header, [[log.name, tables.cost(run), f"{auto:.1f}", f"{correlation:.2f}"]])
 
 
 def scale(_: Inputs) -> Iterator[str]:
@@ -215,9 +140,21 @@ def scale(_: Inputs) -> Iterator[str]:
         split = "time-cut"
         allow_repeats = false
         binarize = false"""
-    with shell(settings=settings) as here:
-        shops.write_parquet(here.folder / "log", 1_000_000, 1_000_000, 100)
-        yield tables.stages({"100 million rows": here.measure("run")})
+    runs = {}
+    for millions in (100, 400):
+        with shell(settings=settings) as here:
+            shops.write_parquet(here.folder / "log", millions * 10_000, 1_000_000, 100)
+            runs[f"{millions} million rows"] = here.measure("run", "--no-timing")
+    yield f"The runs were allowed {memory_limit() / 1e9:.0f} GB."
+    yield tables.stages(runs)
+
+
+def exports(_: Inputs) -> Iterator[str]:
+    yield large_export.measure()
+
+
+def past(inputs: Inputs) -> Iterator[str]:
+    return measure_past(inputs.retail)
 
 
 def serving(_: Inputs) -> Iterator[str]:

@@ -252,3 +252,10 @@ def test_the_next_night_judges_the_records_of_version_1_again(shell, on_trial, o
     (before,) = on_trial["sql"]["FROM live_trials ORDER BY ALL"]
     (now,) = json.loads(shell("sql", "FROM live_trials", "--out", "again", "--format", "json").out)
     assert (now["users"], now["estimate"]) == (before["users"], pytest.approx(before["estimate"]))
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+def test_an_export_of_version_5_gives_the_same_lists(mmap):
+    retriever = recs_core.load(STORED.with_name("v6") / "export", mmap=mmap)
+    for user_id, items in EXPECTED["lists"]["Auto"].items():
+        assert retriever.retrieve(user_id, 8).item_ids == items

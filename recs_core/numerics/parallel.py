@@ -69,6 +69,10 @@ class Distribute(Protocol):
 _cluster: ContextVar[Distribute | None] = ContextVar("cluster", default=None)
 
 
+def has_cluster() -> bool:
+    return _cluster.get() is not None
+
+
 def distribute(
     work: Callable[[Shared, Part], Result], load: Callable[[], Shared], parts: Sequence[Part]
 ) -> Iterator[Result]:

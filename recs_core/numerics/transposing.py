@@ -60,8 +60,8 @@ def _scatter(
     last = len(columns) - 1
     for row in range(first, stop):
         for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            prefetch(places, columns[min(np.int64(at) + 2 * _AHEAD, last)])
-            soon = places[np.uint32(columns[min(np.int64(at) + _AHEAD, last)])]
+            prefetch(places, columns[min(int(np.int64(at)) + 2 * _AHEAD, last)])
+            soon = places[np.uint32(columns[min(int(np.int64(at)) + _AHEAD, last)])]
             prefetch(rows, soon)
             prefetch(data, soon)
             column = np.uint32(columns[at])

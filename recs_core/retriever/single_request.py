@@ -110,7 +110,8 @@ class Route:
         lists = self._merge.combine(Rankings(names, *top, self._train, requests, request), n)
         length = lists.lengths.item()
         items = lists.items[0, :length]
-        opinions = _by_member(names, rows[:, 0].take(items, axis=1))
+        opinions = MemberScores(names, self._members, requests, request, items, rows[:, 0])
+        opinions.fill_in()
         item_ids = self._item_ids.take(items).tolist()
         return Candidates(item_ids, lists.scores[0, :length], opinions, self._is_cold)
 
@@ -190,11 +191,6 @@ def _blank(members: int, depth: int) -> tuple[Indices, Float64Array, Indices]:
     return np.empty(shape, np.int32), np.empty(shape), np.zeros((members, 1), np.int32)
 
 
-def _by_member(names: tuple[str, ...], scores: Float64Array) -> dict[str, Float64Array]:
-    scores[scores == -np.inf] = np.nan
-    return dict(zip(names, scores, strict=True))
-
-
 def _in_order_of(known: Mapping[int, float], one: CandidateLists) -> CandidateLists:
     """Items with a `known` score come first, and the others follow in the order that they had."""
     lowest = min(known.values(), default=0)
@@ -213,18 +209,25 @@ class MemberScores(Mapping[str, Float64Array]):
     requests: Requests
     request: int
     candidates: Indices
+    rows: Float64Array | None = None
+    """Each member's score for every item, if these are at hand."""
     _scores: dict[str, Float64Array] | None = None
 
     def fill_in(self) -> dict[str, Float64Array]:
         """Work them out now, also for the candidates that a member did not retrieve."""
+        scores = self._asked() if self.rows is None else self.rows.take(self.candidates, axis=1)
+        scores[scores == -np.inf] = np.nan
+        self._scores = dict(zip(self.names, scores, strict=True))
+        return self._scores
+
+    def _asked(self) -> Float64Array:
         scores = np.empty((len(self.names), len(self.candidates)))
         for at, name in enumerate(self.names):
             member = self.members.get(name)
             scores[at] = (
                 member.score(self.requests, self.request, self.candidates) if member else np.nan
             )
-        self._scores = _by_member(self.names, scores)
-        return self._scores
+        return scores
 
     def __getitem__(self, name: str) -> Float64Array:
         return (self._scores or self.fill_in())[name]

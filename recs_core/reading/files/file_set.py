@@ -1,8 +1,12 @@
 """What is at one address, read as one table: its files, or the rows of its query."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from copy import copy
+from dataclasses import replace
+from itertools import repeat
+from typing import TypeAlias
 
 import polars as pl
 
@@ -10,10 +14,15 @@ from recs_core.data.cells import CellError, stack
 from recs_core.data.columns import normalize_header
 from recs_core.data.settings import IN_SETTINGS, LogSettings
 from recs_core.errors import InputError
+from recs_core.numerics.parallel import distribute, has_cluster
 from recs_core.reading.files.formats import open_query, open_table
-from recs_core.reading.files.paths import folder_keys, list_files
+from recs_core.reading.files.paths import File, folder_keys, list_files
 from recs_core.reading.files.table import Part, Table, naming
 from recs_core.reading.queries.address import Address
+
+_MOST_SENT_BYTES = 256_000_000
+"""A larger file is read here, as a stream."""
+_Parsed: TypeAlias = tuple[Iterable[pl.DataFrame], dict[str, None]]
 
 
 class FileSet:
@@ -44,16 +53,46 @@ class FileSet:
             return stack(batches)
 
     def batches(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        for file in self.files:
-            table = self.first if file == self.first_file else self._open(file)
-            if table.columns:
-                with naming(file):
-                    self._refuse_own_title(table)
-                    own = _own_names(table, self.first, self.first_file, columns)
-                    for batch in table.batches(own):
-                        self._heights[file] += len(batch)
-                        yield batch.rename(dict(zip(own, columns, strict=True)))
-                self.notes |= dict.fromkeys([*table.notes, *table.text_notes])
+        for file, parsed in zip(self.files, self._parsed_by_workers(columns), strict=False):
+            if parsed:
+                batches, notes = parsed
+                self.notes |= notes
+            else:
+                table = self.first if file == self.first_file else self._open(file)
+                batches = self._read(file, table, columns, self.notes)
+            for batch in batches:
+                self._heights[file] += len(batch)
+                yield batch
+
+    def _read(
+        self, file: Part, table: Table, columns: Sequence[str], notes: dict[str, None]
+    ) -> Iterator[pl.DataFrame]:
+        if not table.columns:
+            return
+        with naming(file):
+            self._refuse_own_title(table)
+            own = _own_names(table, self.first, self.first_file, columns)
+            for batch in table.batches(own):
+                yield batch.rename(dict(zip(own, columns, strict=True)))
+        notes |= dict.fromkeys([*table.notes, *table.text_notes])
+
+    def _parsed_by_workers(self, columns: Sequence[str]) -> Iterator[_Parsed | None]:
+        files = [each for each in self.files if not isinstance(each, Address)]
+        if len(files) < 2 or not has_cluster():
+            return repeat(None)
+        light = copy(self)
+        light.files, light.first = [], replace(self.first, batches=lambda _: (), locate=str)
+        jobs = [(file, _stamp(file), columns) for file in files]
+        return distribute(FileSet._parsed, lambda: light, jobs)
+
+    def _parsed(self, job: tuple[File, tuple[int, float], Sequence[str]]) -> _Parsed | None:
+        """On a worker. A file that it does not share, or that has a fault, is left to the run."""
+        file, stamp, columns = job
+        notes: dict[str, None] = {}
+        with suppress(InputError, OSError):
+            if stamp[0] <= _MOST_SENT_BYTES and _stamp(file) == stamp:
+                return list(self._read(file, self._open(file), columns, notes)), notes
+        return None
 
     @contextmanager
     def locating(self) -> Iterator[None]:
@@ -108,6 +147,12 @@ def _own_names(table: Table, first: Table, first_file: Part, columns: Sequence[s
         f"({', '.join(first.columns)}). Give one file, or a glob that matches files of one kind. "
         "A `query` can join files of several kinds."
     )
+
+
+def _stamp(file: File) -> tuple[int, float]:
+    with naming(file):
+        status = file.stat()
+    return status.st_size, status.st_mtime
 
 
 def _short(file: Part) -> str:

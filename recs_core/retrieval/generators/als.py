@@ -41,7 +41,7 @@ class ALS(Factors):
 
     def for_trials(self, train: Interactions) -> dict[str, Any]:
         is_slow = len(train) > _MANY_ROWS and self.iterations > _TRIAL_ITERATIONS
-        return {"iterations": _TRIAL_ITERATIONS} if is_slow else {}
+        return super().for_trials(train) | ({"iterations": _TRIAL_ITERATIONS} if is_slow else {})
 
     def learn(self, train: Interactions) -> Arrays:
         by_item = train.by_item(self.binary)

@@ -128,7 +128,8 @@ class Learned(Merge):
             steps = [SelectionStep(n, count, merge.members[-1], r) for n, r in recalls.items()]
             return merge, quality(lists), steps
 
-        options = thread_map(option, range(1, min(self.max_members, len(order)) + 1))
+        counts = range(1, min(self.max_members, len(order)) + 1)
+        options: list[tuple[Self, float, list[SelectionStep]]] = thread_map(option, counts)
         steps = [step for *_, own in options for step in own]
         options = options[min(self.min_members or 1, len(options)) - 1 :]
         enough = (1 - _TOLERANCE) * max(reached for _, reached, _ in options)

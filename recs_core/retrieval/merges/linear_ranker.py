@@ -35,7 +35,8 @@ class LinearRanker:
         columns = _columns(members, self.layout)
         own = [self._all.index(column) for column in columns]
         pull = self._curvature[own] @ self._weights
-        weights = self._fit(columns, np.linalg.solve(self._curvature[np.ix_(own, own)], pull))[0]
+        start = np.linalg.solve(self._curvature[np.ix_(own, own)], pull)
+        weights = self._fit(columns, start.astype(np.float64))[0]
         unit = np.zeros((1, layout.size + 2), np.float32)
         unit[0, _columns(range(len(members)), layout)], unit[0, -1] = weights, 1
         return unit

@@ -1,10 +1,12 @@
-"""Arrays in an .npz file, laid out so that they can be mapped into memory where they lie."""
+"""Arrays in an .npz file and ids in an Arrow file, laid out to be mapped where they lie."""
 
 import struct
 from typing import IO, Any
 from zipfile import ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
+import polars as pl
+import pyarrow as pa
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
@@ -46,3 +48,17 @@ def _read(file: IO[bytes], member: ZipInfo, mmap: bool) -> NDArray[Any]:
             )
     file.seek(start)
     return npy.read_array(file, allow_pickle=False)
+
+
+def write_ids(ids: pl.Series, file: IO[bytes]) -> None:
+    """Through plain strings, since a view may hold on to the text of ids that were filtered out."""
+    compact = ids.to_arrow(compat_level=pl.CompatLevel.oldest()).cast(pa.string_view())
+    batch = pa.record_batch({"id": compact})
+    with pa.ipc.new_file(file, batch.schema) as writer:
+        writer.write(batch)
+
+
+def read_ids(file: IO[bytes], mmap: bool) -> pl.Series:
+    content = pa.py_buffer(np.memmap(file, mode="r") if mmap else file.read())
+    options = pa.ipc.IpcReadOptions(use_threads=False)
+    return pl.Series("id", pa.ipc.open_file(content, options=options).get_batch(0)["id"])

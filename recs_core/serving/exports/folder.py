@@ -18,11 +18,11 @@ from typing import IO, Any, TypeAlias
 from recs_core.atomic import replacing, write_whole
 from recs_core.errors import InputError, check_format
 
-FORMAT = 4
+FORMAT = 5
 INDEX, VERSIONS, LEDGER = "retriever.json", "versions", "releases.json"
 RECOMMENDATIONS = "recommendations.parquet"
 _LOCK, _INCOMING = ".lock", ".partial"
-_STORED = re.compile(r"[\w-]+\.[0-9a-f]{12}\.(parquet|npz|py)")
+_STORED = re.compile(r"[\w-]+\.[0-9a-f]{12}\.(parquet|arrow|npz|py)")
 _MALFORMED = (ValueError, KeyError, TypeError, AttributeError)
 
 Index: TypeAlias = dict[str, Any]

@@ -1,6 +1,6 @@
-"""A retriever as files: one JSON index, Parquet for the ids, and plain arrays. No pickles."""
+"""A retriever as files: one JSON index, tables, and plain arrays. No pickles."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -16,14 +16,13 @@ from recs_core.data.attributes import TABLES, Attributes
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
 from recs_core.data.placements import Placement
-from recs_core.numerics.arrays import Arrays
 from recs_core.rankers.ranker import Ranker
 from recs_core.retrieval.generators import GENERATORS, Imported, Model
 from recs_core.retrieval.merges import MERGES, Merge
 from recs_core.retrieval.own_code import OwnCode
 from recs_core.retriever.fitted import Retriever
 from recs_core.retriever.recipe import Recipe
-from recs_core.serving.exports.array_files import read_arrays, write_arrays
+from recs_core.serving.exports.array_files import read_arrays, read_ids, write_arrays, write_ids
 from recs_core.serving.exports.folder import (
     Index,
     Write,
@@ -36,6 +35,7 @@ from recs_core.serving.exports.folder import (
 from recs_core.settings import Kind
 
 _RANKER_CODE = "_ranker.py"
+_USERS = "users.arrow"
 _UNAVAILABLE = "unavailable.parquet"
 
 
@@ -57,7 +57,7 @@ def erase_from(folder: Path, user_ids: Collection[str]) -> bool:
 
 def _files(retriever: Retriever) -> Iterator[tuple[str, Write]]:
     train, blocked = retriever.train, retriever.item_filter.blocked
-    yield "users.parquet", train.user_ids.to_frame("id").write_parquet
+    yield _USERS, partial(write_ids, train.user_ids)
     yield "items.parquet", train.item_ids.to_frame("id").write_parquet
     yield "train.npz", partial(write_arrays, train.arrays() | {"blocked": blocked})
     for name, model in retriever.models.items():
@@ -141,7 +141,7 @@ def load(folder: str | Path, *, mmap: bool = False) -> Retriever:
     With `mmap`, processes share its arrays, and its files must not be overwritten in place.
     """
     with opened(Path(folder)) as (index, files):
-        retriever = _read(index, files, partial(read_arrays, mmap=mmap))
+        retriever = _read(index, files, mmap)
         retriever.version = version_of(index)
         if "data_until" in index:
             retriever.data_until = index["data_until"] and datetime.fromisoformat(
@@ -150,9 +150,8 @@ def load(folder: str | Path, *, mmap: bool = False) -> Retriever:
         return retriever
 
 
-def _read(
-    index: Index, files: dict[str, IO[bytes]], load_arrays: Callable[[IO[bytes]], Arrays]
-) -> Retriever:
+def _read(index: Index, files: dict[str, IO[bytes]], mmap: bool) -> Retriever:
+    load_arrays = partial(read_arrays, mmap=mmap)
     models = {}
     for name, table in index["generators"].items():
         generator = _with_its_code(GENERATORS.parse(table), files)
@@ -164,7 +163,9 @@ def _read(
     arrays = load_arrays(files["train.npz"])
     stored = ((name, files.get(f"attributes-{name}.parquet")) for name in TABLES)
     attributes = {name: pl.DataFrame(_load_table(file)) for name, file in stored if file}
-    user_ids, item_ids = _load_ids(files["users.parquet"]), _load_ids(files["items.parquet"])
+    item_ids = _load_ids(files["items.parquet"])
+    is_early = _USERS not in files  # formats 1 to 4
+    user_ids = _load_ids(files["users.parquet"]) if is_early else read_ids(files[_USERS], mmap)
     return Retriever(
         index["name"],
         {n: Recipe.of(merge, rankers.get(n)) for n, merge in served_merges(index).items()},

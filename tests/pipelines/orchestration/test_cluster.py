@@ -13,6 +13,12 @@ import pytest
 import requests
 from distributed import Client
 
+from assets.cluster import on_cluster
+from recs_core.data.settings import LogSettings
+from recs_core.errors import InputError
+from recs_core.reading.files import read_log
+from recs_core.reading.files.file_set import FileSet
+
 pytestmark = pytest.mark.slow
 
 # Dask keeps a handful of short tasks on the worker that has their input. It spreads five.
@@ -258,3 +264,18 @@ def test_an_unreachable_scheduler_gives_a_plain_message(empty):
     assert empty.finish(run) == 2
     (message,) = run.output().splitlines()
     assert message.startswith("error: ") and f"no Dask workers answer at {address}" in message
+
+
+def test_workers_parse_the_files_that_they_share_and_a_fault_names_its_line(empty, monkeypatch):
+    for day in range(1, 5):
+        lines = "".join(f"u{n % 7},{n % 11 + day},2024-01-0{day}\n" for n in range(30))
+        (empty.path / f"day-{day}.csv").write_text(f"user,item,time\n{lines}")
+    read = partial(read_log, str(empty.path / "day-*.csv"), LogSettings())
+    local, opened, open_here = read(), [], FileSet._open
+    monkeypatch.setattr(FileSet, "_open", lambda s, f: opened.append(f.name) or open_here(s, f))
+    with on_cluster(start_cluster(empty)[0]):
+        assert read().rows.rows() == local.rows.rows() and opened == ["day-1.csv"]
+        with (empty.path / "day-3.csv").open("a") as file:
+            file.write("u1,3,never\n")
+        with pytest.raises(InputError, match=r"day-3\.csv: line 32"):
+            read()

@@ -6,6 +6,7 @@ import pytest
 
 import recs_core
 from recs_core import InputError
+from recs_core.retrieval.generators.item_knn import ItemKNN
 from recs_core.splits import TimeCut
 from recs_core.splits.splitter import Splitter
 from tests.inside import models_of, plans_of, split_of
@@ -150,3 +151,17 @@ def test_an_until_far_past_the_last_row_warns(orders):
         assert (
             "well before `until`" in str(backtest(orders, until=until, **settings).notes)
         ) == warns
+
+
+def test_folds_share_the_fits_on_their_earlier_splits(orders, monkeypatch):
+    cuts, fit = [], ItemKNN.fit
+    monkeypatch.setattr(ItemKNN, "fit", lambda g, train: cuts.append(train.now) or fit(g, train))
+    recs_core.benchmark(
+        orders,
+        suite="none",
+        budgets=[5],
+        generators={"ItemKNN": {}},
+        merges=[{"method": "learned", "horizons": 3, "steps": 2}],
+        split={"kind": "time-cut", "horizon": "7d", "folds": 3},
+    ).recall.describe()
+    assert len(cuts) == 3 + 5 and len(set(cuts)) == 6  # to judge, and to learn from

@@ -10,7 +10,7 @@ from recs_core import InputError, load, save
 from recs_core.serving.exports.folder import copy_export
 from recs_core.serving.exports.format import erase_from
 
-FILES = ["retriever.json", "users.parquet", "items.parquet", "train.npz", "model-EASE.npz"]
+FILES = ["retriever.json", "users.arrow", "items.parquet", "train.npz", "model-EASE.npz"]
 
 
 def stored(export, name):
