@@ -67,7 +67,8 @@ class Races:
         yield from map(self.all_users, SKRECSYS)
         yield from map(self.fit, SKRECSYS)
         yield self.fit_als()
-        yield self.all_cells(1 if large else 3)
+        if not large:  # the peer would take minutes
+            yield self.all_cells(3)
         yield self.fuse_and_judge()
 
     def on_large_catalogue(self) -> Iterator[Result]:
