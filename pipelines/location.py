@@ -10,6 +10,11 @@ from pipelines.orchestration.definitions import EXECUTOR, definitions
 from pipelines.project import Project
 from recs_core.errors import InputError
 from warehouse.prose.plain_text import escape_markdown
+from warehouse.storage.folder import Folder
+from warehouse.storage.publications import published_names
+
+SHOWN_DATASETS = "RECS_BENCH_SHOWN_DATASETS"
+"""Those whose addresses `recs-bench ui` has printed."""
 
 
 @dg.definitions
@@ -20,7 +25,11 @@ def defs() -> dg.Definitions:
     try:
         return all_definitions(Project.open(Path(config) if config else None, Path(out), start))
     except InputError as error:
-        return _showing(f"The settings cannot be used, so nothing runs. {error}")
+        datasets = {
+            *os.environ.get(SHOWN_DATASETS, "").split(),
+            *published_names(Folder(Path(out))),
+        }
+        return _showing(f"The settings cannot be used, so nothing runs. {error}", sorted(datasets))
 
 
 def all_definitions(project: Project) -> dg.Definitions:
@@ -35,11 +44,21 @@ def all_definitions(project: Project) -> dg.Definitions:
     )
 
 
-def _showing(message: str) -> dg.Definitions:
-    """A location that fails to load shows as an empty graph, so one asset carries the message."""
+def _showing(message: str, datasets: list[str]) -> dg.Definitions:
+    """A location that fails to load shows as an empty graph, so assets carry the message: one of
+    its own, and each dataset's `advice`, whose page a reader may have open."""
 
-    @dg.asset(description=escape_markdown(message), group_name="mend_the_settings")
-    def settings_error() -> None:
-        raise dg.Failure(message)
+    def carrier(*key: str) -> dg.AssetsDefinition:
+        @dg.asset(
+            key=key,
+            description=escape_markdown(message),
+            group_name="mend_the_settings",
+            code_version="unusable settings",
+        )
+        def asset() -> None:
+            raise dg.Failure(message)
 
-    return dg.Definitions(assets=[settings_error])
+        return asset
+
+    advice = (carrier(name, "advice") for name in datasets)
+    return dg.Definitions(assets=[carrier("settings_error"), *advice])

@@ -10,4 +10,6 @@ def require(package: str, extra: str, feature: str) -> str:
     try:
         return version(package)
     except PackageNotFoundError:
-        raise InputError(f"{feature} needs {package}: pip install 'recs-bench[{extra}]'.") from None
+        raise InputError(
+            f"{feature} needs {package}. In the folder of recs-bench, run: pip install '.[{extra}]'"
+        ) from None

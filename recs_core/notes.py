@@ -60,3 +60,13 @@ def at_budgets(budgets: Iterable[int]) -> str:
 def with_interval(delta: float, low: float | None, high: float | None) -> str:
     ends = ["–" if end is None else f"{end:+z.3f}" for end in (low, high)]
     return f"{delta:+z.3f} ({ends[0]} to {ends[1]})"
+
+
+def in_points(delta: float, low: float | None = None, high: float | None = None) -> str:
+    """A difference between two shares, in points of a hundred."""
+    interval = "" if low is None or high is None else f" ({100 * low:+z.1f} to {100 * high:+z.1f})"
+    return f"{100 * delta:+z.1f} points{interval}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -14,7 +14,7 @@ from assets.defs.publishing import advice_tables
 from recs_core.experiment.summary import Summary
 from warehouse.prose.advice import Advice, read_advice
 from warehouse.prose.answer import Answer
-from warehouse.prose.grids import usual_budget
+from warehouse.prose.grids import markdown, usual_budget
 from warehouse.prose.plain_text import escape_markdown
 from warehouse.report import write_report
 from warehouse.storage import history, publications
@@ -79,18 +79,19 @@ def _shown(advice: Advice) -> dict[str, Any]:
         "\n\n".join(escape_markdown(str(note)) for note in advice.warnings()) or "None."
     )
     for n, answer in answers.items():
-        metadata[f"At N = {n}"] = (
-            f"{answer.headline}. {answer.finds()} {answer.gain()} {answer.why()}"
-        )
+        sentences = [answer.finds(), answer.gain(), answer.sureness(), answer.why()]
+        metadata[f"At N = {n}"] = f"{answer.headline}. {' '.join(sentences)}"
         if n == usual_budget(answers):
             cell = answer.cell
             metadata |= {
+                "Can you trust it?": answer.trust(),
+                f"At N = {n}, every retriever.md": markdown(advice.verdicts(n)),
                 f"At N = {n}, it is made of": answer.made_of(),
                 f"At N = {n}, it costs": answer.cost(),
                 f"At N = {n}, the rules cost": answer.rules() or None,
                 f"At N = {n}, it serves worse": answer.serves_worse(),
-                f"{advice.figure.capitalize()} at N = {n}, advised": cell["value"],
-                f"{advice.figure.capitalize()} at N = {n}, baseline": cell["other_value"],
+                f"{advice.whole_figure.capitalize()} at N = {n}, advised": cell["value"],
+                f"{advice.whole_figure.capitalize()} at N = {n}, baseline": cell["other_value"],
                 f"Time at N = {n} in µs, advised": cell["median_us"],
                 f"Time at N = {n} in µs, baseline": cell["baseline_us"],
             }

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import dagster as dg
-from pydantic import Field
 
 from assets.artifacts.base import Artifact, Offenders
 from assets.artifacts.storage import ArtifactFiles, claim
@@ -16,6 +15,7 @@ from assets.artifacts.values import StoredInputs
 from assets.dataset import Dataset
 from assets.defs.failures import plain_failures
 from assets.defs.resource import TRIGGER_TAG, Bench
+from recs_core.errors import InputError
 from recs_core.progress import log
 from warehouse.prose.grids import markdown
 from warehouse.prose.plain_text import escape_markdown
@@ -75,12 +75,6 @@ Body: TypeAlias = Callable[[AssetIO], Artifact]
 Results: TypeAlias = Iterator[dg.MaterializeResult[None]]
 
 
-class AssetConfig(dg.Config):
-    """All that the launchpad may set. A generator's settings belong in benchmark.toml."""
-
-    force: bool = Field(default=False, description="Recompute this asset regardless.")
-
-
 def stored(body: Body) -> Callable[..., Results]:
     """For use under `@dg.asset`. The body runs only if its artifact is not in the store."""
     return _compute_function(body, reuse=True)
@@ -92,11 +86,12 @@ def stored_afresh(body: Body) -> Callable[..., Results]:
 
 
 def _compute_function(body: Body, reuse: bool) -> Callable[..., Results]:
-    def compute(context: dg.AssetExecutionContext, config: AssetConfig, bench: Bench) -> Results:
+    def compute(context: dg.AssetExecutionContext, bench: Bench) -> Results:
         key, store = context.asset_key, bench.store
         with plain_failures(key.path[0]):
+            _refuse_config(key, context.op_execution_context.op_config)
             store.require(*store.parents(key))
-            io = AssetIO(key, bench, context, bench.force or config.force)
+            io = AssetIO(key, bench, context, bench.force)
             if reuse:
                 store.data_version(key)  # it notes the state of any files before they are read
             artifact = found = store.find(key) if reuse and not io.force else None
@@ -126,6 +121,17 @@ def _compute_function(body: Body, reuse: bool) -> Callable[..., Results]:
         )
 
     return compute
+
+
+def _refuse_config(key: dg.AssetKey, config: object) -> None:
+    """An asset's address follows from the settings, so nothing else may change what it does."""
+    if config:
+        is_generator = key.path[1] in ("models", "tuning", "rankings")
+        where = f", under [generators.{key.path[-1]}]" if is_generator else ""
+        raise InputError(
+            f"the launchpad cannot set {config} for {key.to_user_string()}. Settings belong in "
+            f"benchmark.toml{where}. To recompute, set `force` under resources.bench.config."
+        )
 
 
 def _shown(metadata: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from recs_core.comparison.statistics import detectable
+from recs_core.evaluation.tables import without
 from recs_core.experiment.summary import Summary
 from recs_core.retriever.recipe import Variant
 
@@ -20,7 +21,11 @@ def overview_tables(
     train = inputs[method.split].load().train
     items = pl.DataFrame({"item_id": train.item_ids, "train_users": train.popularity})
     titles = inputs[method.titles].rename({"item": "item_id"})
+    most = without(
+        inputs[method.first.evaluation].most_recommended, method.experiment.suite.unlisted
+    )
     return {
+        "most_recommended": most.join(titles, "item_id", "left", maintain_order="left"),
         "datasets": pl.DataFrame([_about(summary, tables) | {"items": train.n_items}]),
         "items": items.with_row_index("item_index").join(
             titles, "item_id", "left", maintain_order="left"

@@ -11,6 +11,7 @@ import click
 from click import Choice, argument, option
 
 from recs_core.errors import InputError
+from recs_core.notes import counted
 from warehouse.storage.folder import Folder
 
 Command = Callable[..., None]
@@ -176,17 +177,29 @@ def report(form: str, config: Path | None, out: Path) -> None:
 
 @app.command()
 @argument("path", required=False)
+@option("--example", is_flag=True, help="Write a generated shop too, to try everything on.")
 @_name_and_roles
 @_places
 def init(
-    path: str | None, name: str | None, config: Path | None, out: Path, **roles: str | None
+    path: str | None,
+    example: bool,
+    name: str | None,
+    config: Path | None,
+    out: Path,
+    **roles: str | None,
 ) -> None:
     """Write a commented benchmark.toml, for the log at PATH if one is given."""
     from pipelines.cli.starter import write_starter
+    from pipelines.example import write_example
 
     config = config or Path("benchmark.toml")
-    write_starter(config, path, name, _given(**roles))
-    print(config)
+    if example and _given(path=path, name=name, **roles):
+        raise InputError("--example brings its own log, so it takes no path, name or columns.")
+    if example:
+        print(*write_example(config), sep="\n")
+    else:
+        write_starter(config, path, name, _given(**roles))
+        print(config)
 
 
 @app.command()
@@ -348,7 +361,7 @@ def erase(
     project = Project.open(config, out)
     if not project.folder.root.is_dir():
         raise InputError(f"there are no results in {out}. Give the --out that your runs use.")
-    print(f"Erasing {len(ids):,} {'user' if len(ids) == 1 else 'users'}. These are removed:")
+    print(f"Erasing {counted(len(ids), 'user')}. These are removed:")
     for removed in erase(project, ids, states):
         print(f"- {removed}", flush=True)
     print("These are out of reach:", *(f"- {each}" for each in OUT_OF_REACH), sep="\n")

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 from warehouse.report import FILES
+from warehouse.report.page import render
 from warehouse.storage.folder import Folder
 
 
@@ -21,7 +22,7 @@ def serving_report(folder: Folder, host: str, port: int) -> Iterator[str]:
             try:
                 page = (folder.root / FILES["html"]).read_bytes()
             except FileNotFoundError:
-                return self.send_error(HTTPStatus.NOT_FOUND, "There is no report until a run ends")
+                page = render([], "html").encode()
             self.send_response(HTTPStatus.OK)
             self.send_header("Content-Type", "text/html; charset=utf-8")
             self.end_headers()

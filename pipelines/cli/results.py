@@ -40,7 +40,8 @@ def print_tables(
         return [cell for cell in named_query(db, query, dataset) if cell["retriever"] in shown]
 
     if shown == names:
-        print_grid(out, recall_title, grids.recall_grid(recall), grids.RECALL_LEGEND)
+        legend = f"{grids.RECALL_LEGEND} {grids.MARKS_LEGEND}"
+        print_grid(out, recall_title, grids.recall_grid(recall, marked=True), legend)
     else:
         leaders = grids.grid(cells("recall_cells"), lambda cell: number(cell["recall"]))
         rest = f"These are the leaders. --all shows all {len(names)} retrievers."
@@ -69,7 +70,8 @@ def _account(advice: Advice) -> str:
     return (
         f"{about['rows_read'] - about['rows_dropped']:,} rows kept of {about['rows_read']:,}. "
         f"Split {split}: {about['train_rows']:,} train rows, {about['held_out_rows']:,} held out, "
-        f"{about['judged_users']:,} judged users{' over all folds' * (about['folds'] > 1)}, "
+        f"{about['judged_users']:,} judged users"
+        f"{' (counted once in each fold)' * (about['folds'] > 1)}, "
         f"{about['items']:,} items. {advice.placement()}"
     ).rstrip()
 

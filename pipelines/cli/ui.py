@@ -6,9 +6,11 @@ import signal
 import socket
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import psutil
 import requests
@@ -16,6 +18,7 @@ import requests
 from assets.defs.advice import REPORT_ADDRESS
 from pipelines.cli.report_server import serving_report
 from pipelines.cli.terminal import console
+from pipelines.location import SHOWN_DATASETS
 from pipelines.orchestration import alerts
 from pipelines.orchestration.automation import nightly_schedule
 from pipelines.orchestration.definitions import definitions, store_of
@@ -24,6 +27,9 @@ from pipelines.project import Project
 from recs_core.atomic import write_whole
 from recs_core.errors import InputError
 from warehouse.storage.folder import locked
+
+_Versions: TypeAlias = tuple[object, Mapping[str, object]]
+"""The settings, and each asset's version."""
 
 _HOST = "127.0.0.1"
 _DG = "from dagster_dg_cli.cli import main; main()"
@@ -54,6 +60,7 @@ def serve(config: Path | None, out: Path, port: int) -> int:
         "RECS_BENCH_OUT": str(project.folder.root),
         "RECS_BENCH_CONFIG": str(config.absolute() if config else ""),
         "RECS_BENCH_STARTED_IN": str(Path.cwd()),
+        SHOWN_DATASETS: " ".join(each.name for each in project.scheduled_datasets()),
         "PYTHONWARNINGS": "ignore",
     }
     for name in {"RECS_BENCH_DATA", "RECS_BENCH_CACHE"} & os.environ.keys():
@@ -97,13 +104,15 @@ class _Watcher:
     config: Path | None
     project: Project
     """The last that could be used."""
-    shown: object
+    shown: _Versions | str
+    """What the UI has loaded, or else why it could not."""
     error: str | None = None
 
     def poll(self, address: str) -> None:
         say = console(stderr=True).print
         folder = self.project.folder
         error = None
+        now: _Versions | str
         try:
             project = Project.open(self.config, folder.root)
             now = _versions(project)
@@ -123,6 +132,8 @@ class _Watcher:
         if now != self.shown:
             with suppress(requests.RequestException):
                 _reload(address)
+                if isinstance(now, tuple) and isinstance(self.shown, tuple):
+                    _say_outdated(self.shown[1], now[1])
                 self.shown = now
 
 
@@ -136,10 +147,21 @@ def _stop(server: subprocess.Popen[bytes]) -> None:
             left.kill()
 
 
-def _versions(project: Project) -> object:
+def _say_outdated(before: Mapping[str, object], now: Mapping[str, object]) -> None:
+    """The graph's closed groups do not show it. Each asset comes after its inputs."""
+    if outdated := [name for name, version in now.items() if before.get(name) != version]:
+        console(stderr=True).print(
+            f"After that edit, {len(outdated)} assets are out of date, from {outdated[0]} on. "
+            "Materialize all recomputes them."
+        )
+
+
+def _versions(project: Project) -> _Versions:
     nightly_schedule(project.settings.nightly)
     specs = store_of(definitions(project, project.scheduled_datasets())).specs
-    return project.settings, {key: spec.code_version for key, spec in specs.items()}
+    return project.settings, {
+        key.to_user_string(): spec.code_version for key, spec in specs.items()
+    }
 
 
 def _reload(address: str) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from recs_core.comparison.verdicts import PAYS
-from recs_core.decision.evidence import Evidence
+from recs_core.comparison.verdicts import LOSES, PAYS
+from recs_core.decision.evidence import Comparison, Evidence
 from recs_core.decision.gate import Gate
 from recs_core.decision.settings import DecisionSettings
 
@@ -35,14 +35,15 @@ def decide(evidence: Evidence, settings: DecisionSettings) -> Advice:
         advised, reasons = incumbent, {incumbent: "stays, since no change is shown to be worth it"}
     else:
         advised, reasons = None, {}
-    return Advice(
-        advised,
-        incumbent,
-        {
-            name: objection or reasons.get(name) or _standing(gate, name, advised)
-            for name, objection in objections.items()
-        },
-    )
+    said = {}
+    for name, objection in objections.items():
+        reason = objection or reasons.get(name) or _standing(gate, name, advised)
+        trails = evidence.overall(name, advised or incumbent).delta < 0 and name != advised
+        is_hollow = (
+            trails and evidence.beats_its_members(name) and not evidence.options[name].choice
+        )
+        said[name] = f"beats its own members, but {reason}" if is_hollow else reason
+    return Advice(advised, incumbent, said)
 
 
 def _objection(gate: Gate, name: str) -> str | None:
@@ -126,5 +127,16 @@ def _standing(gate: Gate, name: str, advised: str | None) -> str:
     if overall.verdict == PAYS:
         return f"leads {other} by {overall}, which does not make up for its cost"
     if overall.delta > 0:
-        return f"leads {other} by {overall}, but not clearly"
+        return f"leads {other} by {overall}, but not clearly{_doubt(overall)}"
+    if overall.verdict == LOSES:
+        return f"is clearly behind {other}, at {overall}"
     return f"does no better than {other}"
+
+
+def _doubt(lead: Comparison) -> str:
+    """Why a lead is not clear, where its interval seems to say that it is."""
+    if lead.ci_low is None or lead.ci_low <= 0:
+        return ""
+    if lead.folds > 1:
+        return ", given the luck of so few periods and the number of retrievers compared"
+    return ", given the number of retrievers compared"

@@ -6,8 +6,9 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
-from recs_core.data.segment_names import EVERYONE
-from recs_core.notes import with_interval
+from recs_core.comparison.verdicts import PAYS
+from recs_core.data.segment_names import EVERYONE, JUDGED
+from recs_core.notes import in_points
 
 
 class Comparison(NamedTuple):
@@ -26,9 +27,10 @@ class Comparison(NamedTuple):
     folds_won: int
     collapsed: bool
     fails_gate: bool
+    best_of_members: int
 
     def __str__(self) -> str:
-        return with_interval(self.delta, self.ci_low, self.ci_high)
+        return in_points(self.delta, self.ci_low, self.ci_high)
 
 
 class Option(NamedTuple):
@@ -101,3 +103,7 @@ class Evidence:
 
     def overall(self, retriever: str, other: str) -> Comparison:
         return self.comparisons[retriever, other][EVERYONE]
+
+    def beats_its_members(self, merge: str) -> bool:
+        rows = (self.comparisons[merge, other].get(JUDGED) for other in self.options)
+        return any(row and row.best_of_members and row.verdict == PAYS for row in rows)

@@ -8,12 +8,12 @@ import polars as pl
 from recs_core.data.durations import nanoseconds
 from recs_core.data.settings import Ties
 from recs_core.data.stray_times import usual_times
-from recs_core.notes import Note, dropped_notes
+from recs_core.notes import Note, counted, dropped_notes
 from recs_core.numerics.arrays import Mask
 from recs_core.splits.base import SplitRule
 from recs_core.splits.horizons import propose_horizon
 from recs_core.splits.placement import Contexts
-from recs_core.splits.splitter import Split
+from recs_core.splits.splitter import Split, SplitCounts
 from recs_core.splits.time_cut import USUAL_FOLDS, TimeCut, as_time, moment_name
 
 FOLDS = "folds"
@@ -30,10 +30,7 @@ def describe_split(split: Split, ties: Ties, has_time_column: bool) -> Iterator[
         text = f"{counts.repeat_rows:,} held-out rows repeat a train item and are not judged"
         yield Note("repeats", f"{text}; `allow_repeats` counts them.")
     if counts.unjudged_rows if split.contexts else counts.unjudged_users:
-        users = f"{counts.unjudged_users:,} users ({counts.cold_users:,} of them cold)"
-        yield Note(
-            "unjudged", f"{users} and {counts.unjudged_rows:,} held-out rows are not judged."
-        )
+        yield _unjudged(counts)
     if new:
         text = f"The catalogue also has {new:,} items without a train row, from the item table."
         yield Note("new_items", text)
@@ -48,6 +45,21 @@ def describe_split(split: Split, ties: Ties, has_time_column: bool) -> Iterator[
                 f"{_percent(counts.future_share)} of train rows are later than the average "
                 "held-out row, which can flatter recall. The time-cut split has none.",
             )
+
+
+def _unjudged(counts: SplitCounts) -> Note:
+    sentences = []
+    if counts.cold_users:
+        sentences.append(
+            "The figures for everyone, and not those for known users, count "
+            f"{counted(counts.cold_users, 'user')} without a history."
+        )
+    if others := counts.unjudged_users - counts.cold_users:
+        sentences.append(
+            f"No figure counts {counted(others, 'user')} with nothing held out, or outside the "
+            "sample."
+        )
+    return Note("unjudged", " ".join(sentences) or "Only a sample of the requests is judged.")
 
 
 def _reach(split: Split) -> Note:

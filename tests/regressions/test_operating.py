@@ -20,10 +20,19 @@ def defs(empty, monkeypatch):
     return location.defs
 
 
-def test_the_launchpad_refuses_settings_that_it_would_ignore(defs):
+def test_the_launchpad_says_where_a_generators_setting_belongs_and_has_one_force(defs):
     job = defs().resolve_job_def("benchmark")
-    with pytest.raises(dg.DagsterInvalidConfigError, match="l2"):
-        dg.validate_run_config(job, {"ops": {"demo__models__EASE": {"config": {"l2": 5}}}})
+    assert str(dg.validate_run_config(job, {})).count("'force'") == 1
+    config = {"ops": {"demo__models__EASE": {"config": {"l2": 5}}}}
+    with pytest.raises(dg.Failure, match=r"benchmark.toml, under \[generators.EASE\]"):
+        job.execute_in_process(config, asset_selection=[dg.AssetKey(["demo", "models", "EASE"])])
+
+
+def test_broken_settings_show_at_the_printed_address(empty, defs, monkeypatch):
+    monkeypatch.setenv(location.SHOWN_DATASETS, "demo")
+    empty.configure(budget=[5])
+    shown = defs().resolve_assets_def(dg.AssetKey(["demo", "advice"]))
+    assert "Did you mean 'budgets'" in shown.descriptions_by_key[shown.key]
 
 
 @pytest.mark.parametrize("enabled", [True, False])

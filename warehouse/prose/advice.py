@@ -15,6 +15,7 @@ from recs_core.notes import Note, at_budgets, with_interval
 from warehouse.prose.glossary import PLACEMENTS, has_context, judged
 from warehouse.prose.grids import MISSING, Grid, Row, at, from_records, number
 from warehouse.prose.live import did_it_work
+from warehouse.prose.verdicts import verdict_grid
 from warehouse.storage.database import named_query, rows
 from warehouse.storage.folder import Folder
 from warehouse.storage.migration import connect_current
@@ -35,6 +36,8 @@ class Advice:
     """For what is advised."""
     live: Sequence[str] = ()
     """Whether what is in service has worked."""
+    options: Sequence[Row] = ()
+    """What the decision made of every retriever."""
 
     @classmethod
     def read(cls, db: DuckDBPyConnection, dataset: str) -> Self:
@@ -43,9 +46,8 @@ class Advice:
         segments = named_query(db, "advice_segments", dataset)
         notes = rows(db, "FROM notes WHERE dataset = $dataset ORDER BY position", dataset=dataset)
         rule_costs = named_query(db, "advice_rule_costs", dataset)
-        return cls(
-            about, cells, segments, list(map(note_of, notes)), rule_costs, did_it_work(db, dataset)
-        )
+        live, options = did_it_work(db, dataset), named_query(db, "verdict_cells", dataset)
+        return cls(about, cells, segments, list(map(note_of, notes)), rule_costs, live, options)
 
     def only(self, budget: int) -> Self:
         return replace(
@@ -63,6 +65,14 @@ class Advice:
     def figure(self) -> str:
         """What the advice goes by."""
         return _FIGURES[self.about["metric"]]
+
+    @property
+    def whole_figure(self) -> str:
+        """The same, told apart from the recall of known users."""
+        return self.figure if self.has_context else f"{self.figure} for everyone"
+
+    def verdicts(self, budget: int) -> Grid:
+        return verdict_grid(at(self.options, budget), self.whole_figure)
 
     @property
     def has_context(self) -> bool:

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from recs_core.comparison.verdicts import PAYS, UNCLEAR
 from recs_core.data.rules import BLOCK, MAX_PER, NEW_ITEMS
-from recs_core.notes import listed
-from warehouse.prose.advice import Advice, difference
+from recs_core.notes import Note, Severity, in_points, listed
+from warehouse.prose.advice import Advice
 from warehouse.prose.glossary import PLACEMENTS, SEGMENT_NAMES, explain, has_context
-from warehouse.prose.grids import Row, at, duration, percent
+from warehouse.prose.grids import Row, at, duration, share
+from warehouse.prose.verdicts import DIFFERENCES
 
 _NAMED_SEGMENTS = 3
 _RULES = {
@@ -28,16 +30,19 @@ class Answer:
     segments: Sequence[Row]
     figure: str
     rule_costs: Sequence[Row]
+    warnings: Sequence[Note]
 
     @classmethod
     def by_budget(cls, advice: Advice) -> dict[int, Self]:
         """For those that have advice."""
-        return {
-            n: cls(
-                advice.about, cell, at(advice.segments, n), advice.figure, at(advice.rule_costs, n)
-            )
-            for n, cell in ((cell["budget"], cell) for cell in advice.cells)
-        }
+        return {cell["budget"]: cls._of(advice.only(cell["budget"]), cell) for cell in advice.cells}
+
+    @classmethod
+    def _of(cls, advice: Advice, cell: Row) -> Self:
+        rule_costs = at(advice.rule_costs, cell["budget"])
+        return cls(
+            advice.about, cell, advice.segments, advice.whole_figure, rule_costs, advice.warnings()
+        )
 
     @property
     def name(self) -> str:
@@ -79,22 +84,46 @@ class Answer:
         wanted = words["wanted"]
         if self.about["metric"] != "recall":
             wanted = "the weight of what users went on to choose"
-        text += f" {percent(self.cell['value'])} of {wanted}."
+        text += f" {share(self.cell['value'])} of {wanted}."
         if self.is_compared:
-            baseline = percent(self.cell["other_value"])
-            text += f" The baseline, {self.about['baseline']}, reaches {baseline}."
+            baseline = share(self.cell["other_value"])
+            text += f" The list to beat, {self.about['baseline']}, holds {baseline}."
         return text
 
     def gain(self) -> str:
+        """How much better it is."""
+        cell = self.cell
+        if not self.is_compared:
+            return "It is itself the list to beat, and no change is shown to be worth making."
+        more = "more" if cell["delta"] >= 0 else "fewer"
+        text = f"Of every 100 such items, it finds {abs(100 * cell['delta']):.1f} {more}"
+        if self.about["metric"] != "recall":
+            text = f"It reaches {abs(100 * cell['delta']):.1f} points {more}"
+        text += f" than {self.about['baseline']}."
+        if cell["other_value"] and (ratio := cell["value"] / cell["other_value"]) >= 1.1:
+            text += f" That is {ratio:,.1f} times as many."
+        return text
+
+    def sureness(self) -> str:
         cell, folds = self.cell, self.about["folds"]
-        if cell["keep_baseline"]:
-            return "It is the baseline."
-        change = "a clear gain" if cell["verdict"] == "pays" else "a change"
-        text = f"That is {change} of {cell['delta']:+z.3f} in {self.figure}"
+        if not self.is_compared:
+            return "The test cannot rule out a small gain from another retriever."
+        text = "The gain is clear." if cell["verdict"] == PAYS else "No clear gain is shown."
         if cell["ci_low"] is not None:
-            text += f", with a 95% interval from {cell['ci_low']:+z.3f} to {cell['ci_high']:+z.3f}"
-        won = f" It was ahead in {cell['folds_won']} of {folds} periods." if folds > 1 else ""
-        return f"{text}.{won}"
+            low, high = 100 * cell["ci_low"], 100 * cell["ci_high"]
+            text += (
+                f" The true difference very likely lies from {low:+z.1f} to {high:+z.1f} points."
+            )
+        if folds > 1:
+            return f"{text} It was ahead in {cell['folds_won']} of {folds} periods."
+        return f"{text} Only one period was tested."
+
+    def trust(self) -> str:
+        """Whether to act on it."""
+        if any(note.severity == Severity.WARNING for note in self.warnings):
+            return "Only with care. A warning below says why these figures may mislead."
+        found = "within the limits below" if self.warnings else "the run found nothing wrong"
+        return f"Yes, {found}. It is a test on the past, so only a live trial shows what it earns."
 
     def why(self) -> str:
         """Why this one, and why not any that did better."""
@@ -125,39 +154,47 @@ class Answer:
             if (cell["history_us"] or 0) > 2 * cell["median_us"]:
                 text += f" One that brings its own history takes {duration(cell['history_us'])}."
         if cell["baseline_us"] and not cell["keep_baseline"]:
-            text += f" The baseline takes {duration(cell['baseline_us'])}."
+            text += f" {self.about['baseline']} takes {duration(cell['baseline_us'])}."
         if cell["megabytes"] is not None:
             text += f" It needs {max(cell['megabytes'], 0.1):,.1f} MB."
         return text
 
     def rules(self) -> str:
         """What each rule costs, if there are any."""
-        changes = [f"{_RULES[row['rule']]}, {difference(row)}" for row in self.rule_costs]
+        changes = [
+            f"{_RULES[row['rule']]}, {in_points(row['delta'], row['ci_low'], row['ci_high'])}"
+            for row in self.rule_costs
+            if row["ci_low"] or row["ci_high"] or row["delta"]
+        ]
         if not changes:
-            return ""
+            return "Every list is judged under your rules, which cost it nothing." * bool(
+                self.rule_costs
+            )
         return (
-            "Every figure is under your rules, the baseline's too. Each rule changes the recall "
-            f"of its candidates by this much, with the 95% interval: {'; '.join(changes)}."
+            "Every list is judged under your rules. Each changes what it finds by this much: "
+            f"{'; '.join(changes)}."
         )
 
     def serves_worse(self) -> str:
         """Those for whom it trails the baseline, and the users for whom it finds least."""
-        parts = []
+        parts, baseline = [], self.about["baseline"]
         groups = [s for s in self.segments if s["segment"] not in ("everyone", "all")]
         behind = sorted((s for s in groups if s["delta"] < 0), key=_surest_first)
-        if self.is_compared and (worse := [s for s in behind if standing(s) != "unclear"]):
-            parts.append(f"It is worse than the baseline for {_segments(worse)}.")
+        if self.is_compared and (
+            worse := [s for s in behind if s["fails_gate"] or s["verdict"] != UNCLEAR]
+        ):
+            parts.append(f"It is worse than {baseline} for {_segments(worse)}.")
         elif self.is_compared:
             parts.append(
-                f"It trails the baseline for {_segments(behind)}, though among so many groups "
+                f"It trails {baseline} for {_segments(behind)}, though among so many groups "
                 "that may be chance."
                 if behind
-                else "No group does worse than with the baseline."
+                else f"No group does worse than with {baseline}."
             )
         if len(users := [s for s in groups if s["segment"] in _BY_HISTORY]) > 1:
             least = min(users, key=lambda s: s["value"])
             whom = SEGMENT_NAMES[least["segment"]]
-            parts.append(f"It finds least for {whom}: {percent(least['value'])}.")
+            parts.append(f"It finds least for {whom}: {share(least['value'])}.")
         return " ".join(parts) or "No group has enough users to say."
 
 
@@ -169,7 +206,7 @@ def settings_at(cell: Row) -> Row:
 
 def standing(segment: Row) -> str:
     """A loss that is large enough to fail the gate is shown as that."""
-    return "fails the gate" if segment["fails_gate"] else str(segment["verdict"])
+    return "fails the gate" if segment["fails_gate"] else DIFFERENCES[segment["verdict"]]
 
 
 def _surest_first(segment: Row) -> float:
@@ -178,7 +215,7 @@ def _surest_first(segment: Row) -> float:
 
 def _segments(segments: Sequence[Row]) -> str:
     named = [
-        f"{SEGMENT_NAMES.get(each['segment'], each['segment'])} ({each['delta']:+z.3f})"
+        f"{SEGMENT_NAMES.get(each['segment'], each['segment'])} ({in_points(each['delta'])})"
         for each in segments[:_NAMED_SEGMENTS]
     ]
     return listed(named + [f"{len(segments) - len(named)} more"] * (len(segments) > len(named)))

@@ -13,6 +13,8 @@ TERMS: dict[str, str] = _TABLES["terms"]
 KINDS: dict[str, str] = _TABLES["kinds"]
 METRICS: dict[str, str] = _TABLES["metrics"]
 SEGMENT_NAMES: dict[str, str] = _TABLES["segments"]
+WARNINGS: dict[str, str] = _TABLES["warnings"]
+"""What a note of each code means for someone who must decide."""
 PLACEMENTS: dict[str, dict[str, str]] = _TABLES["placements"]
 
 

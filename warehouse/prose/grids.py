@@ -14,9 +14,9 @@ Grid: TypeAlias = list[list[str]]
 BEST, MISSING = "*", "–"
 VERDICT_MARKS = {"pays": "▲", "loses": "▼"}
 RECALL_LEGEND = (
-    f"{BEST} is the best at that budget. In brackets is a merge's delta over its own best member, "
-    "with ▲ if it is clearly above that member and ▼ if it is clearly below."
+    f"{BEST} is the best at that budget. In brackets is a merge's delta over its own best member."
 )
+MARKS_LEGEND = "▲ marks one that is clearly above that member, and ▼ one that is clearly below."
 
 
 _NUMBER = re.compile(r"[-+]?[\d,.]+(e[-+]?\d+)?")
@@ -31,8 +31,13 @@ def percent(share: float) -> str:
     return format(share, ".1%" if 0 < share < 0.1 else ".0%")
 
 
+def share(value: float) -> str:
+    """Exact enough to set beside a difference in points."""
+    return f"{value:.1%}"
+
+
 def duration(microseconds: float) -> str:
-    return f"{microseconds:,.0f} µs" if microseconds < 1000 else f"{microseconds / 1000:,.1f} ms"
+    return f"{microseconds / 1000:,.{2 if microseconds < 1000 else 1}f} milliseconds"
 
 
 def at(cells: Iterable[Row], budget: int) -> list[Row]:
@@ -56,7 +61,7 @@ def grid(cells: Iterable[Row], show: Callable[[Row], str]) -> Grid:
     return [["retriever", *(f"N={n}" for n in budgets)], *body]
 
 
-def recall_grid(cells: Sequence[Row]) -> Grid:
+def recall_grid(cells: Sequence[Row], marked: bool = False) -> Grid:
     """From rows of `recall`, each with its `delta` and `verdict` or None."""
     best: dict[int, float] = {}
     for cell in cells:
@@ -64,7 +69,7 @@ def recall_grid(cells: Sequence[Row]) -> Grid:
 
     def show(cell: Row) -> str:
         delta = "" if cell["delta"] is None else f" ({round(cell['delta'], 3) + 0:+.3f})"
-        mark = VERDICT_MARKS.get(cell["verdict"], "")
+        mark = VERDICT_MARKS.get(cell["verdict"], "") * marked
         return f"{cell['recall']:.3f}{delta}{mark}{BEST * (cell['recall'] == best[cell['budget']])}"
 
     return grid(cells, show)

@@ -2,20 +2,39 @@
 
 from duckdb import DuckDBPyConnection
 
-from recs_core.comparison.verdicts import LOSES, PAYS
+from recs_core.comparison.verdicts import LOSES, PAYS, UNCLEAR
 from recs_core.live.trials import Outcome, TrialMethod
 from recs_core.notes import with_interval
 from warehouse.prose.grids import Row, percent
 from warehouse.storage.database import named_query, rows
 
+_WEEKS = "FROM live_week WHERE dataset = $dataset AND ci_low IS NOT NULL ORDER BY lists DESC"
+_ANSWERS = {
+    PAYS: ("Yes", "beats"),
+    LOSES: ("No", "loses to"),
+    UNCLEAR: ("Not clear", "is not shown to differ from"),
+}
+
 
 def did_it_work(db: DuckDBPyConnection, dataset: str) -> list[str]:
     """A paragraph on each recent trial, and one on each retriever that was lately served."""
-    week = "FROM live_week WHERE dataset = $dataset AND ci_low IS NOT NULL ORDER BY lists DESC"
     return [
         *map(_trial, named_query(db, "latest_trials", dataset)),
-        *map(_week, rows(db, week, dataset=dataset)),
+        *map(_week, rows(db, _WEEKS, dataset=dataset)),
     ]
+
+
+def in_short(db: DuckDBPyConnection, dataset: str) -> str:
+    """The answer alone, for a table."""
+    for row in named_query(db, "latest_trials", dataset):
+        if row["ci_low"] is None:
+            return f"Too early to say for {row['challenger']}."
+        answer, finding = _ANSWERS[row["verdict"]]
+        return f"{answer}: {row['challenger']} {finding} {row['incumbent']}."
+    for row in rows(db, _WEEKS, dataset=dataset):
+        promise = ", clearly under its promise" if row["dropped"] else ""
+        return f"No trial yet. Its lists held {percent(row['recall'])} live{promise}."
+    return "Not measured."
 
 
 def _trial(row: Row) -> str:
@@ -26,10 +45,7 @@ def _trial(row: Row) -> str:
     if row["ci_low"] is None:
         begun = f"Too early to say: {kind} of {challenger} against {incumbent} has too few lists."
         return " ".join(filter(None, [begun, _next(row, challenger)]))
-    answer, finding = {
-        PAYS: ("Yes", "beats"),
-        LOSES: ("No", "loses to"),
-    }.get(row["verdict"], ("Not clear", "is not shown to differ from"))
+    answer, finding = _ANSWERS[row["verdict"]]
     change = with_interval(row["estimate"], row["ci_low"], row["ci_high"])
     text = (
         f"{answer}: in {kind} with {row['users']:,} users, {challenger} {finding} {incumbent}. "

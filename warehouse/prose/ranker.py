@@ -8,10 +8,9 @@ from typing import Self
 from duckdb import DuckDBPyConnection
 
 from warehouse.prose.advice import difference
-from warehouse.prose.grids import VERDICT_MARKS, Grid, Row, at, grid
+from warehouse.prose.grids import Grid, Row, at, grid
+from warehouse.prose.verdicts import DIFFERENCES
 from warehouse.storage.database import named_query
-
-_VERDICTS = {"pays": "a clear gain", "loses": "a clear loss", "unclear": "no clear difference"}
 
 
 @dataclass(frozen=True)
@@ -35,18 +34,10 @@ class RankerFindings:
 
     @property
     def legend(self) -> str:
-        return (
-            "In brackets is the same without the ranker. ▲ marks a "
-            "retriever that is clearly above the baseline, and ▼ one that is clearly below."
-        )
+        return "In brackets is the same without the ranker."
 
     def grid(self) -> Grid:
-        return grid(
-            self.cells,
-            lambda c: (
-                f"{c['ranked']:.3f} ({c['unranked']:.3f}){VERDICT_MARKS.get(c['verdict'], '')}"
-            ),
-        )
+        return grid(self.cells, lambda cell: f"{cell['ranked']:.3f} ({cell['unranked']:.3f})")
 
     def findings(self, budget: int | None = None) -> list[str]:
         """For the retriever and the merge that raise the ceiling most."""
@@ -73,7 +64,7 @@ class RankerFindings:
         return (
             f"At N = {row['budget']}, {row['retriever']} differs from {row['rival']} by "
             f"{row['ceiling_delta']:+.3f} in candidate recall, and by {difference(row)} in the top "
-            f"{self.top}: {_VERDICTS[row['verdict']]}"
+            f"{self.top}: {DIFFERENCES[row['verdict']]}"
             + (f", and {row['share']:.0%} of the gain in candidates." if has_share else ".")
         )
 

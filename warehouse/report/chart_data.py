@@ -1,6 +1,6 @@
-"""The points of each chart. Each has `x`, `y`, a `name`, a `role`, and a `text` to read out."""
+"""The points of each chart. Each has `x`, `y`, a `role`, and a `text` to read out."""
 
-from warehouse.prose.grids import Row, at, duration, moment
+from warehouse.prose.grids import Row, at, duration, moment, share
 from warehouse.report.view import View
 
 
@@ -13,26 +13,30 @@ def folds(view: View) -> list[Row]:
 
 
 def budgets(view: View) -> list[Row]:
-    return [
-        _point(view, cell, cell["budget"], cell["value"], f"at N = {cell['budget']}")
-        for cell in view.results.cells
-        if cell["retriever"] in view.roles and cell["value"] is not None
-    ]
+    """Who has each role differs from budget to budget."""
+    points = []
+    for own in (View(view.results, n) for n in view.results.budgets):
+        for role, name in own.holders.items():
+            if (cell := own.cells[name])["value"] is not None:
+                point = _point(own, cell, own.budget, cell["value"], f"at N = {own.budget}")
+                points.append({**point, "role": role})
+    return points
 
 
 def costs(view: View) -> list[Row]:
-    """Labels go to those with a role first, and then from the best down, while there is room."""
-    cells = sorted(view.cells.values(), key=lambda cell: cell["retriever"] not in view.roles)
-    return [
-        _point(view, cell, time, cell["value"], f"in {duration(time)} a request")
-        for cell in cells
-        if (time := cell["median_us"]) and cell["value"] is not None
-        if not cell["choice"] or cell["retriever"] in view.roles
-    ]
+    """Each has a line of its own with its name on it, from the best down."""
+    timed = (
+        cell for cell in view.cells.values() if cell["median_us"] and cell["value"] is not None
+    )
+    points = []
+    for cell in sorted(timed, key=lambda cell: -cell["value"]):
+        time = cell["median_us"]
+        point = _point(view, cell, time / 1000, cell["value"], f"in {duration(time)} a request")
+        points.append({**point, "y": f"{share(cell['value'])} {cell['retriever']}"})
+    return points
 
 
 def _point(view: View, cell: Row, x: object, recall: float, where: str) -> Row:
     name = cell["retriever"]
-    text = f"{name} has a recall of {recall:.3f} {where}."
-    role = view.roles.get(name, "other")
-    return {"x": x, "y": round(recall, 5), "name": name, "role": role, "text": text}
+    text = f"{name} has a recall of {share(recall)} {where}."
+    return {"x": x, "y": round(recall, 5), "role": view.roles.get(name, "other"), "text": text}

@@ -37,8 +37,8 @@ THEME = {
 def specifications() -> dict[str, dict[str, Any]]:
     charts = {
         "folds": lines("The first day of the period"),
-        "budgets": lines("The budget N"),
-        "costs": recall_against_time(),
+        "budgets": lines("Candidates in each list"),
+        "costs": times_by_recall(),
     }
     # Validation takes longer than all the rest; a test does it instead.
     return {
@@ -47,24 +47,25 @@ def specifications() -> dict[str, dict[str, Any]]:
 
 
 def lines(title: str) -> alt.TopLevelMixin:
-    x = alt.X("x:O", title=title, sort=None).scale(type="point", padding=0.3)
-    base = _points(x.axis(labelAngle=0, labelOverlap=True))
-    line = base.mark_line(strokeWidth=2.5, aria=False).encode(color=BY_ROLE, detail="name:N")
+    x = alt.X("x:O", title=title, sort=None).scale(type="point", padding=0.4)
+    y = alt.Y("y:Q", title="Recall").axis(format="%")
+    base = _points(x.axis(labelAngle=0, labelOverlap=True), y)
+    line = base.mark_line(strokeWidth=2.5, aria=False).encode(color=BY_ROLE)
     return _chart(base, line, height=220)
 
 
-def recall_against_time() -> alt.TopLevelMixin:
-    x = alt.X("x:Q", title="Microseconds a request, on a log scale")
-    base = _points(x.scale(type="log", nice=False, padding=30).axis(format=",.0f"), zero=False)
-    return _chart(base, height=380)
+def times_by_recall() -> alt.TopLevelMixin:
+    x = alt.X("x:Q", title="Milliseconds (log scale)").scale(type="log", nice=False, padding=16)
+    y = alt.Y("y:N", title=None, sort=None).scale(type="point", padding=0.5)
+    names = y.axis(grid=True, labelColor=INK, labelSeparation=0)
+    return _chart(_points(x.axis(format="~g", orient="top"), names), height=alt.Step(22))
 
 
-def _points(x: alt.X, zero: bool = True) -> alt.Chart:
-    y = alt.Y("y:Q", title="Recall").scale(zero=zero, padding=0 if zero else 24)
+def _points(x: alt.X, y: alt.Y) -> alt.Chart:
     return alt.Chart(alt.NamedData("points")).encode(x=x, y=y)
 
 
-def _chart(base: alt.Chart, *under: alt.Chart, height: int) -> alt.TopLevelMixin:
+def _chart(base: alt.Chart, *under: alt.Chart, height: int | alt.Step) -> alt.TopLevelMixin:
     """The page sets `picked` to the text of the point that a reader asks about."""
     picked = alt.param(name="picked", value="")
     dots = base.mark_circle(size=90, opacity=1).encode(color=BY_ROLE, description="text:N")

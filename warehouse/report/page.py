@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from warehouse.prose import grids
+from warehouse.prose.glossary import WARNINGS
 from warehouse.prose.plain_text import escape_markdown
 from warehouse.report import chart_data, tables
 from warehouse.report.results import Results
@@ -32,11 +33,13 @@ def _environment(form: str) -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(form=form, View=View, chart_script=chart_script)
-    environment.globals.update(grids=grids, tables=tables, chart_data=chart_data)
+    environment.globals.update(grids=grids, tables=tables, chart_data=chart_data, WARNINGS=WARNINGS)
     environment.filters.update(
         count=lambda value: f"{value:,}",
         moment=grids.moment,
         number=grids.number,
+        percent=grids.percent,
+        share=grids.share,
         one_line=lambda markup: Markup(" ".join(markup.split())),
         split_at=_split_at,
         term_id=_term_id,

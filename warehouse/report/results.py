@@ -12,6 +12,7 @@ from recs_core.notes import listed
 from warehouse.prose.advice import Advice
 from warehouse.prose.glossary import SEGMENT_NAMES, TERMS, explain
 from warehouse.prose.grids import Row, usual_budget
+from warehouse.prose.live import in_short
 from warehouse.prose.ranker import RankerFindings
 from warehouse.storage.database import named_query, rows
 
@@ -35,6 +36,9 @@ class Results:
     selection: Sequence[Row]
     spread: Sequence[Row]
     example: Sequence[Row]
+    most_recommended: Sequence[Row]
+    in_service: Row | None
+    worked: str
 
     @property
     def budgets(self) -> list[int]:
@@ -42,8 +46,14 @@ class Results:
 
     @property
     def budget(self) -> int:
-        """The one that the report opens on: one with advice, if any has it."""
+        """The one that the report opens on: that in service, or else one with advice."""
+        if self.in_service and self.in_service["budget"] in self.budgets:
+            return int(self.in_service["budget"])
         return usual_budget([cell["budget"] for cell in self.advice.cells] or self.budgets)
+
+    @property
+    def link(self) -> dict[str, object]:
+        return {"dataset": self.about["dataset"], "budget": self.budget}
 
     @cached_property
     def terms(self) -> dict[str, str]:
@@ -93,6 +103,9 @@ def _read(db: DuckDBPyConnection, about: Row) -> Results:
         selection=_query(db, "selection", dataset=dataset),
         spread=table("spread"),
         example=table("example"),
+        most_recommended=table("most_recommended"),
+        in_service=next(iter(named_query(db, "in_service", dataset)), None),
+        worked=in_short(db, dataset),
     )
 
 

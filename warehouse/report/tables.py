@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from warehouse.prose.advice import difference
-from warehouse.prose.answer import standing
-from warehouse.prose.glossary import METRICS, SEGMENT_NAMES
-from warehouse.prose.grids import MISSING, Grid, Row, at, from_records, grid, number, percent
+from recs_core.notes import in_points
+from warehouse.prose.answer import Answer, standing
+from warehouse.prose.glossary import METRICS, PLACEMENTS, SEGMENT_NAMES
+from warehouse.prose.grids import MISSING, Grid, Row, at, from_records, grid, number, percent, share
+from warehouse.prose.verdicts import against_generators
 from warehouse.report.results import Results
 from warehouse.report.view import View
 
@@ -43,24 +44,65 @@ def _tone(row: Row) -> str:
     return "loses" if row.get("fails_gate") else str(row["verdict"])
 
 
+def overview(datasets: Sequence[Results]) -> Grid:
+    """One row for each dataset, at the budget that it opens on."""
+
+    def record(results: Results) -> Row:
+        answer = View(results, results.budget).answer
+        serving = results.in_service and results.in_service["retriever"]
+        ship, gain = "Nothing is advised", MISSING
+        if answer:
+            ship = f"{serving}, as now" if answer.name == serving else answer.name
+        if answer and answer.is_compared:
+            cell = answer.cell
+            gain = f"{in_points(cell['delta'])} over {cell['baseline']}"
+        return {
+            "dataset": results.about["dataset"],
+            "where": PLACEMENTS[results.about["placement"]]["where"],
+            "in service": serving or "Nothing yet",
+            "what to ship": ship,
+            "gain": gain,
+            "live result": results.worked,
+        }
+
+    return from_records(map(record, datasets))
+
+
 def versus_best_single(merges: Sequence[Row]) -> list[Row]:
     figures = ("delta", "ci_low", "ci_high", "verdict")
     return [
-        {"retriever": cell["retriever"], "recall": cell["recall"]}
+        {**cell, "standing": against_generators(cell)}
         | {name: cell[f"{name}_vs_best_single"] for name in figures}
         for cell in merges
     ]
 
 
-def merges(rows: Sequence[Row]) -> Grid:
+def merges(rows: Sequence[Row], figure: str) -> Grid:
     return from_records(
         {
             "merge": row["retriever"],
-            "recall": number(row["recall"]),
-            DIFFERENCE: difference(row),
-            "verdict": row["verdict"],
+            figure: share(row["recall"]),
+            DIFFERENCE: _difference(row),
+            "beside the generators": row["standing"],
         }
         for row in rows
+    )
+
+
+def _difference(row: Row) -> str:
+    return in_points(row["delta"], row["ci_low"], row["ci_high"])
+
+
+def by_budget(results: Results) -> Grid:
+    return from_records(
+        {
+            "candidates": str(n),
+            "what to ship": answer.headline,
+            answer.figure: share(answer.cell["value"]),
+            "baseline": share(answer.cell["other_value"]),
+            DIFFERENCE: _difference(answer.cell) if answer.is_compared else MISSING,
+        }
+        for n, answer in Answer.by_budget(results.advice).items()
     )
 
 
@@ -68,11 +110,11 @@ def segments(rows: Sequence[Row], figure: str) -> Grid:
     return from_records(
         {
             "group": SEGMENT_NAMES.get(row["segment"], row["segment"]),
-            "users": f"{row['users']:,}",
-            figure: number(row["value"]),
-            "baseline": number(row["other_value"]),
-            DIFFERENCE: difference(row),
-            "verdict": standing(row),
+            "distinct users": f"{row['users']:,}",
+            figure: share(row["value"]),
+            "baseline": share(row["other_value"]),
+            DIFFERENCE: _difference(row),
+            "that is": standing(row),
         }
         for row in rows
     )
@@ -83,9 +125,9 @@ def trades(view: View) -> Grid:
         {
             "merge": cell["retriever"],
             "best member": cell["best_member"],
-            "gained": number(cell["gained"]),
-            "displaced": number(cell["displaced"]),
-            "ceiling": number(cell["union_recall"]),
+            "gained": share(cell["gained"]),
+            "displaced": share(cell["displaced"]),
+            "ceiling": share(cell["union_recall"]),
             "depth": str(view.depth(cell)),
         }
         for cell in view.merges
@@ -106,8 +148,8 @@ def members(view: View, merge: Row) -> Grid:
     return from_records(
         {
             "generator": name,
-            "recall alone": number(view.cells[name]["recall"]),
-            "adds on validation": number(gains.get(name), "+z.3f"),
+            "recall alone": share(view.cells[name]["recall"]),
+            "adds on validation": number(gains.get(name), "+z.1%"),
             "overlap": shared.get(name, MISSING),
             "µs": number(view.cells[name]["first_stage_us"], ",.0f"),
         }
@@ -115,15 +157,11 @@ def members(view: View, merge: Row) -> Grid:
     )
 
 
-def retrievers(view: View) -> Grid:
+def costs(view: View) -> Grid:
     def record(cell: Row) -> Row:
-        is_compared = cell["delta"] is not None and not cell["is_baseline"]
         return {
             "retriever": cell["retriever"],
-            "same as": cell["choice"] or MISSING,
-            view.results.advice.figure: number(cell["value"]),
-            DIFFERENCE: difference(cell) if is_compared else MISSING,
-            "verdict": standing(cell) if is_compared else MISSING,
+            view.results.advice.whole_figure: share(cell["value"]),
             "coverage": percent(cell["coverage"]),
             "µs": number(cell["median_us"], ",.0f"),
             "p95": number(cell["p95_us"], ",.0f"),

@@ -45,18 +45,36 @@ class View:
         return max(self.merges, key=lambda cell: cell["retriever"] == advised, default=None)
 
     @cached_property
-    def roles(self) -> dict[str, str]:
-        """The few retrievers that get a colour and a column, each with the reason."""
+    def holders(self) -> dict[str, str]:
+        """The retriever that has each role. One may have several."""
         holders = {
             "advised": self.answer and self.answer.name,
             "baseline": self.results.about["baseline"],
             "best generator": next(n for n, cell in self.cells.items() if not cell["best_member"]),
         }
+        return {role: str(name) for role, name in holders.items() if name in self.cells}
+
+    @cached_property
+    def roles(self) -> dict[str, str]:
+        """The few retrievers that get a colour and a column, each with its first role."""
         roles: dict[str, str] = {}
-        for role, name in holders.items():
-            if name in self.cells:
-                roles.setdefault(str(name), role)
+        for role, name in self.holders.items():
+            roles.setdefault(name, role)
         return roles
+
+    @property
+    def is_in_service(self) -> bool:
+        """Whether what is advised has been released."""
+        serving = self.results.in_service
+        return bool(self.answer) and serving == {
+            "retriever": self.holders.get("advised"),
+            "budget": self.budget,
+        }
+
+    @property
+    def most_recommended(self) -> list[Row]:
+        name = self.answer and self.answer.name
+        return [r for r in at(self.results.most_recommended, self.budget) if r["retriever"] == name]
 
     def members(self, merge: Row) -> list[str]:
         return list(settings_at(merge).get("members") or merge["members"])

@@ -15,7 +15,7 @@ from recs_core.errors import InputError, check_format
 from recs_core.limits import thread_count
 from warehouse.storage.folder import Folder
 
-SCHEMA_VERSION = 5
+SCHEMA_VERSION = 6
 
 
 def in_memory() -> DuckDBPyConnection:

@@ -10,6 +10,7 @@ import polars as pl
 from recs_core.comparison.views import CELL
 from recs_core.data.segment_names import JUDGED
 from recs_core.evaluation.evaluator import EvaluationSums, Evaluator, FinalLists
+from recs_core.evaluation.most_recommended import most_recommended
 from recs_core.evaluation.outcomes import Outcomes, numbered
 from recs_core.evaluation.pooling import pool
 from recs_core.evaluation.segments import Segments
@@ -33,6 +34,7 @@ class Evaluated:
     outcomes: Lazy[Outcomes]
     hits: list[Lazy[pl.DataFrame]]
     """For each block, the judged users' hits. The warehouse's view `user_recall` reads these."""
+    most_recommended: pl.DataFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +73,8 @@ class Evaluate(FoldStage[Evaluated]):
             Lazy(partial(_user_hits, replace(outcomes, rows=rows), self.unlisted))
             for rows in sums.outcomes
         ]
-        return Output(Evaluated(tables, Lazy.of(outcomes), hits))
+        most = most_recommended(sums, retrievers.plain, fold.load())
+        return Output(Evaluated(tables, Lazy.of(outcomes), hits, most))
 
     def _final_lists(
         self, inputs: Inputs, retrievers: Retrievers, rankings: Rankings, number: int

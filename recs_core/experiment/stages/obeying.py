@@ -18,7 +18,7 @@ from recs_core.experiment.stage import Block, Blocks, BlockStage, FoldStage, Inp
 from recs_core.experiment.stages.fitting import Fitted
 from recs_core.experiment.stages.resolving import Resolved
 from recs_core.experiment.stages.splitting import Fold
-from recs_core.notes import Note
+from recs_core.notes import Note, counted
 from recs_core.retrieval.candidates import CandidateLists
 from recs_core.retrieval.generators.base import ReadyGenerator
 from recs_core.retriever.recipe import Retrievers, Variant, cut_to_budgets, longest_budgets
@@ -179,7 +179,9 @@ class CostRules(Stage[pl.DataFrame]):
 def describe_rules(rules: Rules, fitted: FittedRules) -> Iterator[Note]:
     """So that a rule which matches nothing is plain to see."""
     if BLOCK in fitted:
-        yield Note("rules", f"The rule `block` leaves out {len(fitted[BLOCK]['items']):,} items.")
+        yield Note(
+            "rules", f"The rule `block` leaves out {counted(len(fitted[BLOCK]['items']), 'item')}."
+        )
     if MAX_PER in fitted:
         capped = np.count_nonzero(np.diff(fitted[MAX_PER]["indptr"]))
         values = len(fitted[MAX_PER]["limits"])

@@ -61,7 +61,7 @@ def test_the_terminal_sql_the_ui_and_the_report_give_the_same_advice(shell, prin
         assert re.search(line, printed.partition("Advice for shop")[2], re.M)
         for text in (ui[f"At N = {n}"], html.unescape(re.sub("<[^>]*>", "", screen))):
             assert f"Ship {name}" in text
-            assert f"{gain:+.3f} in recall, with a 95% interval from {low:+.3f}" in text
+            assert f"it finds {100 * gain:.1f} more" in text and f"from {100 * low:+.1f} to" in text
     assert ui["Time at N = 20 in µs, advised"] == advice[1]["median_us"]
 
 

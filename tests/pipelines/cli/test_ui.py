@@ -82,6 +82,7 @@ def test_materialize_all_fills_the_warehouse_and_edits_then_show_as_stale(empty,
     stale = empty.wait_for(lambda: stale_assets(empty))
     assert {"models/EASE", "metrics", "published", "advice", "report"} <= stale
     assert not {"raw", "models/ItemKNN"} & stale
+    empty.wait_for(lambda: "out of date, from shop/models/EASE on" in ui.output())
     rows.head(1400).write_csv(log)
     empty.wait_for(lambda: "raw" in stale_assets(empty))
 

@@ -1,6 +1,5 @@
 import shutil
 from collections.abc import Iterator
-from itertools import combinations
 
 import pytest
 from playwright.sync_api import Browser, expect, sync_playwright
@@ -70,8 +69,9 @@ def choose(page, name):
 def test_the_first_screen_has_the_whole_answer(visit, shop):
     page = visit(shop)
     expect(page.locator("h2:visible")).to_contain_text(f"Ship {advised(shop, 20)}")
-    parts = page.locator(".answer:visible").locator(".lead, .meters, .facts > div, .warning").all()
-    assert len(parts) >= 6
+    parts = page.locator(".answer:visible").locator(".lead, .meters, .warning, .most").all()
+    parts += page.locator(".answer:visible .facts > div").all()[:3]
+    assert len(parts) >= 7
     for part in [page.locator("header"), *parts]:
         expect(part).to_be_in_viewport(ratio=1)
 
@@ -87,7 +87,7 @@ def test_the_dataset_and_the_budget_stay_in_view_and_in_the_link(visit, two):
     choose(page, "20")
     assert page.url.endswith("#dataset=other&budget=20")
     page.reload()
-    expect(page.locator(".dateline:visible")).to_contain_text("For other, with a budget of 20.")
+    expect(page.locator(".dateline:visible")).to_contain_text("For other, with 20 candidates")
 
 
 def test_the_controls_work_without_javascript(visit, two):
@@ -104,22 +104,12 @@ def test_on_a_phone_a_tap_reads_a_point_and_explains_a_term(visit, hostile_names
     chart.locator(".dots_marks > [aria-label^=MostPopular]").tap(force=True)
     expect(chart.locator("output")).to_contain_text("MostPopular has a recall of")
 
-    labels = chart.locator(".mark-text.role-mark text:not([opacity='0'])").all()
-    boxes = [label.bounding_box() for label in labels]
-    assert len(boxes) > 2 and not any(overlap(*pair) for pair in combinations(boxes, 2))
-
-    page.locator(".answer:visible").get_by_role("button", name="recall").tap()
-    expect(page.locator(":popover-open")).to_contain_text("The share of the items")
+    page.locator(".answer:visible").get_by_role("button", name="points").first.tap()
+    expect(page.locator(":popover-open")).to_contain_text("A difference between two")
     page.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     expect(page.locator(".lists li:visible").first).to_contain_text(hostile)
     assert page.evaluate("window.owned") is None
-
-
-def overlap(a, b):
-    """By more than the padding around a line of text."""
-    sides = [("x", "width"), ("y", "height")]
-    return all(min(a[at] + a[n], b[at] + b[n]) - max(a[at], b[at]) > 4 for at, n in sides)
 
 
 def test_the_keyboard_changes_the_budget_and_reads_a_chart(visit, shop):
@@ -153,3 +143,54 @@ def test_no_table_is_cut_off_on_a_laptop_or_in_print(visit, shop):
     page.emulate_media(media="print")
     assert page.evaluate(f"{cut_off}.length") == 0
     expect(page.locator(".glossary dt", has_text="held-out rows")).to_be_visible()
+
+
+def test_at_320_pixels_every_budget_and_verdict_is_whole(visit, altered):
+    more = (
+        "SELECT * REPLACE (n AS budget) FROM {table}, unnest([50, 100, 200]) t(n) WHERE budget = 5"
+    )
+    page = visit(altered("INSERT INTO {table} " + more, "budget"), 320)
+    page.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
+    budgets = page.locator("[aria-label=Budget] label:visible").all()
+    verdicts = page.locator("[data-label=verdict]:visible, [data-label='that is']:visible").all()
+    assert len(budgets) == 5 and len(verdicts) > 15
+    for box in (each.bounding_box() for each in [*budgets, *verdicts]):
+        assert 0 <= box["x"] <= box["x"] + box["width"] <= 320
+
+
+def test_another_budget_keeps_what_is_open_and_what_was_picked(visit, shop):
+    page = visit(shop)
+    page.locator("summary:visible", has_text="Every merge").click()
+    page.locator(".lists:visible select").first.select_option("BM25")
+    picked = page.locator(".lists:visible ol").nth(1).inner_text()
+    choose(page, "5")
+    expect(page.locator("details[open]:visible > summary")).to_have_text(["Every merge"])
+    expect(page.locator(".lists:visible select").first).to_have_value("BM25")
+    assert page.locator(".lists:visible ol").nth(1).inner_text() == picked
+
+
+def test_each_cost_stands_on_its_own_name_and_each_budget_shows_its_own_advice(visit, altered):
+    folder = altered("UPDATE {table} SET retriever = 'BM25' WHERE budget = 5", "keep_baseline")
+    page = visit(folder)
+    dots = page.locator("[data-chart=costs]:visible .dots_marks > [aria-label]")
+    expect(dots.first).to_be_attached()
+    labels = page.locator("[data-chart=costs]:visible .role-axis-label text", has_text="%").all()
+    assert len(labels) == dots.count() > 10
+    for dot, label in zip(dots.all(), labels, strict=True):
+        assert dot.get_attribute("aria-label").startswith(label.text_content().partition(" ")[2])
+        assert abs(dot.bounding_box()["y"] - label.bounding_box()["y"]) < 8
+    by_budget = page.locator("[data-chart=budgets] .dots_marks > [fill='var(--advised)']")
+    expect(by_budget).to_have_count(2)
+    named = [each.get_attribute("aria-label").partition(" has")[0] for each in by_budget.all()]
+    assert named == ["BM25", advised(folder, 20)]
+
+
+def test_several_datasets_open_with_a_table_and_a_link_to_an_absent_one_says_so(visit, two):
+    page = visit(two, link="#dataset=gone")
+    expect(page.locator("#absent")).to_contain_text("no dataset named gone")
+    expect(page.locator("h2:visible")).to_have_count(0)
+    expect(page.locator(".overview")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".overview tr", has_text="shop")).to_contain_text(advised(two, 20))
+    page.get_by_role("link", name="shop").click()
+    expect(page.locator(".dateline:visible")).to_contain_text("For shop")
+    expect(page.locator("#absent")).to_be_hidden()

@@ -49,12 +49,15 @@ def test_it_opens_with_what_to_ship_its_gain_and_its_cost(shop: Folder, form: st
         "with_fallback AS versus USING (retriever, budget) "
         "WHERE budget = 20 AND segment = 'everyone'",
     )
-    opening = words(shop, form).partition("Its 20 candidates")[2].partition("Does it hold")[0]
+    opening = words(shop, form).partition("Its 20 candidates")[2].partition("Why not another")[0]
     assert f"Ship {name}" in words(shop, form).partition("Its 20 candidates")[0][-80:]
-    assert opening.startswith(f" for each user hold {recall:.0%} of the items")
-    assert f"interval from {low:+.3f} to {high:+.3f}" in opening
+    assert opening.startswith(f" for each user hold {recall:.1%} of the items")
+    assert f"lies from {100 * low:+.1f} to {100 * high:+.1f} points" in opening
     assert "A request takes" in opening and f"It needs {megabytes:.1f} MB" in opening
-    assert "It finds least for" in opening and "Warning: " in opening
+    assert (
+        "It finds least for" in opening and "Warning: The models saw some of the future" in opening
+    )
+    assert "Only with care." in opening and not re.search(r"µs|baseline|[+-]0\.\d{3}", opening)
     assert str(one(shop, "SELECT max(recorded_at)::DATE FROM history.runs")) in words(shop, form)
 
 
@@ -84,6 +87,27 @@ def test_it_asks_a_doubters_questions_in_order_and_keeps_its_caveats(shop, form)
     assert "GroupLens" not in text
 
 
+@both_forms
+def test_each_retriever_has_the_one_verdict_and_the_reason_that_the_decision_recorded(shop, form):
+    text = words(shop, form).replace("|", "").replace(" ", "")
+    advised = one(shop, "SELECT retriever FROM advice WHERE budget = 20")
+    options = "SELECT list((retriever, reason)) FROM options WHERE budget = 20 AND choice IS NULL"
+    for name, reason in one(shop, options):
+        verdict = "Ship it" if name == advised else "Do not ship"
+        row = rf"{re.escape((name + verdict).replace(' ', ''))}[\d.]+%It"
+        assert re.search(row + re.escape(reason.replace(" ", "")), text), name
+    assert not re.search("[▲▼]|\\b(pays|loses)\\b", words(shop, form))
+
+
+def test_the_items_in_most_lists_are_counted_right(shop):
+    counted = """SELECT list(n ORDER BY n DESC)[:6] FROM (
+        SELECT count(*) AS n FROM candidates SEMI JOIN user_recall USING (user_id)
+        WHERE retriever = 'EASE' AND budget = 5 GROUP BY item_id)"""
+    published = """SELECT list(round(share * judged_users) ORDER BY rank)
+        FROM most_recommended, datasets WHERE retriever = 'EASE' AND budget = 5"""
+    assert one(shop, published) == one(shop, counted)
+
+
 def test_every_kind_of_retriever_and_every_metric_is_explained() -> None:
     assert KINDS.keys() == {*GENERATORS.kinds, *MERGES.kinds}
     assert METRICS.keys() == {
@@ -96,7 +120,7 @@ def test_every_kind_of_retriever_and_every_metric_is_explained() -> None:
 def test_a_group_that_does_worse_is_named_on_the_first_screen(altered: Alter) -> None:
     worse = "UPDATE {table} SET delta = -0.25, verdict = 'loses' WHERE segment = 'tail'"
     opening = words(altered(worse, "other_value"), "markdown").partition("Does it hold")[0]
-    assert "It is worse than the baseline for less popular items (-0.250)" in opening
+    assert "It is worse than MostPopular for less popular items (-25.0 points)" in opening
 
 
 def test_every_ticked_item_is_among_those_that_the_user_chose(shop: Folder) -> None:

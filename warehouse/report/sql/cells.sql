@@ -3,8 +3,7 @@ SELECT
     retriever, budget, kind, retrievers.members, params, choice, recall.recall, coverage,
     best_member, gained, displaced, union_recall, best_single,
     delta_vs_best_single, ci_low_vs_best_single, ci_high_vs_best_single, verdict_vs_best_single,
-    retriever = datasets.baseline AS is_baseline,
-    versus.value, versus.delta, versus.ci_low, versus.ci_high, versus.verdict, fails_gate,
+    deltas.verdict, versus.value,
     median_us, p95_us, first_stage_us, megabytes
 FROM recall
 JOIN datasets USING (dataset)

@@ -305,6 +305,17 @@ CREATE TABLE example (
     hit BOOLEAN -- Whether the item is held out for this user.
 );
 
+-- The few items that are in the most lists of each retriever, in the latest fold.
+CREATE TABLE most_recommended (
+    dataset VARCHAR,
+    retriever VARCHAR,
+    budget INTEGER,
+    rank INTEGER, -- Its place among those items, from 1.
+    item_id VARCHAR,
+    title VARCHAR,
+    share DOUBLE -- The share of the judged lists that hold it.
+);
+
 -- The spread of each cell's recall over the main split and its repeats.
 CREATE VIEW spread AS
 SELECT

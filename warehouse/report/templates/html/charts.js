@@ -1,22 +1,11 @@
 // Draws a chart when it comes into view or changes width, and reads out the point that is asked about.
 
-// Vega's own layout for labels, which Vega-Lite does not offer. One that has no room is left out.
-const LABELS = {
-  type: "text",
-  from: { data: "dots_marks" },
-  aria: false,
-  encode: { update: { text: { field: "datum.name" }, fill: { value: "var(--ink)" }, fontSize: { value: 12 }, font: { value: "system-ui, sans-serif" } } },
-  transform: [{ type: "label", size: { signal: "[width, height]" }, anchor: ["left", "right", "top", "bottom", "top-left", "bottom-right"], offset: [3] }],
-};
-
 async function draw(figure, holder, points) {
   const name = figure.dataset.chart;
-  const spec = { ...charts[name], datasets: { points: structuredClone(points) }, width: holder.clientWidth };
-  const patch = (compiled) => ({
-    ...compiled,
-    autosize: { type: "fit-x", contains: "padding" },
-    marks: [...compiled.marks, ...(name === "costs" ? [LABELS] : [])],
-  });
+  const width = holder.clientWidth;
+  const config = { ...charts[name].config, axisY: { labelLimit: 0.65 * width } };
+  const spec = { ...charts[name], config, width, datasets: { points: structuredClone(points) } };
+  const patch = (compiled) => ({ ...compiled, autosize: { type: "fit-x", contains: "padding" } });
   const canvas = document.createElement("div");
   const { view } = await vegaEmbed(canvas, spec, { renderer: "svg", actions: false, patch });
   holder.replaceChildren(canvas);
