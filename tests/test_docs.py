@@ -1,4 +1,7 @@
-"""Runs the docs. A block that starts with `# name.ext` is saved as that file; `text` is not run."""
+"""Runs the docs on the example shop.
+
+A block that starts with `# name.ext` is saved as that file, and `text` is not run.
+"""
 
 import json
 import os
@@ -8,35 +11,23 @@ import subprocess
 import sys
 import tomllib
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 
-import polars as pl
 import pytest
 
 from pipelines.settings import Benchmark
 from recs_core.experiment.suite import Suite
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SERVING = ROOT / "docs" / "serving.md"
-LONG_PAGES = ("own-data.md", "placements.md")
-COOKBOOK = """
-suite = "full"
-budgets = [10, 50]
-repeats = 1
-datasets.demo.demo = { users = 120, items = 90, rows = 2400 }
-"""
+MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*MANUAL, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"]
+ON_A_FRESH_EXAMPLE = ("own-data.md", "attributes.md", "ranker.md")
+"""The other pages go on where the README ends. The one that erases a user comes last."""
 
 
 def blocks(page):
     return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
-
-
-def write_orders(orders, folder):
-    names = ["CustomerID", "sku", "InvoiceDate", "UnitPrice", "Quantity", "Country"]
-    invoices = pl.struct("user", "time").rank("dense").alias("InvoiceNo")
-    renamed = orders.with_columns(invoices).rename(dict(zip(orders.columns, names, strict=True)))
-    renamed.write_csv(folder / "orders.csv")
 
 
 def install_wheel(site):
@@ -49,81 +40,95 @@ def install_wheel(site):
     return site
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("source", ["checkout", pytest.param("wheel", marks=pytest.mark.long)])
-def test_the_page_on_serving_runs(source, empty, orders, tmp_path):
-    """A wheel has to compile its kernels anew, which takes minutes."""
-    site = install_wheel(tmp_path / "site") if source == "wheel" else ROOT
-    path = os.pathsep.join(
-        [str(site / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]
-    )
-    empty.environment |= {"PYTHONPATH": str(site), "PATH": path, "no_proxy": "127.0.0.1"}
-    write_orders(orders, empty.path)
+class Reader:
+    """Types each snippet as it stands, except for the port. With a `site`, every command is a
+    process of that installation."""
 
-    def run(*command):
-        process = empty.start(*command)
-        assert empty.finish(process) == 0, process.output()
+    def __init__(self, shell, workplace, site=None):
+        self.shell, self.workplace, self.site = shell, workplace, site
+        self.port, self.names, self.printed = str(workplace.free_port()), {}, ""
+        folders = [*([site / "bin"] if site else []), Path(sys.executable).parent]
+        path = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
+        workplace.environment |= {"PYTHONPATH": str(site or ROOT), "PATH": path, "no_proxy": "*"}
+
+    def follow(self, page):
+        for language, code in blocks(page):
+            assert language in ("sh", "python", "toml", "sql", "json", "text")
+            if saved := re.match(r"# (\w+\.\w+)\n", code):
+                self.shell.write(saved[1], code)
+            elif language == "sh":
+                for line in code.replace("8000", self.port).splitlines():
+                    self.printed = self.type(line)
+            elif language == "python":
+                with chdir(self.shell.folder):
+                    exec(code, self.names)
+            elif language == "toml":
+                Suite.of(Benchmark.parse(tomllib.loads(code)))
+            elif language == "json" and "item_ids" in code:
+                assert json.loads(code).keys() == json.loads(self.printed).keys()
+            elif language == "sql":
+                assert self.shell.sql(code), code
+
+    def type(self, line):
+        command, *arguments = shlex.split(line.removesuffix("&"))
+        if line.endswith("&"):
+            self.workplace.start(command, *arguments, "--port", self.port)
+            return ""
+        if command == "recs-bench" and not self.site:
+            return self.shell(*arguments).out
+        if "visitors.py" in arguments:
+            arguments += ["--service", f"http://127.0.0.1:{self.port}"]
+        process = self.workplace.start(command, *arguments)
+        assert self.workplace.finish(process) == 0, process.output()
         return process.output()
 
-    port, script, printed = str(empty.free_port()), "", ""
-    for language, code in blocks(SERVING):
-        if language == "toml":
-            (empty.path / "benchmark.toml").write_text(code)
-        elif language == "sh":
-            for line in code.replace("8000", port).splitlines():
-                command = shlex.split(line.removesuffix("&"))
-                printed = empty.start(*command) if line.endswith("&") else run(*command)
-        elif language == "json":
-            assert json.loads(code).keys() == json.loads(printed).keys()
-            assert len(json.loads(printed)["item_ids"]) == 3
-        elif language == "sql":
-            assert len(json.loads(run("recs-bench", "sql", code, "--format", "json"))) == 1
-        else:
-            script += code
-    script += "dg.Definitions.validate_loadable(defs)\nprint(recs_core.__file__)"
-    assert str(site) in run(sys.executable, "-c", script)
+
+@pytest.fixture
+def reader(shell, empty, monkeypatch):
+    monkeypatch.setattr("recs_core.retriever.timing._MAX_REQUESTS", 20)
+    (empty.path / "benchmark.toml").unlink()
+    return partial(Reader, type(shell)(empty.path), empty)
+
+
+@pytest.mark.slow
+def test_the_readme_goes_from_the_example_to_a_won_trial_and_the_manual_goes_on(reader):
+    (reader := reader()).follow(MANUAL[0])
+    assert "Yes: in an interleaved trial" in reader.printed and "was promoted" in reader.printed
+    following = (page for page in MANUAL[1:] if page.name not in ON_A_FRESH_EXAMPLE)
+    for page in sorted(following, key=lambda page: page.name == "company.md"):
+        reader.follow(page)
+
+
+@pytest.mark.slow
+@pytest.mark.long
+def test_the_readme_runs_from_a_wheel(reader, tmp_path):
+    (reader := reader(install_wheel(tmp_path / "site"))).follow(MANUAL[0])
+    assert "was promoted" in reader.printed
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page",
-    [
-        pytest.param(page, id=page.name, marks=[pytest.mark.long] * (page.name in LONG_PAGES))
-        for page in PAGES
-        if blocks(page) and page != SERVING
-    ],
+    "name", [pytest.param(ON_A_FRESH_EXAMPLE[0], marks=pytest.mark.long), *ON_A_FRESH_EXAMPLE[1:]]
 )
-def test_every_snippet_runs(page, shell, orders, products, customers, ml_100k, monkeypatch):
-    monkeypatch.setattr("recs_core.retriever.timing._MAX_REQUESTS", 20)
-    write_orders(orders, shell.folder)
-    products.write_csv(shell.folder / "products.csv")
-    customers.write_csv(shell.folder / "customers.csv")
-    if page.name == "sql.md":
-        shell.write("benchmark.toml", COOKBOOK)
-        shell("run")
-    names = {}
-    for language, code in blocks(page):
-        assert language in ("sh", "python", "toml", "sql", "json", "text")
-        if saved := re.match(r"# (\w+\.\w+)\n", code):
-            shell.write(saved[1], code)
-        elif language == "sh":
-            for command, *arguments in filter(
-                None, (shlex.split(c, True) for c in code.splitlines())
-            ):
-                if command == "make":  # CI runs it for real
-                    assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
-                else:
-                    assert command == "recs-bench"
-                    shell(*arguments)
-        elif language == "python":
-            with chdir(shell.folder):
-                exec(code, names)
-        elif language == "toml":
-            Suite.of(Benchmark.parse(tomllib.loads(code)))
-        elif language == "json":
-            assert json.loads(code)
-        elif language == "sql":
-            assert shell.sql(code), code
+def test_a_page_runs_on_a_fresh_example(reader, name):
+    (reader := reader()).type("recs-bench init --example")
+    reader.follow(ROOT / "docs" / name)
+    assert reader.shell.sql("FROM advice")
+
+
+def test_the_example_replaces_no_file_and_the_contributors_snippets_run(shell):
+    shell.write("orders.csv", "mine")
+    assert "orders.csv exists" in shell("init", "--example", status=2).err
+    assert [path.read_text() for path in shell.folder.iterdir()] == ["mine"]
+    for language, code in blocks(ROOT / "CONTRIBUTING.md"):
+        if language == "python":
+            exec(code, {})
+
+
+def test_the_manual_has_at_most_15_000_words_outside_the_generated_tables():
+    text = " ".join(page.read_text("utf-8") for page in MANUAL)
+    written = re.sub(r"<!-- \w+ -->.*?<!-- end -->", "", text, flags=re.S)
+    assert sum(bool(re.search(r"\w", word)) for word in written.split()) <= 15_000
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

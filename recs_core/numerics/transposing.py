@@ -1,5 +1,7 @@
 """The transpose of a sparse matrix, on all threads. SciPy's takes one."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -31,12 +33,26 @@ def transposed(matrix: csr_array) -> csr_array:
     starts = offsets(places.sum(axis=0)).astype(np.int32)
     places[:] = starts[:-1] + places.cumsum(axis=0, dtype=np.int32) - places
 
+    def scatter(own: range, rows: Indices, data: Float64Array) -> None:
+        entries = (indptr, columns, matrix.data)
+        window = (own.start, own.stop, int(starts[own.start]))
+        thread_map(
+            lambda at: _scatter(
+                *entries, firsts[at], firsts[at + 1], window, places[at], rows, data
+            ),
+            range(parts),
+        )
+
     rows, data = (large_arrays.empty(matrix.nnz, kind) for kind in (np.int32, np.float64))
-    entries = (indptr, columns, matrix.data)
-    thread_map(
-        lambda at: _scatter(*entries, firsts[at], firsts[at + 1], places[at], rows, data),
-        range(parts),
-    )
+    if data.nbytes < large_arrays.large_bytes():
+        scatter(range(n_columns), rows, data)
+    else:  # scattered writes to a file would send each of its pages to the disk many times
+        edges = np.searchsorted(starts, range(0, matrix.nnz, large_arrays.large_bytes() // 4))
+        for first, stop in pairwise([*edges.tolist(), n_columns]):
+            done = slice(starts[first], starts[stop])
+            finished = np.empty_like(rows[done]), np.empty_like(data[done])
+            scatter(range(first, stop), *finished)
+            rows[done], data[done] = finished
     return csr_array((data, rows, starts), (n_columns, n_rows))
 
 
@@ -53,18 +69,22 @@ def _scatter(
     values: Float64Array,
     first: int,
     stop: int,
+    window: tuple[int, int, int],
     places: Indices,
     rows: Indices,
     data: Float64Array,
 ) -> None:
+    """The `window` is a range of columns, and the place of the first one's first entry."""
+    low, high, shift = window
     last = len(columns) - 1
     for row in range(first, stop):
-        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            prefetch(places, columns[min(int(np.int64(at)) + 2 * _AHEAD, last)])
-            soon = places[np.uint32(columns[min(int(np.int64(at)) + _AHEAD, last)])]
-            prefetch(rows, soon)
-            prefetch(data, soon)
-            column = np.uint32(columns[at])
-            to = np.uint32(places[column])
-            rows[to], data[to] = row, values[at]
-            places[column] += 1
+        for at in range(indptr[row], indptr[row + 1]):
+            soon = columns[np.uint64(min(at + _AHEAD, last))]
+            if low <= soon < high:
+                prefetch(rows, places[np.uint32(soon)] - shift)
+                prefetch(data, places[np.uint32(soon)] - shift)
+            column = columns[np.uint64(at)]
+            if low <= column < high:
+                to = np.uint32(places[np.uint32(column)] - shift)
+                rows[to], data[to] = row, values[np.uint64(at)]
+                places[np.uint32(column)] += 1

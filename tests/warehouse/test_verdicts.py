@@ -84,5 +84,6 @@ def test_a_merge_that_beats_its_members_and_trails_another_generator_is_called_j
     assert said["A+B"][1].startswith("It beats its own members, but gives way to C, which clearly")
     merge = {"best_member": "A", "verdict": "pays", "best_single": "C"}
     assert against_generators(merge | {"verdict_vs_best_single": "loses"}) == (
-        "It clearly beats its best member, A, but it is clearly behind the best single generator, C."
+        "It clearly beats its best member, A, "
+        "but it is clearly behind the best single generator, C."
     )

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from polars.testing import assert_frame_equal
+from scipy.sparse import random_array
 
 import recs_core
-from recs_core.numerics import large_arrays
+from recs_core.numerics import large_arrays, transposing
 from recs_core.reading.cleaning import cleaner
 
 NEIGHBOURS = {"BM25": {}, "ItemKNN": {}, "RP3Beta": {"alpha": 0.7}}
@@ -37,3 +38,12 @@ def test_an_array_stays_in_memory_if_there_is_nowhere_to_put_it(folder, tmp_path
     array = large_arrays.joined([np.arange(500), np.arange(500)])
     assert array.sum() == 500 * 499 and isinstance(array.base, np.memmap) == (folder == ".")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_large_transpose_is_made_a_range_of_columns_at_a_time(monkeypatch):
+    everything_is_large(monkeypatch)
+    monkeypatch.setattr(transposing, "_LEAST_ENTRIES", 10)
+    matrix = random_array((300, 200), density=0.1, format="csr", rng=0)
+    ours, theirs = transposing.transposed(matrix), matrix.T.tocsr()
+    for part in ("indptr", "indices", "data"):
+        np.testing.assert_array_equal(getattr(ours, part), getattr(theirs, part))
