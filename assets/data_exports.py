@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from assets.artifacts.lists import read_lists
 from assets.exports import published_value
 from recs_core.atomic import replacing
+from recs_core.data.moments import moment_name
 from recs_core.data.rows import Rows
 from recs_core.errors import InputError
 from recs_core.experiment.benchmarked import ADVICE, Benchmarked
@@ -22,7 +23,6 @@ from recs_core.experiment.ranker_fitting import layout_for
 from recs_core.experiment.stages.splitting import Fold, validation_of
 from recs_core.experiment.training_table import feature_tables, training_table
 from recs_core.splits.splitter import Split
-from recs_core.splits.time_cut import moment_name
 from warehouse.storage.publications import Publication, in_fold
 
 _MARK = "recs-bench"

@@ -37,14 +37,12 @@ def measure() -> Iterator[str]:
 
 
 def _batch(here: Shell) -> str:
-    loading = min(repeat(partial(recs_core.load, here.folder / "first"), number=1, repeat=3))
     retriever = recs_core.load(here.folder / "first")
     users = [user for (user,) in here.sql("SELECT user_id FROM user_recall")]
     retriever.retrieve_many(users[:10], 100)
     asset = here.measure("run", "--no-timing", "--force").stages["rankings"]
     many = min(repeat(partial(retriever.retrieve_many, users, 100), number=1, repeat=2))
     return (
-        f"`load` takes {tables.time(loading)}. "
         f"For {len(users):,} users, "
         f"`retrieve_many` takes {tables.time(many)} and the asset `rankings` {tables.time(asset)}, "
         f"a ratio of {many / asset:.2f}."

@@ -10,14 +10,13 @@ import polars as pl
 
 from recs_core.comparison.paired import Sample
 from recs_core.comparison.statistics import half_width, holm, p_values
+from recs_core.comparison.views import CELL
 from recs_core.errors import InputError
 from recs_core.evaluation.outcomes import LABELS
 from recs_core.numerics.arrays import Float64Array
 from warehouse.storage import history
 from warehouse.storage.folder import Folder
 from warehouse.storage.history import Record
-
-_CELL = ["retriever", "budget"]
 
 
 def pick(folder: Folder, dataset: str, run_ids: Sequence[str]) -> tuple[Record, Record]:
@@ -42,7 +41,7 @@ def compare(before: Record, after: Record) -> tuple[pl.DataFrame, str]:
     """Each cell's recall in both runs, with a paired test if there can be one; and a caption."""
     cells = (
         _recall(before, "before")
-        .join(_recall(after, "after"), on=_CELL, how="full", coalesce=True, maintain_order="right")
+        .join(_recall(after, "after"), on=CELL, how="full", coalesce=True, maintain_order="right")
         .with_columns(change=pl.col("after") - pl.col("before"))
     )
     splits = (run.tables["history.publications"][0]["split_fingerprint"] for run in (before, after))
@@ -53,7 +52,7 @@ def compare(before: Record, after: Record) -> tuple[pl.DataFrame, str]:
     except (OSError, pl.exceptions.PolarsError):
         return cells, "The per-user hits of one run were pruned, so the changes are not paired."
     caption = "Paired by user: 95% intervals, not corrected, and p after Holm's correction."
-    return cells.join(paired, on=_CELL, how="left", maintain_order="left"), caption
+    return cells.join(paired, on=CELL, how="left", maintain_order="left"), caption
 
 
 def _recall(record: Record, name: str) -> pl.DataFrame:
@@ -82,9 +81,9 @@ class _Block(NamedTuple):
 
 def _changes(before: pl.DataFrame, after: pl.DataFrame) -> _Block:
     labels = before.select(LABELS).columns
-    both = before.join(after, on=[*labels, *_CELL]).sort(*labels, *_CELL)
+    both = before.join(after, on=[*labels, *CELL]).sort(*labels, *CELL)
     user_ids = both[labels].unique().sort(labels)["user_id"]
-    cells = both[_CELL].unique().sort(_CELL)
+    cells = both[CELL].unique().sort(CELL)
     changes = ((both["hits_right"] - both["hits"]) / both["held_out"]).to_numpy()
     return _Block(user_ids, cells, changes.reshape(len(user_ids), len(cells)))
 

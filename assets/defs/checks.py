@@ -14,6 +14,7 @@ from assets.defs.io import ALERTS, check_result, key
 from assets.defs.publishing import PublishedArtifact
 from assets.defs.raw import RawArtifact
 from assets.defs.resource import Bench
+from recs_core.comparison.views import CELL
 from recs_core.decision.settings import DecisionSettings
 from recs_core.experiment.dataset_settings import DatasetSettings
 from recs_core.experiment.description import Experiment
@@ -27,7 +28,6 @@ from warehouse.storage import history
 
 _NO_CONFIG = dg.Shape({})  # type: ignore[no-untyped-call]
 """Without it, the launchpad would accept any config, and ignore it."""
-_CELL = ["retriever", "budget"]
 
 
 def dataset_checks(dataset: Dataset) -> list[dg.AssetChecksDefinition]:
@@ -111,8 +111,8 @@ def _compare(
     metrics = key(dataset, "metrics")
     with plain_failures(dataset.name):
         measured = bench.store.inputs([metrics])[dataset.method.first.metrics]
-    recall = measured.tables.recall[*_CELL, "recall"]
-    cells = recall.join(other.rename({"recall": label}), _CELL, maintain_order="left")
+    recall = measured.tables.recall[*CELL, "recall"]
+    cells = recall.join(other.rename({"recall": label}), CELL, maintain_order="left")
     moved = cells.filter((pl.col("recall") - pl.col(label)).abs() > limit)
     return check_result(metrics, check, Offenders.of(moved, only_warn=True, alerts=True))
 
@@ -123,7 +123,7 @@ def _published_cells(dataset: Dataset) -> pl.DataFrame:
     experiment = dataset.experiment
     source = experiment.sources.log
     release = source.release if isinstance(source, MovieLens) else ""
-    published = table.filter(dataset=release).select(*_CELL, "recall")
+    published = table.filter(dataset=release).select(*CELL, "recall")
     if published.is_empty():
         return published
     reference = Experiment.of(release, DatasetSettings(), SuiteSettings(), DecisionSettings())

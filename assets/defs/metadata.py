@@ -9,13 +9,14 @@ import polars as pl
 from assets.artifacts.base import Artifact
 from assets.artifacts.values import value_of
 from assets.dataset import Dataset
+from recs_core.comparison.verdicts import PAYS
 from recs_core.comparison.views import CELL
 from recs_core.data.segment_names import GUESTS, JUDGED
 from recs_core.experiment.stage import BlockStage, Stage
 from recs_core.experiment.stages.comparing import Compared
 from recs_core.experiment.stages.evaluating import Measured
 from recs_core.experiment.stages.fitting import Fitted
-from recs_core.experiment.stages.learning import Learned
+from recs_core.experiment.stages.learning import LearnedMerges
 from recs_core.experiment.stages.loading import Load, Loaded
 from recs_core.experiment.stages.reranking import Rankers
 from recs_core.experiment.stages.resolving import Resolved
@@ -84,7 +85,7 @@ def _tuned(tuned: Tuned) -> dict[str, Any]:
 
 
 @describe.register
-def _learned(learned: Learned) -> dict[str, Any]:
+def _learned(learned: LearnedMerges) -> dict[str, Any]:
     return _schema_of(learned.selection)
 
 
@@ -134,7 +135,7 @@ def _compared(compared: Compared) -> dict[str, Any]:
     )
     grid = markdown(recall_grid(cells.join(deltas, CELL, "left", maintain_order="left").to_dicts()))
     autos = retrievers.filter(kind="auto")  # each would count its choice twice
-    paying = deltas.filter(verdict_vs_best_single="pays").join(autos, "retriever", "anti")
+    paying = deltas.filter(verdict_vs_best_single=PAYS).join(autos, "retriever", "anti")
     legend = escape_markdown(f"This is for {_whom(comparisons['segment'])}. {RECALL_LEGEND}")
     return {"recall.md": f"{grid}\n\n{legend}", "merges_that_pay": len(paying)} | _schema_of(deltas)
 

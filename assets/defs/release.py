@@ -34,8 +34,8 @@ from recs_core.serving.releases.checks import (
 )
 from recs_core.serving.releases.origin import Origin
 from recs_core.serving.releases.versions import Version, Versions
+from warehouse.gate import gate
 from warehouse.prose.advice import read_advice
-from warehouse.prose.gate import gate
 from warehouse.storage import publications
 from warehouse.storage.publications import Publication
 from warehouse.storage.rebuild import rebuild

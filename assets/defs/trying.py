@@ -10,13 +10,13 @@ from assets.dataset import Dataset
 from assets.defs.io import AssetIO
 from assets.releases import Release, ended, record_trial
 from recs_core.comparison.verdicts import UNCLEAR
+from recs_core.data.moments import as_moment
 from recs_core.decision.trial import Ending, ending
 from recs_core.experiment.benchmarked import ADVICE
 from recs_core.live.trials import Outcome, trial_id
 from recs_core.progress import log
 from recs_core.serving.releases.trials import ReleaseTrial
-from recs_core.splits.time_cut import as_moment
-from warehouse.prose.gate import gate
+from warehouse.gate import gate
 from warehouse.report import write_report
 from warehouse.storage import publications
 from warehouse.storage.rebuild import rebuild

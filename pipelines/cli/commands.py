@@ -290,7 +290,7 @@ def gate(
     It prints the evidence as Markdown.
     """
     from pipelines.cli.freshness import incumbents, require_fresh
-    from warehouse.prose.gate import gate
+    from warehouse.gate import gate
     from warehouse.storage.publications import require
 
     folder = Folder(out)

@@ -28,7 +28,7 @@ from warehouse.storage import publications
 from warehouse.storage.folder import Folder, locked, require_room
 
 
-class Outcome(NamedTuple):
+class Finished(NamedTuple):
     published: dict[str, list[str]]
     """The datasets that are now up to date, each with notes on how its files were read."""
     problems: list[str]
@@ -44,7 +44,7 @@ def run(
     timed: bool,
     releases: bool = True,
     accept: bool = False,
-) -> Outcome:
+) -> Finished:
     if new := requests.keys() - (known := project.scheduled()):  # the UI will have them all
         require_distinct("datasets", [*known, *new])
     datasets = project.datasets(requests)
@@ -65,7 +65,7 @@ def run(
         done = [each for each in datasets if key(each, "published") not in failed]
         project.remember({each.name: requests[each.name] for each in done})
         published = {each.name: _reading_notes(folder, each) for each in done}
-    return Outcome(published, [p.message for p in problems], all(p.bad_input for p in problems))
+    return Finished(published, [p.message for p in problems], all(p.bad_input for p in problems))
 
 
 def show_in_service(folder: Folder, version: Version, to: str) -> None:

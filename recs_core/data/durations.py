@@ -8,6 +8,11 @@ from pydantic import AfterValidator
 
 from recs_core.errors import InputError
 
+SECOND = 10**9
+DAY = 86_400 * SECOND
+NEVER = 2**63 - 1
+"""Times are nanoseconds, and this one is later than any."""
+
 _MINUTES = {"min": 1, "h": 60, "d": 1440, "w": 10_080}
 
 
@@ -15,7 +20,7 @@ def nanoseconds(duration: str) -> int:
     parts = re.fullmatch(r"([1-9]\d{0,2}) ?(min|h|d|w)", duration)
     if not parts:
         raise InputError(f"{duration!r} is not a length of time, such as 30min, 12h, 7d or 2w.")
-    return int(parts[1]) * _MINUTES[parts[2]] * 60 * 10**9
+    return int(parts[1]) * _MINUTES[parts[2]] * 60 * SECOND
 
 
 Duration = Annotated[str, AfterValidator(lambda text: nanoseconds(text) and text)]

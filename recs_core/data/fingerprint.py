@@ -1,4 +1,8 @@
-"""A hash of rows, whatever file they came from. The history holds these, so it must not change."""
+"""A hash of rows, whatever file they came from. The history holds these, so it must not change.
+
+Another version of Polars may hash attributes, returns and details differently. Runs on either side
+of that upgrade are then compared as runs on different rows.
+"""
 
 import hashlib
 from dataclasses import replace

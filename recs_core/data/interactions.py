@@ -218,7 +218,7 @@ class Interactions(Rows):
         if self.times is None:
             return self
         lots = np.random.default_rng(seed).random(len(self))
-        return self.in_order(np.lexsort((lots, self.times, self.groups())))
+        return self.reordered(np.lexsort((lots, self.times, self.groups())))
 
     def _with_rows(
         self, rows: NDArray[Any] | slice, lengths: Int64Array, user_ids: pl.Series

@@ -13,6 +13,9 @@ from recs_core.data.rows import Rows
 from recs_core.numerics.arrays import Float64Array, Indices, Int64Array, Mask
 from recs_core.numerics.kernels import kernel
 
+TIMELESS_SHARE = 0.1
+"""Of what a model learns from, so much goes without its times, as a `history` may come."""
+
 
 @dataclass(frozen=True, eq=False)
 class Requests(Rows):

@@ -100,7 +100,7 @@ class Rows:
         shifts = np.repeat(starts - offsets(lengths)[:-1], lengths)
         return self._with_rows(shifts + np.arange(len(shifts)), lengths, user_ids)
 
-    def in_order(self, order: Int64Array) -> Self:
+    def reordered(self, order: Int64Array) -> Self:
         """The same rows, each moved within its group."""
         return self._with_rows(order, self.lengths, self.user_ids)
 

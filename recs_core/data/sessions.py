@@ -55,7 +55,7 @@ def shuffled_within_sessions(rows: Interactions, seed: str) -> Interactions:
     draw = PairHasher(rows.user_ids, rows.item_ids, seed)
     lots = draw(users, rows.items, _earlier_copies(rows.indptr, rows.items, rows.n_items))
     times = np.zeros(len(rows), np.int64) if rows.times is None else rows.times
-    return rows.in_order(np.lexsort((lots, rows.sessions, times, users)))
+    return rows.reordered(np.lexsort((lots, rows.sessions, times, users)))
 
 
 @kernel

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from recs_core.data.durations import DAY
 from recs_core.numerics.arrays import Int64Array
-from recs_core.numerics.large_arrays import in_order
+from recs_core.numerics.large_arrays import sorted_copy
 from recs_core.numerics.parallel import SPAN_ROWS, spans
 
 _MOST_STRAYS = 0.25
 _FEW_STRAYS = 0.1
-_DAY = 86_400e9
-_LEAST_GAP, _LEAST_GAP_FOR_MANY = 30 * _DAY, 3650 * _DAY
+_LEAST_GAP, _LEAST_GAP_FOR_MANY = 30 * DAY, 3650 * DAY
 _EARLY_GAP, _LATE_GAP, _GAP_PER_SHARE = 3.2, 0.32, 32
 """A gap must also be this many times as long as the middle half of the rows lasts."""
 
@@ -23,7 +23,7 @@ def usual_times(times: Int64Array) -> tuple[int, int]:
     first, last = int(times.min()), int(times.max())
     if not _may_have_gap(times, first, last):
         return first, last
-    ordered = in_order(times)
+    ordered = sorted_copy(times)
     most = int(np.ceil(_MOST_STRAYS * len(times)))
     if len(times) <= 2 * most:
         return first, last

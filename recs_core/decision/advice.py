@@ -11,7 +11,7 @@ from recs_core.decision.settings import DecisionSettings
 _MUCH_CHEAPER = 0.5
 
 
-class Advice(NamedTuple):
+class Decision(NamedTuple):
     retriever: str | None
     """None if nothing passes the gate."""
     incumbent: str
@@ -19,7 +19,7 @@ class Advice(NamedTuple):
     """For every retriever, why it is advised or why not, as a phrase that follows its name."""
 
 
-def decide(evidence: Evidence, settings: DecisionSettings) -> Advice:
+def decide(evidence: Evidence, settings: DecisionSettings) -> Decision:
     """The incumbent stays, unless a retriever that passes the gate has grounds to replace it."""
     gate = Gate(evidence, settings)
     incumbent = gate.incumbent
@@ -43,7 +43,7 @@ def decide(evidence: Evidence, settings: DecisionSettings) -> Advice:
             trails and evidence.beats_its_members(name) and not evidence.options[name].choice
         )
         said[name] = f"beats its own members, but {reason}" if is_hollow else reason
-    return Advice(advised, incumbent, said)
+    return Decision(advised, incumbent, said)
 
 
 def _objection(gate: Gate, name: str) -> str | None:

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from recs_core.comparison.verdicts import LEAST_USERS
 from recs_core.comparison.views import CELL
 from recs_core.data.segment_names import COLD, EVERYONE
-from recs_core.decision.advice import Advice, decide
+from recs_core.decision.advice import Decision, decide
 from recs_core.decision.evidence import Circumstances, Evidence
 from recs_core.decision.gate import Gate
 from recs_core.decision.settings import DecisionSettings
@@ -17,7 +18,6 @@ from recs_core.notes import Note, at_budgets
 
 NOTHING_PASSES = "nothing_passes"
 _MUCH_FILLER = 0.2
-_FEW_USERS = 10
 _ADVICE = {
     "budget": int,
     "retriever": str,
@@ -69,7 +69,7 @@ class Case:
         return self._recorded(evidence, advice, notes)
 
     def _recorded(
-        self, evidence: Mapping[int, Evidence], advice: Mapping[int, Advice], notes: list[Note]
+        self, evidence: Mapping[int, Evidence], advice: Mapping[int, Decision], notes: list[Note]
     ) -> Decided:
         rows = [self._row(n, evidence[n], own) for n, own in advice.items() if own.retriever]
         table = pl.DataFrame(rows, _ADVICE)
@@ -82,7 +82,7 @@ class Case:
             [*notes, *self._cold_users(table), *self._filler(table)],
         )
 
-    def _row(self, n: int, evidence: Evidence, advice: Advice) -> dict[str, Any]:
+    def _row(self, n: int, evidence: Evidence, advice: Decision) -> dict[str, Any]:
         name = str(advice.retriever)
         baseline = self.settings.baseline
         overall = self.comparisons.filter(metric="recall", segment=EVERYONE)
@@ -99,7 +99,7 @@ class Case:
             "passed_over": None if best == name else f"{best} {advice.reasons[best]}.",
         }
 
-    def _gaps(self, evidence: Mapping[int, Evidence], advice: Mapping[int, Advice]) -> list[Note]:
+    def _gaps(self, evidence: Mapping[int, Evidence], advice: Mapping[int, Decision]) -> list[Note]:
         """Why nothing is advised at a budget where the data could carry advice."""
         over_caps, too_narrow, refused = [], [], []
         for n in (n for n, own in advice.items() if not own.retriever):
@@ -122,7 +122,7 @@ class Case:
 
     def _cold_users(self, advice: pl.DataFrame) -> list[Note]:
         cold = self.comparisons.filter(
-            pl.col("users") >= _FEW_USERS, metric="recall", segment=COLD, value=0
+            pl.col("users") >= LEAST_USERS, metric="recall", segment=COLD, value=0
         ).join(advice, CELL, "semi")
         if not len(cold):
             return []
@@ -160,7 +160,7 @@ def _nothing_passes(budgets: Sequence[int], why: str) -> Note:
 
 
 def _unjudged_incumbents(
-    evidence: Mapping[int, Evidence], advice: Mapping[int, Advice]
+    evidence: Mapping[int, Evidence], advice: Mapping[int, Decision]
 ) -> list[Note]:
     return [
         Note.warning(

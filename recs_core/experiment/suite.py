@@ -17,11 +17,11 @@ from recs_core.retrieval.generators import GENERATORS, Custom, Generator, Import
 from recs_core.retrieval.generators.content import Content
 from recs_core.retrieval.generators.segment_popular import SegmentPopular
 from recs_core.retrieval.merges import MERGES, Auto, Merge, Single
-from recs_core.retrieval.merges.base import POPULAR
 from recs_core.retrieval.merges.learned import Learned
 from recs_core.retriever.recipe import Recipe, Variant
 from recs_core.settings import Name, Settings, require_distinct
 
+POPULAR = MostPopular.KIND
 MAX_BUDGET = 10_000
 SUITES = ("reference", "standard", "full", "neural", "none")
 
@@ -247,7 +247,7 @@ class Suite:
         """The generators that could serve cold users for others; `MostPopular` first."""
         names = [name for name in self.validated if not self.generators[name].personal]
         listed = [name for name in names if name not in self.unlisted]
-        return sorted(listed or names, key=POPULAR.__ne__)
+        return sorted(listed or names, key=lambda name: name != POPULAR)
 
     @property
     def horizons(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from recs_core.data.details import WEIGHT
-from recs_core.data.durations import nanoseconds
+from recs_core.data.durations import DAY
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
 from recs_core.data.served_lists import meeting
@@ -15,7 +15,6 @@ from recs_core.data.sessions import GUEST
 from recs_core.live.interleaving import CHALLENGER, INCUMBENT
 from recs_core.live.record_files import RecordFiles
 
-_DAY = nanoseconds("1d")
 _FIGURES = ["wanted", "hits", "challenger_hits", "incumbent_hits"]
 
 
@@ -52,7 +51,7 @@ class LaterRows:
 
     @property
     def grain(self) -> int:
-        return _DAY if self._midnight else 0
+        return DAY if self._midnight else 0
 
     def credited(self, files: RecordFiles) -> pl.DataFrame:
         """The records of known visitors whose window has closed, with their `_FIGURES`."""
@@ -72,7 +71,7 @@ class LaterRows:
         local = pl.col("time").dt.replace_time_zone("UTC").dt.convert_time_zone(self.timezone)
         served = pl.col("time").dt.epoch("ns")
         if self._midnight == "UTC":
-            served = local.dt.date().dt.epoch("ns") + _DAY - 1
+            served = local.dt.date().dt.epoch("ns") + DAY - 1
         elif self._midnight:
             served = local.dt.truncate("1d").dt.offset_by("1d").dt.epoch("ns") - 1
         guest = pl.lit(GUEST if self._has_guests else "") + pl.col("session_id")

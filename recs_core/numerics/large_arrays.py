@@ -44,9 +44,12 @@ def joined(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
     return np.concatenate(parts, out=empty(sum(map(len, parts)), parts[0].dtype))
 
 
-def in_order(array: NDArray[Any]) -> NDArray[Any]:
-    """A sorted copy."""
-    ordered = joined([array])
+def copied(array: NDArray[Any]) -> NDArray[Any]:
+    return joined([array])
+
+
+def sorted_copy(array: NDArray[Any]) -> NDArray[Any]:
+    ordered = copied(array)
     ordered.sort()
     return ordered
 

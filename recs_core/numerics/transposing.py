@@ -47,7 +47,8 @@ def transposed(matrix: csr_array) -> csr_array:
     if data.nbytes < large_arrays.large_bytes():
         scatter(range(n_columns), rows, data)
     else:  # scattered writes to a file would send each of its pages to the disk many times
-        edges = np.searchsorted(starts, range(0, matrix.nnz, large_arrays.large_bytes() // 4))
+        window_entries = large_arrays.large_bytes() // 4  # each window reads the whole matrix
+        edges = np.unique(np.searchsorted(starts, range(0, matrix.nnz, window_entries)))
         for first, stop in pairwise([*edges.tolist(), n_columns]):
             done = slice(starts[first], starts[stop])
             finished = np.empty_like(rows[done]), np.empty_like(data[done])

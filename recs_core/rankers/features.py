@@ -16,9 +16,9 @@ from recs_core.numerics.arrays import Float32Array, Float64Array, Indices
 from recs_core.numerics.kernels import kernel
 from recs_core.rankers.attribute_features import AttributeFeature, choose_features, feature_matrix
 from recs_core.retrieval.candidates import CandidateLists
+from recs_core.retrieval.features.context_items import CONTEXT_NAMES
 from recs_core.retrieval.generators.base import ReadyGenerator
 from recs_core.retrieval.item_sets import add, scratch_places
-from recs_core.retrieval.merges.context_items import CONTEXT_NAMES
 from recs_core.retrieval.merges.features import Known, describe_known, known_of
 from recs_core.settings import Settings
 from recs_core.splits.splitter import Split

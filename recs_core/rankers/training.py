@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recs_core.data.requests import HeldOut, Requests
+from recs_core.data.requests import TIMELESS_SHARE, HeldOut, Requests
 from recs_core.numerics.arrays import Float32Array, Mask
 from recs_core.rankers.features import TIMED, Features, Layout
 from recs_core.rankers.learners import Examples, Learner
@@ -13,8 +13,6 @@ from recs_core.rankers.ranker import Ranker
 from recs_core.retrieval.candidates import CandidateLists
 
 _LEAST_LISTS = 20
-_TIMELESS = 0.1
-"""The share of users who are trained on without times, as a request's `history` may come."""
 
 
 class LabelledList(NamedTuple):
@@ -34,7 +32,7 @@ def labelled_lists(
         labels = np.isin(items, held_out.rows_of(request)[0])
         if labels.any() and not labels.all():
             values = features.of(requests, request, items)
-            if random.random() < _TIMELESS:
+            if random.random() < TIMELESS_SHARE:
                 values[timed] = 0
             yield LabelledList(not requests.lengths[request], values, labels)
 

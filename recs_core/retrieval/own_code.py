@@ -92,8 +92,6 @@ class OwnCode(Component):
         with self._reporting_errors():
             arrays = self._class()(**self.params).fit(*given)
         if isinstance(arrays, dict) and all(str(name).isidentifier() for name in arrays):
-            if taken := sorted({"file", "allow_pickle"} & arrays.keys()):  # by `numpy.savez`
-                raise InputError(f"{self.source}: fit must return no array named {taken[0]!r}.")
             arrays = {name: np.asarray(array) for name, array in arrays.items()}
             if not any(array.dtype.hasobject for array in arrays.values()):
                 return arrays

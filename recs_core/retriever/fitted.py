@@ -12,6 +12,7 @@ import polars as pl
 
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
+from recs_core.data.moments import LAST_POSITION, as_moment
 from recs_core.data.placements import Placement
 from recs_core.data.requests import Requests
 from recs_core.data.rules import NEW_ITEMS
@@ -42,11 +43,8 @@ from recs_core.retriever.rules.walk import NO_WISHES, Ruler, Wishes
 from recs_core.retriever.single_request import Candidates, Route
 from recs_core.retriever.where import AttributeIndex
 from recs_core.splits.splitter import BLOCK_REQUESTS
-from recs_core.splits.time_cut import as_moment
 
 _ANYONE = pl.Series([""])
-_POSITIONS = 10**17
-"""A time before 1974 is only a position in the log."""
 
 
 class Retriever:
@@ -162,7 +160,7 @@ class Retriever:
     @cached_property
     def data_until(self) -> datetime | None:
         """The time of the newest row that it was fitted on, stray times aside."""
-        return as_moment(self.train.end) if self.train.end > _POSITIONS else None
+        return as_moment(self.train.end) if self.train.end > LAST_POSITION else None
 
     def spelled(self, item_ids: Iterable[object]) -> list[str]:
         """As the log writes them."""

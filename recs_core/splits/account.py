@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from recs_core.data.durations import nanoseconds
+from recs_core.data.moments import as_time, moment_name
 from recs_core.data.settings import Ties
 from recs_core.data.stray_times import usual_times
 from recs_core.notes import Note, counted, dropped_notes
@@ -14,7 +15,7 @@ from recs_core.splits.base import SplitRule
 from recs_core.splits.horizons import propose_horizon
 from recs_core.splits.placement import Contexts
 from recs_core.splits.splitter import Split, SplitCounts
-from recs_core.splits.time_cut import USUAL_FOLDS, TimeCut, as_time, moment_name
+from recs_core.splits.time_cut import USUAL_FOLDS, TimeCut
 
 FOLDS = "folds"
 _LOW_REACH = 0.5

@@ -6,11 +6,12 @@ from dataclasses import replace
 from itertools import islice
 
 from recs_core.data.interactions import Interactions
+from recs_core.data.moments import moment_name
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import Mask
 from recs_core.splits.base import SplitRule
 from recs_core.splits.splitter import Split, Splitter
-from recs_core.splits.time_cut import USUAL_FOLDS, TimeCut, moment_name
+from recs_core.splits.time_cut import USUAL_FOLDS, TimeCut
 
 VALIDATION_REQUESTS = 10_000
 """Merges are learned with all their requests' lists in memory, and gain little from more."""

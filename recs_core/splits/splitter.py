@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from recs_core.data.durations import nanoseconds
+from recs_core.data.durations import NEVER, nanoseconds
 from recs_core.data.indexing import index_of
 from recs_core.data.interactions import Interactions
 from recs_core.data.item_filter import ItemFilter
@@ -20,11 +20,11 @@ from recs_core.data.sessions import are_guests, shuffled_within_sessions, withou
 from recs_core.data.settings import Ties
 from recs_core.errors import InputError
 from recs_core.numerics.arrays import Indices, Int64Array, Mask, count
-from recs_core.numerics.large_arrays import in_order, selected
+from recs_core.numerics.large_arrays import selected, sorted_copy
 from recs_core.numerics.parallel import SPAN_ROWS, spans
 from recs_core.splits import SPLITS, SplitRule, TimeCut
 from recs_core.splits.placement import Contexts, Placed, place_sessions, place_users
-from recs_core.splits.whole_sessions import NEVER, WholeSessions
+from recs_core.splits.whole_sessions import WholeSessions
 
 BLOCK_REQUESTS = 4096
 _SESSIONS_NEED = (
@@ -214,7 +214,7 @@ class Splitter:
         """All rows, prepared as train rows are, for fitting a retriever that will be served."""
         rows = self._as_of_its_end(data)
         rows, _ = self._without_rare(rows if self.is_given else self._capped(rows))
-        return self._described(self._in_order(rows, "train"))
+        return self._described(self._with_ties_shuffled(rows, "train"))
 
     def _capped(self, rows: Interactions) -> Interactions:
         if self.placement.has_context:
@@ -223,7 +223,7 @@ class Splitter:
             kept = self.rule.within_history_cap(rows)
         return rows if kept is None else rows.where(kept)
 
-    def _in_order(self, rows: Interactions, side: str) -> Interactions:
+    def _with_ties_shuffled(self, rows: Interactions, side: str) -> Interactions:
         if not (self.placement.has_context and self.ties == "shuffle"):
             return rows
         return shuffled_within_sessions(rows, f"{side} {self.rule.seed}")
@@ -246,7 +246,7 @@ class Splitter:
         if not (len(train) and len(held)):
             return None
         train, dropped = self._without_rare(train)
-        train = self._described(self._in_order(train, "train"))
+        train = self._described(self._with_ties_shuffled(train, "train"))
         new_items = held.item_ids.filter(~held.item_ids.is_in(train.item_ids.implode()))
         item_ids = pl.concat([train.item_ids, new_items])
         items = selected(index_of(held.item_ids, item_ids).to_numpy(), held.items)
@@ -296,7 +296,7 @@ class Splitter:
             most = min(filter(None, limits), default=None)
             return place_users(train, held, self.allow_repeats, partial(self._sample, most))
         samples = (partial(self._sample, most) for most in limits)
-        held = self._in_order(held, "held-out")
+        held = self._with_ties_shuffled(held, "held-out")
         return place_sessions(train, held, self.placement, self.allow_repeats, *samples)
 
     def _without_rare(self, train: Interactions) -> tuple[Interactions, dict[str, int]]:
@@ -342,7 +342,7 @@ def _future_share(train: Interactions, held: Interactions) -> float | None:
         return None
     if train.times.max() <= held.times.min():
         return 0.0
-    held_times = in_order(held.times)
+    held_times = sorted_copy(held.times)
     parts = spans(len(train), SPAN_ROWS)
     later = sum(int(held_times.searchsorted(np.sort(train.times[rows])).sum()) for rows in parts)
     return 1 - (len(train) * len(held) - later) / (len(train) * len(held))

@@ -1,7 +1,7 @@
 """Hold out what follows one moment, the same moment for every user; or several such, in turn."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from itertools import count
 from typing import Self
 
@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from recs_core.data.durations import Duration, nanoseconds
 from recs_core.data.interactions import Interactions
+from recs_core.data.moments import as_moment, as_time
 from recs_core.data.stray_times import usual_times
 from recs_core.errors import InputError
 from recs_core.numerics import large_arrays
@@ -17,7 +18,6 @@ from recs_core.numerics.arrays import Mask
 from recs_core.splits.base import SplitRule
 
 USUAL_FOLDS = 4
-_EPOCH = datetime.fromtimestamp(0, UTC)
 _GRID_START = nanoseconds("4d")
 """Monday, 5 January 1970."""
 
@@ -51,7 +51,7 @@ class TimeCut(SplitRule):
     def cut(self, data: Interactions) -> int:
         assert data.times is not None
         if self.date is None:
-            times = large_arrays.joined([data.times])
+            times = large_arrays.copied(data.times)
             return int(np.quantile(times, 1 - self.share, method="higher", overwrite_input=True))
         return as_time(self.date)
 
@@ -86,17 +86,3 @@ class TimeCut(SplitRule):
         if any(each and not 1700 < each.year < 2250 for each in (self.date, self.until)):
             raise InputError("a date must lie between the years 1700 and 2250.")
         return self
-
-
-def as_moment(time: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=time // 1000)
-
-
-def moment_name(time: int) -> str:
-    """As in messages, and in the names of files."""
-    return f"{as_moment(time):%Y-%m-%dT%H%M}".removesuffix("T0000")
-
-
-def as_time(moment: datetime) -> int:
-    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-    return (moment - _EPOCH) // timedelta(microseconds=1) * 1000

@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from recs_core.data.durations import NEVER
 from recs_core.data.interactions import Interactions
 from recs_core.numerics.arrays import Mask
 from recs_core.splits.base import SplitRule
-
-NEVER = np.iinfo(np.int64).max
 
 
 class WholeSessions:

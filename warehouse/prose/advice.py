@@ -12,7 +12,7 @@ from recs_core.decision.record import NOTHING_PASSES
 from recs_core.decision.settings import DecisionSettings
 from recs_core.decision.sufficiency import NO_ADVICE
 from recs_core.notes import Note, at_budgets, with_interval
-from warehouse.prose.glossary import PLACEMENTS, has_context, judged
+from warehouse.prose.glossary import PLACEMENTS, cold, has_context, judged
 from warehouse.prose.grids import MISSING, Grid, Row, at, from_records, number
 from warehouse.prose.live import did_it_work
 from warehouse.prose.verdicts import verdict_grid
@@ -82,11 +82,6 @@ class Advice:
     def judged(self) -> str:
         return judged(self.about)
 
-    @property
-    def cold(self) -> str:
-        """Those who get the fallback."""
-        return "requests with no known item" if self.has_context else "cold users"
-
     def placement(self) -> str:
         """What was judged, unless that is the usual list for a user."""
         about = self.about
@@ -112,13 +107,13 @@ class Advice:
         sentences = [f"Against the baseline, {self.about['baseline']}: {what}."]
         for fallback, budgets in fallbacks.items():
             where = f" at {at_budgets(budgets)}" if len(budgets) < len(self.cells) else ""
-            sentences.append(f"Give {self.cold} {fallback}{where}.")
+            sentences.append(f"Give {cold(self.about)} {fallback}{where}.")
         return " ".join(sentences)
 
     def method(self) -> str:
         caps = self.settings.describe_caps()
         limits = f" The caps are {caps}." if caps else ""
-        whom = "everyone, so they count cold users by their share"
+        whom = "everyone, so they count users without a history by their share"
         return (
             "What is in service, or else the baseline, gives way only to a retriever that passes "
             "the gate and clearly beats it, or is shown to be within "

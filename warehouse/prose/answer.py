@@ -10,7 +10,7 @@ from recs_core.comparison.verdicts import PAYS, UNCLEAR
 from recs_core.data.rules import BLOCK, MAX_PER, NEW_ITEMS
 from recs_core.notes import Note, Severity, in_points, listed
 from warehouse.prose.advice import Advice
-from warehouse.prose.glossary import PLACEMENTS, SEGMENT_NAMES, explain, has_context
+from warehouse.prose.glossary import PLACEMENTS, SEGMENT_NAMES, cold, explain
 from warehouse.prose.grids import Row, at, duration, share
 from warehouse.prose.verdicts import DIFFERENCES
 
@@ -54,14 +54,8 @@ class Answer:
         if self.name != cell["incumbent"]:
             return f"Ship {self.name}"
         if cell["keep_baseline"] and cell["fallback"]:
-            return f"Keep {self.name}, and give {self._cold} {cell['fallback']}"
+            return f"Keep {self.name}, and give {cold(self.about)} {cell['fallback']}"
         return f"Keep {self.name}"
-
-    @property
-    def _cold(self) -> str:
-        return (
-            "requests with no known item" if has_context(self.about) else "users without a history"
-        )
 
     @property
     def is_compared(self) -> bool:
@@ -141,8 +135,8 @@ class Answer:
     def made_of(self) -> str:
         fallback = self.cell["fallback"] or settings_at(self.cell).get("fallback")
         members = f" It uses {listed(self.members)}." if self.members else ""
-        cold = f" {self._cold.capitalize()} get {fallback}." if fallback else ""
-        return self.kind() + members + cold
+        others = f" {cold(self.about).capitalize()} get {fallback}." if fallback else ""
+        return self.kind() + members + others
 
     def cost(self) -> str:
         cell, text = self.cell, "It was not timed."
@@ -153,23 +147,23 @@ class Answer:
             )
             if (cell["history_us"] or 0) > 2 * cell["median_us"]:
                 text += f" One that brings its own history takes {duration(cell['history_us'])}."
-        if cell["baseline_us"] and not cell["keep_baseline"]:
-            text += f" {self.about['baseline']} takes {duration(cell['baseline_us'])}."
         if cell["megabytes"] is not None:
             text += f" It needs {max(cell['megabytes'], 0.1):,.1f} MB."
+        if cell["baseline_us"] and not cell["keep_baseline"]:
+            text += f" {self.about['baseline']} takes {duration(cell['baseline_us'])}."
         return text
 
     def rules(self) -> str:
         """What each rule costs, if there are any."""
+        if not self.rule_costs:
+            return ""
         changes = [
             f"{_RULES[row['rule']]}, {in_points(row['delta'], row['ci_low'], row['ci_high'])}"
             for row in self.rule_costs
             if row["ci_low"] or row["ci_high"] or row["delta"]
         ]
         if not changes:
-            return "Every list is judged under your rules, which cost it nothing." * bool(
-                self.rule_costs
-            )
+            return "Every list is judged under your rules, which cost it nothing."
         return (
             "Every list is judged under your rules. Each changes what it finds by this much: "
             f"{'; '.join(changes)}."

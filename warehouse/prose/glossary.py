@@ -28,6 +28,11 @@ def judged(about: Mapping[str, Any]) -> str:
     return "all requests" if has_context(about) else "known users"
 
 
+def cold(about: Mapping[str, Any]) -> str:
+    """The term for those who get the fallback."""
+    return "requests with no known item" if has_context(about) else "users without a history"
+
+
 def explain(kind: str) -> str:
     """A kind of generator, or a method of merging."""
     return KINDS.get(kind, f"A retriever of the kind {kind}.")

@@ -7,9 +7,10 @@ from typing import Self
 
 from duckdb import DuckDBPyConnection
 
+from recs_core.comparison.verdicts import PAYS
 from warehouse.prose.advice import difference
 from warehouse.prose.grids import Grid, Row, at, grid
-from warehouse.prose.verdicts import DIFFERENCES
+from warehouse.prose.verdicts import DIFFERENCES, against_best_single
 from warehouse.storage.database import named_query
 
 
@@ -47,8 +48,7 @@ class RankerFindings:
             {**c, "rival": c["baseline"]} for c in cells if c["retriever"] != c["baseline"]
         ]
         versus_single = [
-            {name.removesuffix("_vs_best_single"): c[name] for name in sorted(c)}
-            | {"rival": c["best_single"]}
+            against_best_single(c) | {"rival": c["best_single"]}
             for c in cells
             if c["best_single"] not in (None, c["baseline"])
         ]
@@ -60,7 +60,7 @@ class RankerFindings:
         return [*map(self._reach, widest), self._enough(largest)]
 
     def _reach(self, row: Row) -> str:
-        has_share = row["verdict"] == "pays" and row["share"]
+        has_share = row["verdict"] == PAYS and row["share"]
         return (
             f"At N = {row['budget']}, {row['retriever']} differs from {row['rival']} by "
             f"{row['ceiling_delta']:+.3f} in candidate recall, and by {difference(row)} in the top "

@@ -1,6 +1,7 @@
 """Each retriever's one verdict and its reasons. Both are read off the decision's own record."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from recs_core.comparison.verdicts import LOSES, PAYS, UNCLEAR
 from warehouse.prose.grids import MISSING, Grid, Row, from_records, share
@@ -51,3 +52,9 @@ def against_generators(merge: Row) -> str:
         f"It {_STANDINGS[merge['verdict']]} its best member, {member}, {joint} {to_best} the best "
         f"single generator, {best}."
     )
+
+
+def against_best_single(cell: Row) -> dict[str, Any]:
+    """The cell, with its figures against the best generator in place of its usual ones."""
+    suffix = "_vs_best_single"
+    return {**cell, **{key.removesuffix(suffix): cell[key] for key in cell if key.endswith(suffix)}}

@@ -5,7 +5,7 @@ WHERE dataset = $dataset AND other = baseline AND (users >= 10 OR segment = 'eve
 ORDER BY
     budget,
     list_position(
-        ['everyone', 'all', 'short_history', 'medium_history', 'long_history', 'cold', 'head', 'tail', 'new'],
+        ['everyone', 'all', 'short_history', 'medium_history', 'long_history', 'cold', 'guests', 'head', 'tail', 'new'],
         segment
     ),
     users DESC, segment

@@ -12,12 +12,12 @@ from warehouse.prose import grids
 from warehouse.prose.glossary import WARNINGS
 from warehouse.prose.plain_text import escape_markdown
 from warehouse.report import chart_data, tables
-from warehouse.report.results import Results
+from warehouse.report.results import ReportData
 from warehouse.report.script import chart_script
 from warehouse.report.view import View
 
 
-def render(datasets: list[Results], form: str) -> str:
+def render(datasets: list[ReportData], form: str) -> str:
     page = _environment(form).get_template(f"{form}/page.jinja")
     return page.render(datasets=datasets).strip() + "\n"
 
@@ -58,5 +58,5 @@ def _split_at(text: str, names: list[str]) -> list[str]:
     return re.split(rf"(?<![\w+-])({either})(?![\w+-])", text)
 
 
-def _term_id(name: str, results: Results) -> str:
+def _term_id(name: str, results: ReportData) -> str:
     return f"t{crc32(repr((results.about['dataset'], name)).encode()):x}"

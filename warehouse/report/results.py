@@ -18,7 +18,7 @@ from warehouse.storage.database import named_query, rows
 
 
 @dataclass(frozen=True)
-class Results:
+class ReportData:
     """One dataset's rows. `cells` runs through the budgets, and from best to worst in each."""
 
     about: Row
@@ -77,17 +77,17 @@ def _explained(cell: Row) -> str:
     return explain(params["kind"]) + (f" Its settings are {settings}." if settings else "")
 
 
-def read_results(db: DuckDBPyConnection) -> list[Results]:
+def read_results(db: DuckDBPyConnection) -> list[ReportData]:
     return [_read(db, about) for about in _query(db, "datasets")]
 
 
-def _read(db: DuckDBPyConnection, about: Row) -> Results:
+def _read(db: DuckDBPyConnection, about: Row) -> ReportData:
     dataset = about["dataset"]
 
     def table(name: str) -> Sequence[Row]:
         return _query(db, "table", table=name, dataset=dataset)
 
-    return Results(
+    return ReportData(
         about=about,
         advice=Advice.read(db, dataset),
         ranker=RankerFindings.read(db, about),

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from recs_core.comparison.verdicts import LOSES
 from recs_core.notes import in_points
 from warehouse.prose.answer import Answer, standing
 from warehouse.prose.glossary import METRICS, PLACEMENTS, SEGMENT_NAMES
 from warehouse.prose.grids import MISSING, Grid, Row, at, from_records, grid, number, percent, share
-from warehouse.prose.verdicts import against_generators
-from warehouse.report.results import Results
+from warehouse.prose.verdicts import against_best_single, against_generators
+from warehouse.report.results import ReportData
 from warehouse.report.view import View
 
 DIFFERENCE = "difference and 95% interval"
@@ -41,13 +42,13 @@ def bars(rows: Sequence[Row]) -> list[Bar]:
 
 
 def _tone(row: Row) -> str:
-    return "loses" if row.get("fails_gate") else str(row["verdict"])
+    return LOSES if row.get("fails_gate") else str(row["verdict"])
 
 
-def overview(datasets: Sequence[Results]) -> Grid:
+def overview(datasets: Sequence[ReportData]) -> Grid:
     """One row for each dataset, at the budget that it opens on."""
 
-    def record(results: Results) -> Row:
+    def record(results: ReportData) -> Row:
         answer = View(results, results.budget).answer
         serving = results.in_service and results.in_service["retriever"]
         ship, gain = "Nothing is advised", MISSING
@@ -69,12 +70,7 @@ def overview(datasets: Sequence[Results]) -> Grid:
 
 
 def versus_best_single(merges: Sequence[Row]) -> list[Row]:
-    figures = ("delta", "ci_low", "ci_high", "verdict")
-    return [
-        {**cell, "standing": against_generators(cell)}
-        | {name: cell[f"{name}_vs_best_single"] for name in figures}
-        for cell in merges
-    ]
+    return [against_best_single(cell) | {"standing": against_generators(cell)} for cell in merges]
 
 
 def merges(rows: Sequence[Row], figure: str) -> Grid:
@@ -93,7 +89,7 @@ def _difference(row: Row) -> str:
     return in_points(row["delta"], row["ci_low"], row["ci_high"])
 
 
-def by_budget(results: Results) -> Grid:
+def by_budget(results: ReportData) -> Grid:
     return from_records(
         {
             "candidates": str(n),
@@ -183,7 +179,7 @@ def metrics(view: View) -> Grid:
     )
 
 
-def auto(results: Results) -> Grid:
+def auto(results: ReportData) -> Grid:
     return from_records(
         {
             "budget": str(cell["budget"]),
@@ -196,5 +192,5 @@ def auto(results: Results) -> Grid:
     )
 
 
-def spread(results: Results) -> Grid:
+def spread(results: ReportData) -> Grid:
     return grid(results.spread, lambda cell: f"{number(cell['mean'])} ± {number(cell['std'])}")

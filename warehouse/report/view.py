@@ -6,12 +6,12 @@ from functools import cached_property
 from recs_core.notes import Note
 from warehouse.prose.answer import Answer, settings_at
 from warehouse.prose.grids import Row, at
-from warehouse.report.results import Results
+from warehouse.report.results import ReportData
 
 
 @dataclass(frozen=True)
 class View:
-    results: Results
+    results: ReportData
     budget: int
 
     @cached_property

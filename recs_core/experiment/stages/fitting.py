@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from recs_core.data.erased import Erased
+from recs_core.data.moments import moment_name
 from recs_core.data.requests import Batch
 from recs_core.experiment.stage import (
     Block,
@@ -29,7 +30,6 @@ from recs_core.retrieval.generators.imported import Imported
 from recs_core.retrieval.own_code import OwnCode
 from recs_core.retrieval.rankings import Rankings
 from recs_core.splits.splitter import Split
-from recs_core.splits.time_cut import moment_name
 
 RANKING = "ranking"
 _COUNTED_REQUESTS = 300

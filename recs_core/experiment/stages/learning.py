@@ -18,7 +18,7 @@ _STEP = {"budget": pl.Int64, "step": pl.Int64, "member": pl.String, "recall": pl
 
 
 @dataclass(frozen=True)
-class Learned:
+class LearnedMerges:
     plans: dict[str, Plan]
     cross_fitted: list[dict[str, Plan]]
     """For each of the `halves`, the plans as they were fitted on the other. A merge looks better
@@ -27,7 +27,7 @@ class Learned:
 
 
 @dataclass(frozen=True, eq=False)
-class LearnMerges(FoldStage[Learned]):
+class LearnMerges(FoldStage[LearnedMerges]):
     """The members and weights of the merges that learn."""
 
     GROUP = "tuning"
@@ -42,14 +42,14 @@ class LearnMerges(FoldStage[Learned]):
     def fans_out(self) -> bool:
         return True
 
-    def run(self, inputs: Inputs) -> Output[Learned]:
+    def run(self, inputs: Inputs) -> Output[LearnedMerges]:
         latest, *earlier = self.past.splits(inputs, self.horizons)
         validation = latest.lists._replace(earlier=tuple(each.lists.judged() for each in earlier))
         fits = self._fit(validation)
         on_other_half = [
             self._fit(validation.where(other)) for other in reversed(halves(latest.split))
         ]
-        return Output(Learned(_plans(fits), [*map(_plans, on_other_half)], _selection(fits)))
+        return Output(LearnedMerges(_plans(fits), [*map(_plans, on_other_half)], _selection(fits)))
 
     def _fit(self, validation: ValidationLists) -> dict[str, MergeFit]:
         judged = validation.judged()

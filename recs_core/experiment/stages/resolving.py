@@ -13,7 +13,7 @@ from recs_core.evaluation.segments import Segments
 from recs_core.experiment.fallback import choose_fallback
 from recs_core.experiment.stage import FoldStage, Inputs, Output, Stage
 from recs_core.experiment.stages.fitting import Fitted
-from recs_core.experiment.stages.learning import Learned, halves
+from recs_core.experiment.stages.learning import LearnedMerges, halves
 from recs_core.experiment.stages.splitting import Fold
 from recs_core.experiment.stages.tuning import Past, PastSplit
 from recs_core.numerics.parallel import thread_map
@@ -51,7 +51,7 @@ class Resolve(FoldStage[Resolved]):
     horizons: int
     imported: Mapping[str, Stage[Fitted]]
     past: Past | None
-    learned: Stage[Learned] | None
+    learned: Stage[LearnedMerges] | None
 
     def run(self, inputs: Inputs) -> Output[Resolved]:
         tuned = self.past.generators(inputs) if self.past else {}

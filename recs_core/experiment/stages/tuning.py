@@ -57,11 +57,13 @@ class Tune(FoldStage[Tuned]):
             self.depth,
             partial(at_hand, latest),
         )
-        lists = {latest: of_latest} | {each: at_hand(each, generator) for each in earlier}
-        if not all(lists.values()):
-            for identity, split in zip(lists, validation.with_earlier(len(lists)), strict=True):
-                lists[identity] = lists[identity] or fit_and_rank(generator, split, self.depth)
-        return Output(Tuned(generator, trials, {k: Lazy.of(v) for k, v in lists.items() if v}))
+        found = {latest: of_latest} | {each: at_hand(each, generator) for each in earlier}
+        lists = {identity: own for identity, own in found.items() if own is not None}
+        if len(lists) < len(found):
+            for identity, split in zip(found, validation.with_earlier(len(found)), strict=True):
+                if identity not in lists:
+                    lists[identity] = fit_and_rank(generator, split, self.depth)
+        return Output(Tuned(generator, trials, {each: Lazy.of(lists[each]) for each in found}))
 
 
 def fit_and_rank(generator: Generator, split: Split, depth: int) -> CandidateLists:
@@ -90,9 +92,12 @@ class Past:
         """The validation split comes first."""
         tuned = {name: fold[stage] for name, stage in self.tunings.items()}
         past = []
-        for number, split in enumerate(fold[self.validation].with_earlier(most)):
+        validation = fold[self.validation]
+        for identity, split in zip(
+            validation.identities, validation.with_earlier(most), strict=False
+        ):
             requests, held_out = split.batch()
-            lists = {name: [*each.lists.values()][number].load() for name, each in tuned.items()}
+            lists = {name: each.lists[identity].load() for name, each in tuned.items()}
             rankings = Rankings.of(lists, split.train, requests)
             past.append(
                 PastSplit(

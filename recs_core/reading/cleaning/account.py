@@ -1,16 +1,16 @@
 """What a log holds, in a few sentences, so that a wrong role or a freak id is plain to see."""
 
-from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import polars as pl
 
 from recs_core.data.interactions import Interactions
+from recs_core.data.moments import as_moment
 from recs_core.data.sessions import are_guests
 from recs_core.data.stray_times import usual_times
 from recs_core.notes import Note
 from recs_core.numerics.arrays import Float64Array, Int64Array, count
-from recs_core.numerics.large_arrays import in_order
+from recs_core.numerics.large_arrays import sorted_copy
 from recs_core.reading.cleaning.cleaner import Log
 from recs_core.reading.cleaning.roles import candidates
 from recs_core.reading.cleaning.times import is_number
@@ -84,10 +84,9 @@ def _dominant_id(log: Log, role: str, ids: pl.Series, counts: Int64Array) -> lis
 
 def _distinct(numbers: Int64Array | Float64Array) -> int:
     """A hash table of them all would take several times their memory."""
-    ordered = in_order(numbers)
+    ordered = sorted_copy(numbers)
     return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
 
 
 def _day(nanoseconds: int) -> str:
-    moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=int(nanoseconds) // 10**9)
-    return moment.date().isoformat()
+    return as_moment(int(nanoseconds)).date().isoformat()

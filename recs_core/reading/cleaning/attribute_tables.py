@@ -12,6 +12,7 @@ from recs_core.data.attributes import AVAILABLE, ID, Attributes
 from recs_core.data.cells import as_ids, as_numbers, as_text
 from recs_core.data.columns import find_column, normalize_header
 from recs_core.data.details import SEVERAL
+from recs_core.data.durations import DAY, NEVER
 from recs_core.data.erased import Erased
 from recs_core.data.indexing import ascending
 from recs_core.data.interactions import Interactions
@@ -33,8 +34,6 @@ _ELEMENT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^,\[\]\s][^,\[\]]*"""
 _MOST_LABELS = 8
 """Longer lists of fractions are meant as embeddings, even if their lengths differ."""
 _MOST_ROWS_AN_ID = 1.25
-_NEVER = np.iinfo(np.int64).max
-_DAY = 86_400e9
 
 
 @dataclass(frozen=True)
@@ -148,7 +147,7 @@ def _moments(cells: pl.Series, settings: LogSettings) -> pl.Series:
         moments = as_times(text, LogSettings(time_format=settings.time_format))
     except InputError:
         moments = as_times(text, LogSettings())
-    return moments.set(never, _NEVER)
+    return moments.set(never, NEVER)
 
 
 def _without_missing(text: pl.Series) -> pl.Series:
@@ -165,7 +164,7 @@ def _attribute(cells: pl.Series) -> pl.Series:
     with suppress(InputError):
         dates = cells if cells.dtype.is_temporal() else known
         if holds_times(dates.drop_nulls().head(HEAD_ROWS), numbers_too=False):
-            return (as_times(dates, LogSettings()) / _DAY).alias(cells.name)
+            return (as_times(dates, LogSettings()) / DAY).alias(cells.name)
     if len(given) and given.str.contains(r"(?s)^\[.*\]$").all():
         if given.str.contains(r"^[\[\]\d\s,.eE+-]*$").all():  # NumPy prints no commas
             known = known.str.replace_all(r"\s+", ",")

@@ -10,10 +10,11 @@ import polars as pl
 
 from recs_core.data.cells import AmbiguousCellError, CellError, stack
 from recs_core.data.details import is_segment
-from recs_core.data.durations import nanoseconds
+from recs_core.data.durations import SECOND, nanoseconds
 from recs_core.data.erased import Erased
 from recs_core.data.indexing import compact_ids
 from recs_core.data.interactions import Interactions
+from recs_core.data.moments import LAST_POSITION
 from recs_core.data.returns import match_returns
 from recs_core.data.sessions import parted_by_pauses
 from recs_core.data.settings import IN_SETTINGS, LogSettings
@@ -219,7 +220,7 @@ class Cleaner:
         self._samples_as_read.append(rows[sample].drop(_IDS).filter(kept[sample]))
         if "time" not in self.roles and self.settings.ties == "row":  # at one row a second
             position = pl.int_range(pl.len(), dtype=pl.Int64) + self._rows_read
-            rows = rows.with_columns(time=position * 10**9)
+            rows = rows.with_columns(time=position * SECOND)
         is_return = kept & (rows["value"] < 0)
         self._first_rows.add(rows, frame, kept & ~is_return)
         texts = ["user", "item", *filter(is_segment, rows.columns)]
@@ -275,6 +276,6 @@ def _role_warnings(rows: pl.DataFrame, roles: dict[str, str]) -> list[str]:
         warnings.append(
             f"the values in {roles['value']!r} look like times; if so, pass it to --time"
         )
-    if "time" in roles and rows["time"].is_between(-(10**17), 10**17, "none").all():
+    if "time" in roles and rows["time"].is_between(-LAST_POSITION, LAST_POSITION, "none").all():
         warnings.append(f"the times in {roles['time']!r} are before 1974: only their order is sure")
     return warnings

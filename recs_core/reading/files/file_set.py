@@ -20,8 +20,8 @@ from recs_core.reading.files.paths import File, folder_keys, list_files
 from recs_core.reading.files.table import Part, Table, naming
 from recs_core.reading.queries.address import Address
 
-_MOST_SENT_BYTES = 256_000_000
-"""A larger file is read here, as a stream."""
+_MOST_SENT_BYTES = 32_000_000
+"""Unpacked, that may be ten times as much. A larger file is read here, as a stream."""
 _Parsed: TypeAlias = tuple[Iterable[pl.DataFrame], dict[str, None]]
 
 

@@ -202,10 +202,11 @@ def _unpacked(file: File, member: str | None) -> Iterator[IO[bytes]]:
         start = first_bytes(file, 10)
         stream = stack.enter_context(seekable(file))
         if start.startswith(b"PK\x03\x04"):
-            archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(seekable(file))))
+            archive = stack.enter_context(zipfile.ZipFile(stream))
             if WORKBOOK_MEMBERS.isdisjoint(archive.namelist()):
                 yield stack.enter_context(_open_member(archive, member))
                 return
+            stream.seek(0)
         unpack = next((f for magic, f in _UNPACKERS.items() if start.startswith(magic)), None)
         yield stack.enter_context(unpack(stream)) if unpack else stream
 

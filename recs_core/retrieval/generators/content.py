@@ -30,7 +30,7 @@ from recs_core.retrieval.scorers.sparse_rows import (
 from recs_core.retrieval.scorers.weighting import Weighting, weigh, weighing_work
 from recs_core.retrieval.work import SCATTERED
 
-_BY_TERM = tuple(f"term_{part}" for part in MATRIX)
+BY_TERM = tuple(f"term_{part}" for part in MATRIX)
 
 
 class Content(ItemToItem):
@@ -63,7 +63,7 @@ class Content(ItemToItem):
         if (vectors := arrays.get("vectors")) is not None:
             profiles = partial(_dense_profiles, vectors, self.weighting(train))
             return FactorScorer(vectors, np.ascontiguousarray(vectors.T), profiles)
-        by_item, by_term = (itemgetter(*parts)(arrays) for parts in (MATRIX, _BY_TERM))
+        by_item, by_term = (itemgetter(*parts)(arrays) for parts in (MATRIX, BY_TERM))
         return _TermScorer(self.weighting(train), by_item, by_term)
 
 
@@ -80,7 +80,7 @@ def _tf_idf(table: pl.DataFrame) -> Arrays:
     weights = has[:, shared].multiply(np.log(len(table) / items_with[shared])).tocsr()
     lengths = np.sqrt(weights.power(2).sum(axis=1))
     weights = (diags_array(1 / np.where(lengths > 0, lengths, 1)) @ weights).sorted_indices()
-    return as_arrays(weights) | dict(zip(_BY_TERM, as_arrays(weights.T).values(), strict=True))
+    return as_arrays(weights) | dict(zip(BY_TERM, as_arrays(weights.T).values(), strict=True))
 
 
 def _dense_profiles(

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from recs_core.data.durations import DAY
 from recs_core.data.interactions import Interactions
 from recs_core.data.stray_times import usual_times
 from recs_core.numerics.arrays import Float64Array
 
-_DAY = 86_400e9
 _LEAST_WEIGHT = 1e-30
 
 
@@ -15,7 +15,7 @@ def row_weights(train: Interactions, days: float | None) -> Float64Array:
     if not days or train.times is None:
         return np.ones(len(train))
     first, now = usual_times(train.times)
-    return np.asarray(np.exp2((np.clip(train.times, first, now) - now) / (days * _DAY)))
+    return np.asarray(np.exp2((np.clip(train.times, first, now) - now) / (days * DAY)))
 
 
 def group_weights(train: Interactions, days: float | None) -> Float64Array:

@@ -81,17 +81,19 @@ class Sequence(Factors):
 
     def _epochs(self, train: Interactions) -> Iterator[Arrays]:
         self.libraries()
-        from recs_core.retrieval.sequences.training import Recipe, epochs
+        from recs_core.retrieval.sequences.training import Hyperparameters, epochs
 
         density = len(train) / np.count_nonzero(train.popularity)
         usual = float(np.interp(np.log(density), np.log(_ROWS_AN_ITEM), _DROPOUTS))
-        given = self.model_dump(include=set(Recipe._fields))
-        recipe = Recipe(**given)._replace(dropout=usual if self.dropout is None else self.dropout)
+        given = self.model_dump(include=set(Hyperparameters._fields))
+        settings = Hyperparameters(**given)._replace(
+            dropout=usual if self.dropout is None else self.dropout
+        )
         labels = self._labels(train)
         times = train.times_or_empty
         inputs: list[np.ndarray] = [train.indptr, train.items, times, labels.indptr, labels.indices]
         trained = islice(
-            cached_epochs(recipe, inputs, lambda: epochs(train, labels, recipe)), self.epochs
+            cached_epochs(settings, inputs, lambda: epochs(train, labels, settings)), self.epochs
         )
         return map(Weights._asdict, with_progress("Sequence, epochs", trained, self.epochs))
 

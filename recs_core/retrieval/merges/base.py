@@ -13,8 +13,6 @@ from recs_core.retrieval.rankings import Rankings
 from recs_core.retrieval.work import SCATTERED, SORTING
 from recs_core.settings import Component
 
-POPULAR = "MostPopular"
-
 
 class SelectionStep(NamedTuple):
     """One step of picking members: who joined, and the validation recall after that."""

@@ -8,34 +8,34 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from recs_core.data.durations import SECOND
 from recs_core.data.interactions import Interactions
 from recs_core.data.requests import Requests
 from recs_core.numerics.arrays import Float32Array, Float64Array, Indices, Int64Array, Mask
 from recs_core.numerics.kernels import kernel
-from recs_core.retrieval.item_sets import add
-from recs_core.retrieval.merges.context_items import (
+from recs_core.retrieval.features.context_items import (
     CONTEXT_FEATURES,
     describe_context_items,
     return_rates,
 )
-from recs_core.retrieval.merges.item_trends import (
+from recs_core.retrieval.features.item_trends import (
     ITEM_FEATURES,
     ItemTrends,
     describe_items,
     era_at,
     item_trends,
 )
-from recs_core.retrieval.merges.own_items import (
+from recs_core.retrieval.features.own_items import (
     OWN_FEATURES,
     UNTIMED_OWN_FEATURES,
     describe_own_items,
 )
+from recs_core.retrieval.item_sets import add
 from recs_core.retrieval.rankings import Rankings
 
 _PACE_ROWS = (2, 4, 11)
 _PACE_FEATURES = len(_PACE_ROWS)
 _NO_PRESENT = np.iinfo(np.int64).min
-_SECOND = 1e9
 
 Opinions: TypeAlias = tuple[Indices, Float64Array, Indices, Indices, int]
 """The arrays of `Rankings`, the members' positions in them, and the depth to read."""
@@ -45,7 +45,7 @@ rates; how many features there are."""
 _NO_CONTEXT = np.empty(0, bool), np.empty(0)
 
 
-class Layout(NamedTuple):
+class MergeLayout(NamedTuple):
     """Which feature is where."""
 
     members: int
@@ -134,7 +134,7 @@ def describe_known(
     out[ITEM_FEATURES] = np.log1p(len(own)) / 2 - 2
     at = ITEM_FEATURES + 1
     for span in range(_PACE_FEATURES if len(times) else 0):  # the time that the last few rows span
-        seconds = (times[-1] - times[max(len(times) - _PACE_ROWS[span], 0)]) / _SECOND
+        seconds = (times[-1] - times[max(len(times) - _PACE_ROWS[span], 0)]) / SECOND
         out[at + span] = np.log1p(seconds) / 4 - 1
     at += _PACE_FEATURES
     if len(out) > at:

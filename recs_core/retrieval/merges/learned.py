@@ -16,7 +16,7 @@ from recs_core.retrieval.item_sets import scratch_places
 from recs_core.retrieval.merges.base import Merge, MergeFit, SelectionStep, Single
 from recs_core.retrieval.merges.features import (
     Known,
-    Layout,
+    MergeLayout,
     Opinions,
     candidate_features,
     feature_inputs,
@@ -64,8 +64,8 @@ class Learned(Merge):
         return self.network is None
 
     @property
-    def _layout(self) -> Layout:
-        return Layout(len(self.members), bool(self.own_history), bool(self.context))
+    def _layout(self) -> MergeLayout:
+        return MergeLayout(len(self.members), bool(self.own_history), bool(self.context))
 
     def combine(self, rankings: Rankings, n: int) -> CandidateLists:
         n_items, size = rankings.train.n_items, self._layout.size

@@ -11,17 +11,17 @@ from recs_core.numerics.arrays import Float32Array, Float64Array, Int64Array
 from recs_core.numerics.kernels import kernel
 from recs_core.numerics.linear_algebra import serial_blas
 from recs_core.numerics.parallel import thread_map
-from recs_core.retrieval.merges.features import Layout
+from recs_core.retrieval.merges.features import MergeLayout
+from recs_core.retrieval.merges.network import WEIGHT_DECAY
 from recs_core.retrieval.merges.training_lists import TrainingLists, cross_entropy
 
 _PARTS = 4
-_DECAY = 1e-3
 
 
 class LinearRanker:
     """Members are given by their positions among those that the lists were made with."""
 
-    def __init__(self, lists: TrainingLists, layout: Layout) -> None:
+    def __init__(self, lists: TrainingLists, layout: MergeLayout) -> None:
         self.lists, self.layout = lists, layout
         self._all = _columns(range(layout.members), layout)
         self._weights, self._curvature = self._fit(self._all, np.zeros(len(self._all)))
@@ -78,9 +78,9 @@ class LinearRanker:
             sums = thread_map(lambda part: _expansion(single, part, x, shifts, targets), parts)
             loss, slope, curvature = (sum(terms) / mass for terms in zip(*sums, strict=True))
             return (
-                loss + _DECAY * weights @ weights / 2,
-                slope + _DECAY * weights,
-                curvature + _DECAY * np.eye(len(weights)),
+                loss + WEIGHT_DECAY * weights @ weights / 2,
+                slope + WEIGHT_DECAY * weights,
+                curvature + WEIGHT_DECAY * np.eye(len(weights)),
             )
 
         with serial_blas():
@@ -129,5 +129,5 @@ def _expansion(
     return loss, slope, curvature
 
 
-def _columns(members: Sequence[int], among: Layout) -> list[int]:
+def _columns(members: Sequence[int], among: MergeLayout) -> list[int]:
     return [*(2 * member + part for member in members for part in (0, 1)), *among.of_items]

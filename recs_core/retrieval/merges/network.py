@@ -14,7 +14,7 @@ USUAL_STEPS = 600
 _MAX_PASSES = 50
 _BATCH_LISTS = 32
 _LEARNING_RATE = 0.01
-_DECAY = 1e-3
+WEIGHT_DECAY = 1e-3
 
 
 def train(lists: TrainingLists, seed: int, most_steps: int = USUAL_STEPS) -> Float32Array:
@@ -44,7 +44,7 @@ def _train_one(lists: TrainingLists, seed: tuple[int, int], most_steps: int) -> 
         if not batches:
             order = random.permutation(lists.n_lists)
             batches = [order[span] for span in spans(len(order), _BATCH_LISTS)]
-        slope = gradient(weights, *lists, batches.pop(0)) + _DECAY * weights
+        slope = gradient(weights, *lists, batches.pop(0)) + WEIGHT_DECAY * weights
         mean += 0.1 * (slope - mean)
         square += 0.01 * (slope**2 - square)
         rate = _LEARNING_RATE * (1 - step / steps) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)

@@ -5,13 +5,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from recs_core.data.requests import TIMELESS_SHARE
 from recs_core.numerics.arrays import Float32Array, Indices, Int64Array, offsets
 from recs_core.numerics.kernels import kernel
 from recs_core.numerics.parallel import spans, thread_map
 from recs_core.retrieval.item_sets import scratch_places
 from recs_core.retrieval.merges.features import (
     Known,
-    Layout,
+    MergeLayout,
     Opinions,
     candidate_features,
     feature_inputs,
@@ -20,8 +21,7 @@ from recs_core.retrieval.merges.validation import ValidationLists
 
 _MISSES = 150
 """About how many of a request's wrong candidates are trained on."""
-_TIMELESS = 0.1
-"""The share of requests that are trained on without times, as a request's `history` may come."""
+_MOST_MISSES = 4 * _MISSES
 _PART_REQUESTS = 64
 _WAVE_PARTS = 8
 
@@ -51,7 +51,7 @@ def sample_lists(
     horizons: Sequence[ValidationLists],
     members: tuple[str, ...],
     depth: int,
-    layout: Layout,
+    layout: MergeLayout,
     seed: int,
     enough: int | None = None,
 ) -> TrainingLists | None:
@@ -65,7 +65,7 @@ def sample_lists(
 
 
 def _parts(
-    horizon: ValidationLists, members: tuple[str, ...], depth: int, layout: Layout, seed: int
+    horizon: ValidationLists, members: tuple[str, ...], depth: int, layout: MergeLayout, seed: int
 ) -> Iterator[TrainingLists]:
     """In a random order, and a few at a time, since the caller may soon have enough."""
     inputs = feature_inputs(horizon.rankings, members, depth, layout.size)
@@ -77,7 +77,9 @@ def _parts(
     def part(job: tuple[Int64Array, np.integer]) -> TrainingLists:
         places = scratch_places(held_out.n_items)
         wanted = (held_out.indptr, held_out.items)
-        return TrainingLists(*_sample(*inputs, *wanted, timed, places, job[0], int(job[1])))
+        return TrainingLists(
+            *_sample(*inputs, *wanted, timed, TIMELESS_SHARE, places, job[0], int(job[1]))
+        )
 
     for wave in spans(len(jobs), _WAVE_PARTS):
         yield from thread_map(part, jobs[wave])
@@ -90,13 +92,15 @@ def _sample(
     wanted_indptr: Int64Array,
     wanted_items: Indices,
     timed: Int64Array,
+    timeless_share: float,
     places: Indices,
     requests: Int64Array,
     seed: int,
 ) -> tuple[Int64Array, Float32Array, Float32Array, Float32Array]:
     np.random.seed(seed)
-    n_members, width = len(opinions[3]), known[7]
-    room = 4 * _MISSES * len(requests)
+    _, _, _, members, _ = opinions
+    width = known[-1]
+    room = _MOST_MISSES * len(requests)
     for request in requests:
         room += wanted_indptr[request + 1] - wanted_indptr[request]
     indptr = np.zeros(len(requests) + 1, np.int64)
@@ -113,10 +117,10 @@ def _sample(
                 is_hit[places[item]] = True
         if not is_hit.any():
             continue
-        if np.random.random() < _TIMELESS:
+        if np.random.random() < timeless_share:
             for feature in timed:
                 features[feature] = 0
-        chances = _chances(features, n_members)
+        chances = _chances(features, len(members))
         for column in range(count):
             chance = 1.0 if is_hit[column] else chances[column]
             if np.random.random() < chance and end < room:

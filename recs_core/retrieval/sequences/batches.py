@@ -6,18 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from recs_core.data.interactions import Interactions
+from recs_core.data.requests import TIMELESS_SHARE
 from recs_core.numerics.arrays import Float32Array, Indices, Int64Array
 from recs_core.numerics.kernels import kernel
 from recs_core.retrieval.sequences.gaps import gap_classes
 
 PADDING = -1
-_TIMELESS = 0.1
-"""The share of windows that are trained on without times, as a request's `history` may come."""
 _STEPS = 200
 _BATCH_ROWS = (512, 8192)
 
 
-class Batch(NamedTuple):
+class Minibatch(NamedTuple):
     """The first three are windows × positions."""
 
     items: Indices
@@ -39,7 +38,7 @@ class Batches:
         self._chances = _chances(train.popularity, negatives)
         self._rows = int(np.clip(len(train) // _STEPS, *_BATCH_ROWS))
 
-    def epoch(self) -> Iterator[Batch]:
+    def epoch(self) -> Iterator[Minibatch]:
         train, random = self._train, self._random
         items, times = train.items, train.times_or_empty
         if train.times is None:  # the order means nothing, so each epoch has another
@@ -51,8 +50,8 @@ class Batches:
         groups = np.split(windows[order], np.flatnonzero(np.diff(batch_of)) + 1)
         for at in random.permutation(len(groups) if len(windows) else 0):
             drawn = np.flatnonzero(random.random(train.n_items) < self._chances).astype(np.int32)
-            timed = random.random(len(groups[at])) >= _TIMELESS
-            yield Batch(
+            timed = random.random(len(groups[at])) >= TIMELESS_SHARE
+            yield Minibatch(
                 *_rows(groups[at], timed, items, times),
                 drawn,
                 np.log(self._chances[drawn], dtype=np.float32),

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.optim.swa_utils import AveragedModel
 
 from recs_core.data.interactions import Interactions
-from recs_core.retrieval.sequences.batches import PADDING, Batch, Batches
+from recs_core.retrieval.sequences.batches import PADDING, Batches, Minibatch
 from recs_core.retrieval.sequences.gaps import GAPS, UNKNOWN
 from recs_core.retrieval.sequences.network import Network
 from recs_core.retrieval.sequences.softmax import softmax_gradients
@@ -24,7 +24,7 @@ _RECENCY = 5
 _turn = Lock()
 
 
-class Recipe(NamedTuple):
+class Hyperparameters(NamedTuple):
     width: int
     hidden: int
     window: int
@@ -35,25 +35,27 @@ class Recipe(NamedTuple):
     seed: int
 
 
-def epochs(train: Interactions, labels: csr_array, recipe: Recipe) -> Iterator[Weights]:
+def epochs(train: Interactions, labels: csr_array, settings: Hyperparameters) -> Iterator[Weights]:
     """The weights after each epoch, without end.
 
     They are a running average, which does what a falling rate would without knowing the last epoch.
     """
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    random = torch.Generator().manual_seed(recipe.seed)
-    torch.cuda.manual_seed_all(recipe.seed)
+    random = torch.Generator().manual_seed(settings.seed)
+    torch.cuda.manual_seed_all(settings.seed)
     with _drawing_from(random):
-        network = Network(labels, train.popularity, recipe.width, recipe.hidden, recipe.dropout)
+        network = Network(
+            labels, train.popularity, settings.width, settings.hidden, settings.dropout
+        )
     average = AveragedModel(network.to(device), multi_avg_fn=_move_average)
     groups: list[dict[str, Any]] = [
         {"params": [p for p in network.parameters() if p.ndim > 1]},
         {"params": [p for p in network.parameters() if p.ndim == 1], "weight_decay": 0},
     ]
     optimizer = torch.optim.AdamW(
-        groups, recipe.learning_rate, (0.9, 0.98), weight_decay=recipe.weight_decay, fused=True
+        groups, settings.learning_rate, (0.9, 0.98), weight_decay=settings.weight_decay, fused=True
     )
-    batches = Batches(train, recipe.window, recipe.negatives, recipe.seed)
+    batches = Batches(train, settings.window, settings.negatives, settings.seed)
     has_repeats = train.popularity.sum() < (1 - _FEW_REPEATS) * len(train)
     is_trained = np.zeros(GAPS, bool)
     while True:
@@ -90,7 +92,7 @@ def _move_average(
         average.lerp_(value, (_RECENCY + 1) / (int(steps) + _RECENCY + 1))
 
 
-def backpropagate(network: Network, batch: Batch, has_repeats: bool) -> None:
+def backpropagate(network: Network, batch: Minibatch, has_repeats: bool) -> None:
     """In a log without repeats, an item that the user already has is no rival to the next one."""
     items, gaps, targets, negatives, log_chances, first_seen = (
         torch.from_numpy(np.ascontiguousarray(each)).to(network.bias.device) for each in batch

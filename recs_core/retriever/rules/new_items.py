@@ -11,7 +11,7 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from recs_core.data.attributes import AVAILABLE, ID
-from recs_core.data.durations import nanoseconds
+from recs_core.data.durations import NEVER, nanoseconds
 from recs_core.data.interactions import Interactions
 from recs_core.data.rules import NewItems
 from recs_core.numerics.arrays import (
@@ -23,7 +23,7 @@ from recs_core.numerics.arrays import (
     descending,
 )
 from recs_core.numerics.kernels import kernel
-from recs_core.retrieval.generators.content import Content
+from recs_core.retrieval.generators.content import BY_TERM, Content
 from recs_core.retrieval.generators.item_to_item import MATRIX
 from recs_core.retrieval.scorers.dense import sum_rows
 from recs_core.retrieval.scorers.sparse_rows import (
@@ -38,9 +38,7 @@ from recs_core.retrieval.top_k import top_k_of_candidates
 Likeness: TypeAlias = tuple[Csr, Csr, Float32Array]
 """Items × terms, and terms × new items; or else every item's embedding."""
 
-_NEVER = np.iinfo(np.int64).max
 _LATEST_ROWS = 50
-_BY_TERM = tuple(f"term_{part}" for part in MATRIX)
 _NO_MATRIX: Csr = (NO_INDICES, NO_INDICES, np.empty(0))
 _NO_VECTORS = np.empty((0, 0), np.float32)
 
@@ -61,13 +59,13 @@ def fit_new_items(rule: NewItems, train: Interactions, ineligible: Indices) -> A
     indptr, terms, weights = itemgetter(*MATRIX)(content)
     by_item = csr_array((weights, terms, indptr), (train.n_items, terms.max(initial=0) + 1))
     by_term = csr_parts(by_item[new].T.tocsr())
-    return arrays | dict(zip((*MATRIX, *_BY_TERM), (indptr, terms, weights, *by_term), strict=True))
+    return arrays | dict(zip((*MATRIX, *BY_TERM), (indptr, terms, weights, *by_term), strict=True))
 
 
 def _available_since(train: Interactions) -> Int64Array:
     """From the item table, or else an item's first row."""
     assert train.times is not None
-    since = np.full(train.n_items, _NEVER)
+    since = np.full(train.n_items, NEVER)
     np.minimum.at(since, train.items, train.times)
     table = train.attributes.items if train.attributes else None
     if table is None or AVAILABLE not in table:
@@ -79,9 +77,9 @@ def _available_since(train: Interactions) -> Int64Array:
 
 
 def likeness_of(arrays: Arrays) -> Likeness:
-    if _BY_TERM[0] not in arrays:
+    if BY_TERM[0] not in arrays:
         return _NO_MATRIX, _NO_MATRIX, arrays.get("vectors", _NO_VECTORS)
-    return itemgetter(*MATRIX)(arrays), itemgetter(*_BY_TERM)(arrays), _NO_VECTORS
+    return itemgetter(*MATRIX)(arrays), itemgetter(*BY_TERM)(arrays), _NO_VECTORS
 
 
 @kernel

@@ -6,13 +6,12 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from recs_core.data.durations import nanoseconds
+from recs_core.data.durations import DAY, nanoseconds
+from recs_core.data.moments import moment_name
 from recs_core.data.stray_times import usual_times
 from recs_core.retriever.fitted import Retriever
-from recs_core.splits.time_cut import moment_name
 
 _ROW = ["user", "item", "time"]
-_DAY = nanoseconds("1d")
 _SAMPLE_ROWS = 5_000_000
 _FEW = 20
 """Fewer rows or ids than this show nothing."""
@@ -77,11 +76,11 @@ def _doubled(before: pl.DataFrame, added: pl.DataFrame) -> Iterator[str]:
     """Nothing can be told in a log that usually has its rows twice."""
     if 2 * (before["copies"] > 1).sum() > len(before):
         return
-    days = added.group_by(day=pl.col("time") // _DAY).agg(
+    days = added.group_by(day=pl.col("time") // DAY).agg(
         pl.len(), share=(pl.col("copies_now") > 1).mean()
     )
     if len(doubled := days.filter(pl.col("len") >= _FEW, pl.col("share") >= _NEARLY_ALL)):
-        day = min(doubled["day"]) * _DAY
+        day = min(doubled["day"]) * DAY
         which = f"rows of {moment_name(day)}" if day else "new rows"
         yield f"the {which} are there twice"
 

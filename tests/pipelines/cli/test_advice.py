@@ -44,7 +44,7 @@ def test_every_place_gives_the_same_advice(shop):
     assert shop.sql("SELECT * EXCLUDE (median_us) FROM machine.advice") == rows
     summary = (
         "Against the baseline, MostPopular: ship BuyAgain at N = 4 and 10. "
-        "Give cold users Trending."
+        "Give users without a history Trending."
     )
     assert summary in shop.printed
     assert summary in (shop.folder / "results/report.html").read_text()
@@ -159,7 +159,7 @@ def test_force_recomputes_a_backtest(shop):
 
 def test_a_baseline_gains_the_fallback_and_no_rival_is_advised_for_having_it(shell, ml_100k):
     out = shell("run", "--baseline", "EASE", "--budgets", "10", "--no-timing").out
-    assert "EASE: keep the baseline at N = 10. Give cold users MostPopular." in out
+    assert "EASE: keep the baseline at N = 10. Give users without a history MostPopular." in out
     assert "The gate passes" in shell("gate").out
     report = (shell.folder / shell("report", "--format", "markdown").out.strip()).read_text()
     assert "Keep EASE, and give users without a history MostPopular" in report

@@ -50,7 +50,7 @@ def test_new_rules_pass_the_gate_are_costed_and_hold_in_what_is_released(shop):
     assert recall() < 0.95 * before
     shop("gate", "--retriever", "MostPopular")
     assert "the caps for variety, -0." in printed
-    assert "What the rules cost" in (shop.folder / "results/report.html").read_text()
+    assert "What do the rules cost?" in (shop.folder / "results/report.html").read_text()
     assert {row["rule"] for row in shop.sql("FROM rule_costs")} == {"max_per", "new_items"}
 
     shop.write("benchmark.toml", SETTINGS + RULES)

@@ -63,7 +63,7 @@ def test_a_baseline_that_nothing_clearly_beats_is_kept_and_its_challenger_is_nam
     close = case({"Base": 0.3, "A": 0.315}, users=300)
     (row,) = close.decided.advice.to_dicts()
     assert (row["retriever"], row["keep_baseline"]) == ("Base", True)
-    assert row["passed_over"].startswith("A leads Base by +0.0")
+    assert row["passed_over"].startswith("A leads Base by +0.9 points (")
     assert row["passed_over"].endswith("but not clearly.")
     capped = close.given(latencies={"Base": 51, "A": 1}, max_latency_us=50)
     assert capped.advice.retriever == "A"

@@ -7,11 +7,11 @@ import pytest
 
 from recs_core import InputError, Interactions
 from recs_core.data.durations import nanoseconds
+from recs_core.data.moments import moment_name
 from recs_core.splits import SPLITS, with_backtest
 from recs_core.splits.folds import earlier, folds, validation
 from recs_core.splits.horizons import propose_horizon
 from recs_core.splits.splitter import Splitter
-from recs_core.splits.time_cut import moment_name
 
 DAY = nanoseconds("1d")
 

@@ -146,10 +146,9 @@ def test_no_table_is_cut_off_on_a_laptop_or_in_print(visit, shop):
 
 
 def test_at_320_pixels_every_budget_and_verdict_is_whole(visit, altered):
-    more = (
-        "SELECT * REPLACE (n AS budget) FROM {table}, unnest([50, 100, 200]) t(n) WHERE budget = 5"
-    )
-    page = visit(altered("INSERT INTO {table} " + more, "budget"), 320)
+    more = """INSERT INTO {table} SELECT own.* REPLACE (n AS budget)
+        FROM {table} own, unnest([50, 100, 200]) t(n) WHERE budget = 5"""
+    page = visit(altered(more, "budget"), 320)
     page.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
     budgets = page.locator("[aria-label=Budget] label:visible").all()
     verdicts = page.locator("[data-label=verdict]:visible, [data-label='that is']:visible").all()

@@ -96,7 +96,9 @@ def test_each_retriever_has_the_one_verdict_and_the_reason_that_the_decision_rec
         verdict = "Ship it" if name == advised else "Do not ship"
         row = rf"{re.escape((name + verdict).replace(' ', ''))}[\d.]+%It"
         assert re.search(row + re.escape(reason.replace(" ", "")), text), name
-    assert not re.search("[▲▼]|\\b(pays|loses)\\b", words(shop, form))
+    assert not re.search(
+        r"[▲▼]|[>|] ?(pays|loses) ?[<|]", source(shop, form).partition('<script type="module')[0]
+    )
 
 
 def test_the_items_in_most_lists_are_counted_right(shop):

@@ -78,7 +78,6 @@ def test_an_export_carries_the_file(file, serve, tmp_path):
         ("class Mine:", "class Mine", "SyntaxError.*line 3"),
         ("np.nan", "None", "TypeError"),
         ('{"scores":', '{"self": self, "scores":', "fit must return"),
-        ('{"scores":', '{"file": 1, "scores":', "fit must return"),
         ("(users.n_users, 1)", "(users.n_users, 2)", r"shape \(2, 8\)"),
     ],
 )

@@ -62,5 +62,5 @@ def test_a_large_catalogue_is_told_of_the_index(train, monkeypatch):
 
 
 def test_a_missing_library_is_named_with_its_extra():
-    with pytest.raises(InputError, match=r"it needs no-such: pip install 'recs-bench\[index\]'"):
+    with pytest.raises(InputError, match=r"it needs no-such. .*pip install '\.\[index\]'"):
         extras.require("no-such", "index", "it")

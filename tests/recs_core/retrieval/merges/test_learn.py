@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from recs_core.data.requests import Requests
+from recs_core.retrieval.features.own_items import describe_own_items
 from recs_core.retrieval.merges import MERGES
-from recs_core.retrieval.merges.own_items import describe_own_items
 from recs_core.retrieval.merges.validation import ValidationLists
 from recs_core.retrieval.rankings import Rankings
 

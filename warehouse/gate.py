@@ -26,7 +26,7 @@ from warehouse.storage.publications import Publication
 
 _NEXT_STEPS = (
     "You can gate only the budget that you ship with --budget, or another retriever with "
-    "--retriever. The report lists the others under “What else could be shipped?”."
+    "--retriever. The report lists the others under “Why not another retriever?”."
 )
 
 

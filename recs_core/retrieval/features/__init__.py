@@ -1,0 +1,1 @@
+"""What the learned merge and the ranker know of a candidate, apart from any generator's opinion."""
