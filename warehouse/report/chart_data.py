@@ -14,7 +14,7 @@ def folds(view: View) -> list[Row]:
 
 def budgets(view: View) -> list[Row]:
     """Who has each role differs from budget to budget."""
-    points = []
+    points: list[Row] = []
     for own in (View(view.results, n) for n in view.results.budgets):
         for role, name in own.holders.items():
             if (cell := own.cells[name])["value"] is not None:
@@ -28,7 +28,7 @@ def costs(view: View) -> list[Row]:
     timed = (
         cell for cell in view.cells.values() if cell["median_us"] and cell["value"] is not None
     )
-    points = []
+    points: list[Row] = []
     for cell in sorted(timed, key=lambda cell: -cell["value"]):
         time = cell["median_us"]
         point = _point(view, cell, time / 1000, cell["value"], f"in {duration(time)} a request")

@@ -1,6 +1,5 @@
 """What a log holds, in a few sentences, so that a wrong role or a freak id is plain to see."""
 
-
 import numpy as np
 import polars as pl
 
