@@ -259,3 +259,12 @@ def test_an_export_of_version_5_gives_the_same_lists(mmap):
     retriever = recs_core.load(STORED.with_name("v6") / "export", mmap=mmap)
     for user_id, items in EXPECTED["lists"]["Auto"].items():
         assert retriever.retrieve(user_id, 8).item_ids == items
+
+
+def test_results_of_version_6_open_and_rebuild(shell):
+    with lzma.open(STORED.with_name("v6") / "results.zip.xz") as file, ZipFile(file) as packed:
+        packed.extractall(shell.folder)
+    expected = json.loads((shell.folder / "expected.json").read_text())
+    for _ in ("as stored", "rebuilt from the publication"):
+        assert {query: shell.sql(query) for query in expected} == expected
+        rebuild(Folder(shell.folder / "results"))

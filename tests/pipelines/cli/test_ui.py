@@ -1,5 +1,6 @@
 """`recs-bench ui` in a real browser."""
 
+import re
 import shutil
 import signal
 import time
@@ -47,6 +48,8 @@ def test_materialize_all_fills_the_warehouse_and_edits_then_show_as_stale(empty,
     rows.write_csv(log)
     empty.configure(datasets=shop)
     ui = empty.start_ui()
+    page.goto(re.search(r"Report: +(\S+)", ui.output())[1])
+    expect(page.get_by_text("No dataset is published yet")).to_be_visible()
 
     def ours_alone(route):
         is_ours = route.request.url.startswith(f"{empty.ui_address}/")
