@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import sys
@@ -25,6 +26,7 @@ _fetch = movielens.fetch
 # PyTorch's idle threads would otherwise spin, and starve the tests that run beside it.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.pop("COLUMNS", None)
+gc.set_threshold(100_000)  # as the command does, since a full collection walks every import
 
 
 @pytest.fixture(scope="session", autouse=True)

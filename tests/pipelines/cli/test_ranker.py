@@ -144,7 +144,7 @@ def test_the_validation_table_has_the_features_that_a_ranker_gets_and_no_held_ou
 
 def test_a_ranker_without_lightgbm_says_what_to_install(shell, monkeypatch):
     monkeypatch.setattr("recs_core.extras.version", Mock(side_effect=PackageNotFoundError))
-    assert "recs-bench[ranker]" in shell("run", "--dataset", "demo", "--ranker", status=2).err
+    assert "'.[ranker]'" in shell("run", "--dataset", "demo", "--ranker", status=2).err
 
 
 @pytest.mark.long

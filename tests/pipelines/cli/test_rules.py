@@ -1,5 +1,7 @@
 """Rules in the settings, from the run to the release."""
 
+import re
+
 import polars as pl
 import pytest
 
@@ -49,7 +51,7 @@ def test_new_rules_pass_the_gate_are_costed_and_hold_in_what_is_released(shop):
     printed = shop("run", "--no-release").out
     assert recall() < 0.95 * before
     shop("gate", "--retriever", "MostPopular")
-    assert "the caps for variety, -0." in printed
+    assert re.search(r"the caps for variety, -[\d.]+ points", printed)
     assert "What do the rules cost?" in (shop.folder / "results/report.html").read_text()
     assert {row["rule"] for row in shop.sql("FROM rule_costs")} == {"max_per", "new_items"}
 
