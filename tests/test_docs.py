@@ -94,6 +94,8 @@ def reader(shell, empty, monkeypatch):
 def test_the_readme_goes_from_the_example_to_a_won_trial_and_the_manual_goes_on(reader):
     (reader := reader()).follow(MANUAL[0])
     assert "Yes: in an interleaved trial" in reader.printed and "was promoted" in reader.printed
+    assert "Learned is now in service at N = 10" in reader.printed
+    assert "At N = 10, Learned clearly beats" in reader.printed
     following = (page for page in MANUAL[1:] if page.name not in ON_A_FRESH_EXAMPLE)
     for page in sorted(following, key=lambda page: page.name == "company.md"):
         reader.follow(page)

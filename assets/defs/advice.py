@@ -14,7 +14,7 @@ from assets.defs.publishing import advice_tables
 from recs_core.experiment.summary import Summary
 from warehouse.prose.advice import Advice, read_advice
 from warehouse.prose.answer import Answer
-from warehouse.prose.grids import markdown, usual_budget
+from warehouse.prose.grids import markdown
 from warehouse.prose.plain_text import escape_markdown
 from warehouse.report import write_report
 from warehouse.storage import history, publications
@@ -81,7 +81,7 @@ def _shown(advice: Advice) -> dict[str, Any]:
     for n, answer in answers.items():
         sentences = [answer.finds(), answer.gain(), answer.sureness(), answer.why()]
         metadata[f"At N = {n}"] = f"{answer.headline}. {' '.join(sentences)}"
-        if n == usual_budget(answers):
+        if n == advice.main_budget(answers):
             cell = answer.cell
             metadata |= {
                 "Can you trust it?": answer.trust(),

@@ -196,7 +196,7 @@ def init(
     if example and _given(path=path, name=name, **roles):
         raise InputError("--example brings its own log, so it takes no path, name or columns.")
     if example:
-        print(*write_example(config), sep="\n")
+        print(*write_example(config), "Next: recs-bench run", sep="\n")
     else:
         write_starter(config, path, name, _given(**roles))
         print(config)

@@ -103,13 +103,13 @@ def print_advice(advice: Advice) -> None:
     print_prose(out, advice.summary(), "bold")
     if answers := Answer.by_budget(advice):
         print_grid(out, "", advice.grid(), advice.method())
-        answer = answers[n := grids.usual_budget(answers)]
+        answer = answers[n := advice.main_budget(answers)]
         print_prose(out, f"At N = {n}, {answer.why()}")
         print_prose(out, f"{answer.name} at N = {n}: {answer.made_of()}", "dim")
         if answer.rule_costs:
             print_prose(out, answer.rules())
     if advice.live:
-        out.print("\nDid it work?", style="bold")
+        out.print(f"\nDid it work for {advice.about['dataset']}?", style="bold")
     for paragraph in advice.live:
         print_prose(out, paragraph)
     for warning in advice.warnings():

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -13,7 +13,7 @@ from recs_core.decision.settings import DecisionSettings
 from recs_core.decision.sufficiency import NO_ADVICE
 from recs_core.notes import Note, at_budgets, with_interval
 from warehouse.prose.glossary import PLACEMENTS, cold, has_context, judged
-from warehouse.prose.grids import MISSING, Grid, Row, at, from_records, number
+from warehouse.prose.grids import MISSING, Grid, Row, at, from_records, number, usual_budget
 from warehouse.prose.live import did_it_work
 from warehouse.prose.verdicts import verdict_grid
 from warehouse.storage.database import named_query, rows
@@ -38,6 +38,8 @@ class Advice:
     """Whether what is in service has worked."""
     options: Sequence[Row] = ()
     """What the decision made of every retriever."""
+    in_service: Row | None = None
+    """The retriever and the budget of the latest release, which may follow the advice."""
 
     @classmethod
     def read(cls, db: DuckDBPyConnection, dataset: str) -> Self:
@@ -47,7 +49,10 @@ class Advice:
         notes = rows(db, "FROM notes WHERE dataset = $dataset ORDER BY position", dataset=dataset)
         rule_costs = named_query(db, "advice_rule_costs", dataset)
         live, options = did_it_work(db, dataset), named_query(db, "verdict_cells", dataset)
-        return cls(about, cells, segments, list(map(note_of, notes)), rule_costs, live, options)
+        in_service = next(iter(named_query(db, "in_service", dataset)), None)
+        return cls(
+            about, cells, segments, list(map(note_of, notes)), rule_costs, live, options, in_service
+        )
 
     def only(self, budget: int) -> Self:
         return replace(
@@ -56,6 +61,14 @@ class Advice:
             segments=at(self.segments, budget),
             notes=[note for note in self.notes if note.applies_at(budget)],
         )
+
+    def main_budget(self, budgets: Collection[int]) -> int:
+        """The one to explain first: that in service, if it is among these."""
+        served = self.in_service["budget"] if self.in_service else None
+        return int(served) if served and served in budgets else usual_budget(budgets)
+
+    def is_released(self, cell: Row) -> bool:
+        return self.in_service == {"retriever": cell["retriever"], "budget": cell["budget"]}
 
     @property
     def settings(self) -> DecisionSettings:
@@ -72,7 +85,7 @@ class Advice:
         return self.figure if self.has_context else f"{self.figure} for everyone"
 
     def verdicts(self, budget: int) -> Grid:
-        return verdict_grid(at(self.options, budget), self.whole_figure)
+        return verdict_grid(at(self.options, budget), self.whole_figure, self.is_released)
 
     @property
     def has_context(self) -> bool:
@@ -100,7 +113,7 @@ class Advice:
         steps = defaultdict[str, list[int]](list)
         fallbacks = defaultdict[str, list[int]](list)
         for cell in self.cells:
-            steps[_step(cell)].append(cell["budget"])
+            steps[_step(cell, self.is_released(cell))].append(cell["budget"])
             if cell["fallback"]:
                 fallbacks[cell["fallback"]].append(cell["budget"])
         what = "; ".join(f"{step} at {at_budgets(budgets)}" for step, budgets in steps.items())
@@ -108,6 +121,8 @@ class Advice:
         for fallback, budgets in fallbacks.items():
             where = f" at {at_budgets(budgets)}" if len(budgets) < len(self.cells) else ""
             sentences.append(f"Give {cold(self.about)} {fallback}{where}.")
+        if (serving := self.in_service) and not any(map(self.is_released, self.cells)):
+            sentences.append(f"{serving['retriever']} is in service at N = {serving['budget']}.")
         return " ".join(sentences)
 
     def method(self) -> str:
@@ -166,8 +181,10 @@ def read_advice(folder: Folder, dataset: str) -> Advice:
         return Advice.read(db, dataset)
 
 
-def _step(cell: Row) -> str:
+def _step(cell: Row, is_released: bool) -> str:
     name, stays = cell["retriever"], cell["retriever"] == cell["incumbent"]
+    if is_released and not stays:
+        return f"{name} is now in service"
     if cell["keep_baseline"]:
         return "keep the baseline" if stays else "go back to the baseline"
     return f"keep {name} in service" if stays else f"ship {name}"

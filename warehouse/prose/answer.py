@@ -31,6 +31,8 @@ class Answer:
     figure: str
     rule_costs: Sequence[Row]
     warnings: Sequence[Note]
+    is_released: bool
+    has_live_results: bool
 
     @classmethod
     def by_budget(cls, advice: Advice) -> dict[int, Self]:
@@ -39,9 +41,15 @@ class Answer:
 
     @classmethod
     def _of(cls, advice: Advice, cell: Row) -> Self:
-        rule_costs = at(advice.rule_costs, cell["budget"])
         return cls(
-            advice.about, cell, advice.segments, advice.whole_figure, rule_costs, advice.warnings()
+            about=advice.about,
+            cell=cell,
+            segments=advice.segments,
+            figure=advice.whole_figure,
+            rule_costs=at(advice.rule_costs, cell["budget"]),
+            warnings=advice.warnings(),
+            is_released=advice.is_released(cell),
+            has_live_results=bool(advice.live),
         )
 
     @property
@@ -51,7 +59,7 @@ class Answer:
     @property
     def headline(self) -> str:
         cell = self.cell
-        if self.name != cell["incumbent"]:
+        if self.name != cell["incumbent"] and not self.is_released:
             return f"Ship {self.name}"
         if cell["keep_baseline"] and cell["fallback"]:
             return f"Keep {self.name}, and give {cold(self.about)} {cell['fallback']}"
@@ -117,6 +125,8 @@ class Answer:
         if any(note.severity == Severity.WARNING for note in self.warnings):
             return "Only with care. A warning below says why these figures may mislead."
         found = "within the limits below" if self.warnings else "the run found nothing wrong"
+        if self.has_live_results:
+            return f"Yes, {found}. This is a test on the past. “Did it work?” has the live results."
         return f"Yes, {found}. It is a test on the past, so only a live trial shows what it earns."
 
     def why(self) -> str:

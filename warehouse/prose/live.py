@@ -33,7 +33,7 @@ def in_short(db: DuckDBPyConnection, dataset: str) -> str:
         return f"{answer}: {row['challenger']} {finding} {row['incumbent']}."
     for row in rows(db, _WEEKS, dataset=dataset):
         promise = ", clearly under its promise" if row["dropped"] else ""
-        return f"No trial yet. Its lists held {percent(row['recall'])} live{promise}."
+        return f"No trial yet. It offered {percent(row['recall'])} of what users chose{promise}."
     return "Not measured."
 
 
@@ -47,11 +47,14 @@ def _trial(row: Row) -> str:
         return " ".join(filter(None, [begun, _next(row, challenger)]))
     answer, finding = _ANSWERS[row["verdict"]]
     change = with_interval(row["estimate"], row["ci_low"], row["ci_high"])
+    theirs = row["incumbent_hits"]
     text = (
         f"{answer}: in {kind} with {row['users']:,} users, {challenger} {finding} {incumbent}. "
-        f"A user chose {row['incumbent_hits']:.3f} items from {incumbent}, and the difference for "
-        f"{challenger} is {change}."
+        f"A user chose about {theirs + row['estimate']:.3f} items from {challenger} and "
+        f"{theirs:.3f} from {incumbent}, a difference of {change}."
     )
+    if row["method"] == TrialMethod.INTERLEAVE:
+        text += " That shows which list users prefer, and not how much more they buy."
     return " ".join(filter(None, [text, _totals(row), _next(row, challenger)]))
 
 
@@ -87,4 +90,7 @@ def _week(row: Row) -> str:
     promise = percent(row["backtest_recall"])
     if row["dropped"]:
         return f"{text} That is clearly under the {promise} that its backtest promised."
-    return f"{text} Its backtest promised {promise}."
+    text = f"{text} Its backtest promised {promise}."
+    if row["ci_low"] > row["backtest_recall"]:
+        text += " Live figures can be higher, since people choose more of what they are shown."
+    return text

@@ -1,6 +1,6 @@
 """Each retriever's one verdict and its reasons. Both are read off the decision's own record."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from recs_core.comparison.verdicts import LOSES, PAYS, UNCLEAR
@@ -16,10 +16,10 @@ _STANDINGS = {
 }
 
 
-def verdict(option: Row) -> str:
+def verdict(option: Row, is_released: bool) -> str:
     """From a row of the query `verdict_cells`."""
     if option["retriever"] == option["advised"]:
-        return KEEP if option["retriever"] == option["incumbent"] else SHIP
+        return KEEP if is_released or option["retriever"] == option["incumbent"] else SHIP
     if option["choice"]:
         return f"See {option['choice']}"
     return PASS if option["reason"] else "Not in the running"
@@ -29,11 +29,11 @@ def reasons(option: Row) -> str:
     return f"It {option['reason']}." if option["reason"] else MISSING
 
 
-def verdict_grid(options: Sequence[Row], figure: str) -> Grid:
+def verdict_grid(options: Sequence[Row], figure: str, is_released: Callable[[Row], bool]) -> Grid:
     return from_records(
         {
             "retriever": option["retriever"],
-            "verdict": verdict(option),
+            "verdict": verdict(option, is_released(option)),
             figure: share(option["value"]),
             "why": reasons(option),
         }

@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection
 from recs_core.notes import listed
 from warehouse.prose.advice import Advice
 from warehouse.prose.glossary import SEGMENT_NAMES, TERMS, explain
-from warehouse.prose.grids import Row, usual_budget
+from warehouse.prose.grids import Row
 from warehouse.prose.live import in_short
 from warehouse.prose.ranker import RankerFindings
 from warehouse.storage.database import named_query, rows
@@ -37,7 +37,6 @@ class ReportData:
     spread: Sequence[Row]
     example: Sequence[Row]
     most_recommended: Sequence[Row]
-    in_service: Row | None
     worked: str
 
     @property
@@ -46,10 +45,9 @@ class ReportData:
 
     @property
     def budget(self) -> int:
-        """The one that the report opens on: that in service, or else one with advice."""
-        if self.in_service and self.in_service["budget"] in self.budgets:
-            return int(self.in_service["budget"])
-        return usual_budget([cell["budget"] for cell in self.advice.cells] or self.budgets)
+        """The one that the report opens on."""
+        advised = [cell["budget"] for cell in self.advice.cells]
+        return self.advice.main_budget(advised or self.budgets)
 
     @property
     def link(self) -> dict[str, object]:
@@ -104,7 +102,6 @@ def _read(db: DuckDBPyConnection, about: Row) -> ReportData:
         spread=table("spread"),
         example=table("example"),
         most_recommended=table("most_recommended"),
-        in_service=next(iter(named_query(db, "in_service", dataset)), None),
         worked=in_short(db, dataset),
     )
 

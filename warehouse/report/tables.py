@@ -50,7 +50,7 @@ def overview(datasets: Sequence[ReportData]) -> Grid:
 
     def record(results: ReportData) -> Row:
         answer = View(results, results.budget).answer
-        serving = results.in_service and results.in_service["retriever"]
+        serving = results.advice.in_service and results.advice.in_service["retriever"]
         ship, gain = "Nothing is advised", MISSING
         if answer:
             ship = f"{serving}, as now" if answer.name == serving else answer.name

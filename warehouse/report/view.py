@@ -63,15 +63,6 @@ class View:
         return roles
 
     @property
-    def is_in_service(self) -> bool:
-        """Whether what is advised has been released."""
-        serving = self.results.in_service
-        return bool(self.answer) and serving == {
-            "retriever": self.holders.get("advised"),
-            "budget": self.budget,
-        }
-
-    @property
     def most_recommended(self) -> list[Row]:
         name = self.answer and self.answer.name
         return [r for r in at(self.results.most_recommended, self.budget) if r["retriever"] == name]

@@ -54,7 +54,9 @@ class LiveRetriever:
             self.problem = problem
         else:
             self.current, self.problem = retriever, None
-            log.info("Serving %s, version %s.", retriever.name, retriever.version)
+            log.info(
+                "Serving %s, version %s, from %s.", retriever.name, retriever.version, self.folder
+            )
             gc.collect()
         self._stamp = stamp
 
