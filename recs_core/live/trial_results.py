@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.stats import binomtest
 
 from recs_core.comparison.sequential import Estimate
 from recs_core.comparison.verdicts import LOSES, PAYS, UNCLEAR
@@ -77,6 +76,8 @@ def _with_activity(users: pl.DataFrame, lists: pl.DataFrame, later: LaterRows) -
 
 def judge_trial(trial: Trial, users: pl.DataFrame, days: int) -> dict[str, Any]:
     """`users` has a row for each, with their hits and activity over so many `days`."""
+    from scipy.stats import binomtest  # slow to import, and most runs have no trial
+
     is_treated = users["is_treated"].to_numpy()
     treated = int(is_treated.sum())
     arms_fit = bool(binomtest(treated, len(users), trial.share).pvalue >= _MISFIT_P)

@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
@@ -17,9 +17,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from scipy.sparse import csr_array
 
-from recs_core.limits import memory_limit
+from recs_core.limits import memory_limit, thread_count
 from recs_core.numerics.arrays import Float64Array, Indices, Mask
-from recs_core.numerics.parallel import SPAN_ROWS, spans
+from recs_core.numerics.parallel import SPAN_ROWS, spans, thread_map
 
 _SHARE_OF_MEMORY = 1 / 48
 
@@ -41,7 +41,15 @@ def empty(length: int, dtype: DTypeLike) -> NDArray[Any]:
 
 
 def joined(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    return np.concatenate(parts, out=empty(sum(map(len, parts)), parts[0].dtype))
+    """On all threads, since most of the time goes to the first touch of each page."""
+    starts = [0, *accumulate(map(len, parts))]
+    out = empty(starts[-1], parts[0].dtype)
+
+    def fill(own: slice) -> None:
+        np.concatenate(parts[own], out=out[starts[own.start] : starts[own.stop]])
+
+    thread_map(fill, spans(len(parts), -(-len(parts) // thread_count())))
+    return out
 
 
 def copied(array: NDArray[Any]) -> NDArray[Any]:

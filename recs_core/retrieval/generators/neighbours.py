@@ -44,7 +44,7 @@ class Similarities:
         size = self.g.size
         blocks = [(span, min(k, size)) for span in spans(size, _BLOCK_ITEMS)]
         found = chain.from_iterable(distribute(Similarities._of_block, lambda: self, blocks))
-        lengths, indices, data = thread_map(large_arrays.joined, zip(*found, strict=True))
+        lengths, indices, data = map(large_arrays.joined, zip(*found, strict=True))
         return csr_array((data, indices, offsets(lengths).astype(np.int32)), (size, size))
 
     def _of_block(self, block: tuple[slice, int]) -> list[_Neighbours]:

@@ -5,7 +5,6 @@ from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
-from scipy.optimize import minimize
 
 from recs_core.numerics.arrays import Float32Array, Float64Array, Int64Array
 from recs_core.numerics.kernels import kernel
@@ -65,6 +64,8 @@ class LinearRanker:
 
     def _fit(self, columns: list[int], start: Float64Array) -> tuple[Float64Array, Float64Array]:
         """The weights with the least cross-entropy, and its Hessian there."""
+        from scipy.optimize import minimize  # slow to import, and serving has no use for it
+
         indptr, features, shifts, targets = self.lists
         x = features.take(columns, axis=1)
         mass = targets.sum(dtype=np.float64)
