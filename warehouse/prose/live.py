@@ -33,7 +33,7 @@ def in_short(db: DuckDBPyConnection, dataset: str) -> str:
         return f"{answer}: {row['challenger']} {finding} {row['incumbent']}."
     for row in rows(db, _WEEKS, dataset=dataset):
         promise = ", clearly under its promise" if row["dropped"] else ""
-        return f"No trial yet. It offered {percent(row['recall'])} of what users chose{promise}."
+        return f"No trial yet. It held {percent(row['recall'])} of choices{promise}."
     return "Not measured."
 
 
