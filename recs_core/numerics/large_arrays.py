@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from numpy.typing import DTypeLike, NDArray
 from scipy.sparse import csr_array
 
 from recs_core.limits import memory_limit, thread_count
-from recs_core.numerics.arrays import Float64Array, Indices, Mask
+from recs_core.numerics.arrays import Float64Array, Indices, Mask, offsets
 from recs_core.numerics.parallel import SPAN_ROWS, spans, thread_map
 
 _SHARE_OF_MEMORY = 1 / 48
@@ -42,7 +42,7 @@ def empty(length: int, dtype: DTypeLike) -> NDArray[Any]:
 
 def joined(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
     """On all threads, since most of the time goes to the first touch of each page."""
-    starts = [0, *accumulate(map(len, parts))]
+    starts = offsets(np.array([len(part) for part in parts]))
     out = empty(starts[-1], parts[0].dtype)
 
     def fill(own: slice) -> None:

@@ -44,12 +44,13 @@ class Advice:
     @classmethod
     def read(cls, db: DuckDBPyConnection, dataset: str) -> Self:
         (about,) = rows(db, "FROM datasets WHERE dataset = $dataset", dataset=dataset)
-        cells = named_query(db, "advice_cells", dataset)
+        in_service = next(iter(named_query(db, "in_service", dataset)), None)
+        cells = _with_release(named_query(db, "advice_cells", dataset), in_service)
+        options = _with_release(named_query(db, "verdict_cells", dataset), in_service)
         segments = named_query(db, "advice_segments", dataset)
         notes = rows(db, "FROM notes WHERE dataset = $dataset ORDER BY position", dataset=dataset)
         rule_costs = named_query(db, "advice_rule_costs", dataset)
-        live, options = did_it_work(db, dataset), named_query(db, "verdict_cells", dataset)
-        in_service = next(iter(named_query(db, "in_service", dataset)), None)
+        live = did_it_work(db, dataset)
         return cls(
             about, cells, segments, list(map(note_of, notes)), rule_costs, live, options, in_service
         )
@@ -67,9 +68,6 @@ class Advice:
         served = self.in_service["budget"] if self.in_service else None
         return int(served) if served and served in budgets else usual_budget(budgets)
 
-    def is_released(self, cell: Row) -> bool:
-        return self.in_service == {"retriever": cell["retriever"], "budget": cell["budget"]}
-
     @property
     def settings(self) -> DecisionSettings:
         return DecisionSettings(**{key: self.about[key] for key in DecisionSettings.model_fields})
@@ -85,7 +83,7 @@ class Advice:
         return self.figure if self.has_context else f"{self.figure} for everyone"
 
     def verdicts(self, budget: int) -> Grid:
-        return verdict_grid(at(self.options, budget), self.whole_figure, self.is_released)
+        return verdict_grid(at(self.options, budget), self.whole_figure)
 
     @property
     def has_context(self) -> bool:
@@ -113,7 +111,7 @@ class Advice:
         steps = defaultdict[str, list[int]](list)
         fallbacks = defaultdict[str, list[int]](list)
         for cell in self.cells:
-            steps[_step(cell, self.is_released(cell))].append(cell["budget"])
+            steps[_step(cell)].append(cell["budget"])
             if cell["fallback"]:
                 fallbacks[cell["fallback"]].append(cell["budget"])
         what = "; ".join(f"{step} at {at_budgets(budgets)}" for step, budgets in steps.items())
@@ -121,7 +119,7 @@ class Advice:
         for fallback, budgets in fallbacks.items():
             where = f" at {at_budgets(budgets)}" if len(budgets) < len(self.cells) else ""
             sentences.append(f"Give {cold(self.about)} {fallback}{where}.")
-        if (serving := self.in_service) and not any(map(self.is_released, self.cells)):
+        if (serving := self.in_service) and not any(cell["is_released"] for cell in self.cells):
             sentences.append(f"{serving['retriever']} is in service at N = {serving['budget']}.")
         return " ".join(sentences)
 
@@ -181,9 +179,17 @@ def read_advice(folder: Folder, dataset: str) -> Advice:
         return Advice.read(db, dataset)
 
 
-def _step(cell: Row, is_released: bool) -> str:
+def _with_release(cells: Sequence[Row], in_service: Row | None) -> list[Row]:
+    """Each gains `is_released`: whether its retriever is in service at its budget."""
+    released = in_service and (in_service["retriever"], in_service["budget"])
+    return [
+        {**cell, "is_released": (cell["retriever"], cell["budget"]) == released} for cell in cells
+    ]
+
+
+def _step(cell: Row) -> str:
     name, stays = cell["retriever"], cell["retriever"] == cell["incumbent"]
-    if is_released and not stays:
+    if cell["is_released"] and not stays:
         return f"{name} is now in service"
     if cell["keep_baseline"]:
         return "keep the baseline" if stays else "go back to the baseline"

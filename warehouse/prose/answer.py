@@ -12,7 +12,7 @@ from recs_core.notes import Note, Severity, in_points, listed
 from warehouse.prose.advice import Advice
 from warehouse.prose.glossary import PLACEMENTS, SEGMENT_NAMES, cold, explain
 from warehouse.prose.grids import Row, at, duration, share
-from warehouse.prose.verdicts import DIFFERENCES
+from warehouse.prose.verdicts import DIFFERENCES, is_kept
 
 _NAMED_SEGMENTS = 3
 _RULES = {
@@ -31,7 +31,6 @@ class Answer:
     figure: str
     rule_costs: Sequence[Row]
     warnings: Sequence[Note]
-    is_released: bool
     has_live_results: bool
 
     @classmethod
@@ -48,7 +47,6 @@ class Answer:
             figure=advice.whole_figure,
             rule_costs=at(advice.rule_costs, cell["budget"]),
             warnings=advice.warnings(),
-            is_released=advice.is_released(cell),
             has_live_results=bool(advice.live),
         )
 
@@ -59,7 +57,7 @@ class Answer:
     @property
     def headline(self) -> str:
         cell = self.cell
-        if self.name != cell["incumbent"] and not self.is_released:
+        if not is_kept(cell):
             return f"Ship {self.name}"
         if cell["keep_baseline"] and cell["fallback"]:
             return f"Keep {self.name}, and give {cold(self.about)} {cell['fallback']}"

@@ -1,6 +1,6 @@
 """Each retriever's one verdict and its reasons. Both are read off the decision's own record."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from recs_core.comparison.verdicts import LOSES, PAYS, UNCLEAR
@@ -16,10 +16,15 @@ _STANDINGS = {
 }
 
 
-def verdict(option: Row, is_released: bool) -> str:
-    """From a row of the query `verdict_cells`."""
+def is_kept(advised: Row) -> bool:
+    """Whether nothing is left to ship: it is the incumbent, or has been released since."""
+    return bool(advised["retriever"] == advised["incumbent"] or advised["is_released"])
+
+
+def verdict(option: Row) -> str:
+    """From a row of `Advice.options`."""
     if option["retriever"] == option["advised"]:
-        return KEEP if is_released or option["retriever"] == option["incumbent"] else SHIP
+        return KEEP if is_kept(option) else SHIP
     if option["choice"]:
         return f"See {option['choice']}"
     return PASS if option["reason"] else "Not in the running"
@@ -29,11 +34,11 @@ def reasons(option: Row) -> str:
     return f"It {option['reason']}." if option["reason"] else MISSING
 
 
-def verdict_grid(options: Sequence[Row], figure: str, is_released: Callable[[Row], bool]) -> Grid:
+def verdict_grid(options: Sequence[Row], figure: str) -> Grid:
     return from_records(
         {
             "retriever": option["retriever"],
-            "verdict": verdict(option, is_released(option)),
+            "verdict": verdict(option),
             figure: share(option["value"]),
             "why": reasons(option),
         }
